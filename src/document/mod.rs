@@ -1,0 +1,77 @@
+//! JSON and YAML as people save them, read into a tree that remembers where each value stood.
+
+mod diagnostic;
+pub mod edit;
+mod finding;
+pub mod json;
+mod node;
+pub mod text;
+pub mod yaml;
+
+pub use diagnostic::{Diagnostic, Source};
+pub use finding::{At, FieldPath, Finding, Findings, Severity, Step, nearest};
+pub use node::{Data, Entry, Node, Span, Text};
+
+/// The largest input file. A real rendered config is about 1.5 MiB.
+pub const MAX_BYTES: usize = 32 << 20;
+const MAX_DEPTH: usize = 100;
+const MAX_VALUES: usize = 2_000_000;
+
+/// Why a text could not be read. The message never quotes the text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SyntaxError {
+    pub offset: usize,
+    pub message: String,
+}
+
+impl SyntaxError {
+    fn new(offset: usize, message: impl Into<String>) -> Self {
+        Self { offset, message: message.into() }
+    }
+
+    fn check_limits(offset: usize, depth: usize, values: usize) -> Result<(), Self> {
+        if depth > MAX_DEPTH {
+            return Err(Self::new(
+                offset,
+                format!("nesting is past the limit of {MAX_DEPTH} levels"),
+            ));
+        }
+        if values > MAX_VALUES {
+            return Err(Self::new(
+                offset,
+                format!("the file is past the limit of {MAX_VALUES} values"),
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Hands over each document in `text`, one at a time so that a long stream is never held whole.
+pub fn each_document(text: &str, mut visit: impl FnMut(Node)) -> Result<(), SyntaxError> {
+    if !json::looks_like(text) {
+        return yaml::each_document(text, visit);
+    }
+    match json::parse_stream(text) {
+        Ok(documents) => documents.into_iter().for_each(visit),
+        Err(json_error) => {
+            // Flow-style YAML opens with a brace too. If it is neither, JSON was probably meant.
+            let mut documents = Vec::new();
+            yaml::each_document(text, |node| documents.push(node)).map_err(|_| json_error)?;
+            documents.into_iter().for_each(&mut visit);
+        }
+    }
+    Ok(())
+}
+
+/// Reads a text that must hold exactly one document.
+pub fn single_document(text: &str) -> Result<Node, SyntaxError> {
+    let mut documents = Vec::new();
+    each_document(text, |node| documents.push(node))?;
+    if let Some(second) = documents.get(1) {
+        return Err(SyntaxError::new(
+            second.span.range().start,
+            "expected one document, found several",
+        ));
+    }
+    documents.pop().ok_or_else(|| SyntaxError::new(0, "the file is empty"))
+}

@@ -1,0 +1,287 @@
+//! YAML as Kubernetes reads it: version 1.1 scalars, merge keys, and the last repeated key winning.
+
+use std::collections::{HashMap, HashSet};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use granit_parser::{Event, Parser, ScalarStyle};
+use serde_json::Value;
+
+use super::{Data, Entry, MAX_BYTES, Node, Span, SyntaxError, json};
+
+const MAX_ALIASED_VALUES: usize = 500_000;
+
+pub fn each_document(text: &str, mut visit: impl FnMut(Node)) -> Result<(), SyntaxError> {
+    let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
+    let mut builder = Builder::default();
+    for event in Parser::new_from_str_with_options(text, options) {
+        let (event, span) = event.map_err(|error| {
+            SyntaxError::new(error.marker().byte_offset().unwrap_or(0), describe(&error.info()))
+        })?;
+        let offset = |marker: granit_parser::Marker| marker.byte_offset().unwrap_or(0);
+        let span = Span::new(offset(span.start), offset(span.end));
+        if let Some(document) = builder.accept(event, span)?.filter(|node| !node.is_null()) {
+            visit(document);
+        }
+    }
+    Ok(())
+}
+
+/// YAML that Kubernetes reads back as `value`. Where the emitter's would not be, JSON is.
+pub fn write(value: &Value) -> String {
+    let faithful =
+        |text: &String| super::single_document(text).is_ok_and(|node| node.to_value() == *value);
+    serde_saphyr::to_string(value)
+        .ok()
+        .filter(faithful)
+        .unwrap_or_else(|| json::pretty(value) + "\n")
+}
+
+fn describe(cause: &str) -> String {
+    format!("invalid YAML: {}", super::text::printable(cause))
+}
+
+#[derive(Default)]
+struct Builder {
+    open: Vec<Collection>,
+    anchors: HashMap<usize, (Node, Size)>,
+    total: Size,
+    aliased: Size,
+}
+
+struct Collection {
+    start: usize,
+    anchor: usize,
+    /// A mapping's keys and values alternate.
+    children: Vec<Node>,
+}
+
+#[derive(Default, Clone, Copy)]
+struct Size {
+    values: usize,
+    bytes: usize,
+    depth: usize,
+}
+
+impl Size {
+    fn of(node: &Node) -> Self {
+        let own = Self { values: 1, bytes: node.text().map_or(0, |text| text.len()), depth: 0 };
+        let entries = node.all_entries().iter().map(|entry| (entry.key.len(), &entry.node));
+        node.items().iter().map(|item| (0, item)).chain(entries).fold(own, |sum, (key, child)| {
+            let child = Self::of(child);
+            Self {
+                values: sum.values + child.values,
+                bytes: sum.bytes + key + child.bytes,
+                depth: sum.depth.max(child.depth + 1),
+            }
+        })
+    }
+}
+
+impl Builder {
+    /// Returns a document's root once it is complete.
+    fn accept(&mut self, event: Event<'_>, span: Span) -> Result<Option<Node>, SyntaxError> {
+        let start = span.range().start;
+        SyntaxError::check_limits(start, self.open.len(), self.total.values)?;
+        let (node, anchor) = match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let tag = tag.as_deref().map(|tag| tag.suffix());
+                (Node { span, data: scalar(&value, style, tag) }, anchor_id)
+            }
+            Event::Alias { anchor_id, .. } => (self.expand(anchor_id, span)?, 0),
+            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                self.open.push(Collection { start, anchor: anchor_id, children: Vec::new() });
+                return Ok(None);
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                let Some(Collection { start, anchor, children }) = self.open.pop() else {
+                    return Ok(None);
+                };
+                let is_list = matches!(event, Event::SequenceEnd { .. });
+                let data = if is_list { Data::List(children.into()) } else { mapping(children)? };
+                (Node { span: Span::new(start, span.range().end), data }, anchor)
+            }
+            _ => return Ok(None),
+        };
+        self.total.values += 1;
+        if anchor != 0 {
+            let size = Size::of(&node);
+            self.charge(Size { bytes: 0, ..size }, start)?;
+            self.anchors.insert(anchor, (node.clone(), size));
+        }
+        match self.open.last_mut() {
+            Some(parent) => parent.children.push(node),
+            None => return Ok(Some(node)),
+        }
+        Ok(None)
+    }
+
+    fn expand(&mut self, anchor: usize, span: Span) -> Result<Node, SyntaxError> {
+        let start = span.range().start;
+        let inside_itself =
+            || SyntaxError::new(start, "invalid YAML: an alias refers to its own parent");
+        let size = self.anchors.get(&anchor).ok_or_else(inside_itself)?.1;
+        self.charge(size, start)?;
+        SyntaxError::check_limits(start, self.open.len() + size.depth, 0)?;
+        Ok(self.anchors.get(&anchor).ok_or_else(inside_itself)?.0.clone())
+    }
+
+    fn charge(&mut self, size: Size, offset: usize) -> Result<(), SyntaxError> {
+        self.aliased.values += size.values;
+        self.aliased.bytes += size.bytes;
+        if self.aliased.values > MAX_ALIASED_VALUES || self.aliased.bytes > MAX_BYTES {
+            let limit = format!("{MAX_ALIASED_VALUES} values or {} MiB", MAX_BYTES >> 20);
+            return Err(SyntaxError::new(
+                offset,
+                format!("YAML aliases expand past the limit of {limit}"),
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn mapping(children: Vec<Node>) -> Result<Data, SyntaxError> {
+    let (mut entries, mut inherited) = (Vec::with_capacity(children.len() / 2), Vec::new());
+    let mut children = children.into_iter();
+    while let (Some(key), Some(node)) = (children.next(), children.next()) {
+        let offset = key.span.range().start;
+        let name: Box<str> = match &key.data {
+            Data::Text(text) => (**text).into(),
+            Data::List(_) | Data::Map(_) => {
+                return Err(SyntaxError::new(
+                    offset,
+                    "invalid YAML: a key must be a string; is this an unfilled {{ template }}?",
+                ));
+            }
+            _ => json::compact(&key).into(),
+        };
+        if &*name != "<<" {
+            entries.push(Entry { key: name, key_span: key.span, node, shadowed: false });
+            continue;
+        }
+        let parents =
+            if let Data::List(items) = &node.data { items } else { std::slice::from_ref(&node) };
+        if !parents.iter().all(Node::is_map) {
+            return Err(SyntaxError::new(
+                offset,
+                "invalid YAML: `<<` takes a mapping or a list of them",
+            ));
+        }
+        inherited.extend(parents.iter().flat_map(Node::entries).cloned());
+    }
+    let mut seen = HashSet::new();
+    for Entry { key, shadowed, .. } in entries.iter_mut().rev() {
+        *shadowed = !seen.insert(key.clone());
+    }
+    inherited.retain(|entry| seen.insert(entry.key.clone()));
+    inherited.append(&mut entries);
+    Ok(Data::Map(inherited.into()))
+}
+
+fn scalar(value: &str, style: ScalarStyle, tag: Option<&str>) -> Data {
+    let text = || Data::Text(value.into());
+    match tag {
+        Some("binary") => BASE64_STANDARD
+            .decode(value.split_whitespace().collect::<String>())
+            .map_or_else(|_| text(), |bytes| Data::Text(String::from_utf8_lossy(&bytes).into())),
+        Some("int" | "bool" | "float" | "null") => resolve(value).unwrap_or_else(text),
+        None if matches!(style, ScalarStyle::Plain { .. }) => resolve(value).unwrap_or_else(text),
+        _ => text(),
+    }
+}
+
+/// What an unquoted scalar means, if it is not a string.
+fn resolve(value: &str) -> Option<Data> {
+    match value {
+        "" | "~" | "null" | "Null" | "NULL" => Some(Data::Null),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
+            Some(Data::Bool(true))
+        }
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
+            Some(Data::Bool(false))
+        }
+        _ if value.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) => {
+            number(&value.replace('_', ""))
+        }
+        _ => None,
+    }
+}
+
+fn number(text: &str) -> Option<Data> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (radix, digits) = match unsigned.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
+        [b'0', b'o' | b'O', ..] => (8, &unsigned[2..]),
+        [b'0', b'b' | b'B', ..] => (2, &unsigned[2..]),
+        [b'0', _, ..] => (8, &unsigned[1..]),
+        _ => (10, unsigned),
+    };
+    if let (false, Ok(magnitude)) =
+        (digits.starts_with(['+', '-']), i64::from_str_radix(digits, radix))
+    {
+        return Some(Data::Int(if text.starts_with('-') { -magnitude } else { magnitude }));
+    }
+    // Kubernetes passes YAML on as JSON, where a whole float such as 420.0 is written 420.
+    let digits = text.parse::<f64>().ok().filter(|float| float.is_finite())?.to_string();
+    Some(digits.parse().map_or_else(|_| Data::Number(digits.into()), Data::Int))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::document::single_document;
+
+    fn read(text: &str) -> Value {
+        single_document(text).unwrap().to_value()
+    }
+
+    #[test]
+    fn scalars_mean_what_they_mean_to_kubernetes() {
+        assert_eq!(
+            read(
+                "- 0644\n- 0o644\n- 0x1a4\n- 420.0\n- yes\n- Off\n- '0644'\n- !!str 1\n- ~\n- 3.2.0\n- 52:54:00:12:34:56"
+            ),
+            json!([
+                420,
+                420,
+                420,
+                420,
+                true,
+                false,
+                "0644",
+                "1",
+                null,
+                "3.2.0",
+                "52:54:00:12:34:56"
+            ])
+        );
+    }
+
+    #[test]
+    fn own_keys_beat_merged_ones_and_the_last_repeat_wins() {
+        let value = read("a: &a {p: 1, q: 1}\nb: {<<: *a, q: {r: 1}, q: {s: 2}}");
+        assert_eq!(value["b"], json!({"p": 1, "q": {"s": 2}}));
+    }
+
+    #[test]
+    fn line_endings_do_not_reach_block_text() {
+        assert_eq!(read("a: |\r\n  one\r\n  two\r\n"), json!({"a": "one\ntwo\n"}));
+    }
+
+    #[test]
+    fn an_alias_bomb_is_refused() {
+        let levels = (1..12).map(|level| {
+            format!("k{level}: &k{level} [{}]\n", format!("*k{},", level - 1).repeat(9))
+        });
+        let bomb = format!("k0: &k0 x\n{}", levels.collect::<String>());
+        assert!(single_document(&bomb).unwrap_err().message.contains("aliases expand past"));
+    }
+
+    #[test]
+    fn written_yaml_reads_back_the_same() {
+        let value =
+            json!({"words": ["yes", "0644", "1_000", "", " a", "a\r\nb\n", "x: y"], "mode": 420});
+        assert_eq!(read(&write(&value)), value);
+    }
+}
