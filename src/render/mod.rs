@@ -1,0 +1,15 @@
+//! From MachineConfigs to the bytes that a node receives. Nothing here does I/O.
+
+mod added;
+mod body;
+mod hosts;
+mod inputs;
+pub mod merged;
+mod node_config;
+mod overlay;
+
+pub use added::{ADDED_PATHS, kubeconfig};
+pub use body::{Body, Encoding};
+pub use hosts::HostIndex;
+pub use inputs::{Additions, Impact, Inputs, PoolInput, Problem, SourceState};
+pub use node_config::NodeConfig;

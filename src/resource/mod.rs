@@ -1,0 +1,72 @@
+//! The Kubernetes kinds that the server reads. Each reader is tolerant: it returns what it could
+//! read beside its findings, so that one bad object never hides the others.
+
+mod controller_config;
+mod fields;
+mod host;
+mod host_config;
+mod machine_config;
+mod pool;
+mod provisioning;
+mod selector;
+pub mod ssh_keys;
+
+pub use controller_config::ControllerConfig;
+pub use host::{HostId, HostKind};
+pub use host_config::HostConfig;
+pub use machine_config::{MachineConfig, Settings};
+pub use pool::Pool;
+pub use provisioning::{AddressRange, Provisioning};
+pub use selector::Labels;
+
+use crate::document::{Data, Entry, Node};
+
+pub const MCO_GROUP: &str = "machineconfiguration.openshift.io";
+pub const MCO_API_VERSION: &str = "machineconfiguration.openshift.io/v1";
+pub const MCO_NAMESPACE: &str = "openshift-machine-config-operator";
+pub const OWN_GROUP: &str = "machineconfigserver.dev";
+pub const ROLE_LABEL: &str = "machineconfiguration.openshift.io/role";
+
+pub fn name_of(object: &Node) -> &str {
+    object.text_at(&["metadata", "name"])
+}
+
+pub fn annotation<'a>(object: &'a Node, key: &str) -> &'a str {
+    object.text_at(&["metadata", "annotations", key])
+}
+
+/// Whether a name can stand for a pool or config in a URL and a file name.
+pub fn is_plain_name(name: &str) -> bool {
+    name.len() <= 253
+        && name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
+}
+
+/// Hands over the document, or each item if it is a list.
+pub fn each_object(document: Node, visit: &mut impl FnMut(Node)) {
+    let listed_kind = document.text_at(&["kind"]).strip_suffix("List").map(str::to_owned);
+    let api_version = document.get("apiVersion").cloned();
+    let items = match (document.data, &listed_kind) {
+        (Data::List(items), _) => items,
+        (Data::Map(entries), Some(_)) => {
+            match entries.into_iter().rfind(|entry| &*entry.key == "items") {
+                Some(Entry { node: Node { data: Data::List(items), .. }, .. }) => items,
+                _ => return,
+            }
+        }
+        (data, _) => return visit(Node { span: document.span, data }),
+    };
+    for mut item in items {
+        // The API server leaves the kind off the items of a typed list.
+        let implied =
+            listed_kind.as_deref().filter(|kind| !kind.is_empty() && item.get("kind").is_none());
+        if let (Some(kind), Data::Map(entries)) = (implied, &mut item.data) {
+            let header = [
+                Entry::new("kind", Data::Text(kind.into()).into()),
+                Entry::new("apiVersion", api_version.clone().unwrap_or_default()),
+            ];
+            *entries = header.into_iter().chain(std::mem::take(entries)).collect();
+        }
+        each_object(item, visit);
+    }
+}
