@@ -1,0 +1,170 @@
+//! A field-by-field comparison by meaning: list items are paired by key, and contents are decoded.
+
+use std::fmt;
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::{Value, json};
+
+use crate::document::text::printable;
+use crate::ignition::content::Inflater;
+use crate::ignition::{self, data_url, v3};
+
+/// Lists of strings whose order means nothing.
+const SETS: [&str; 6] =
+    ["sshAuthorizedKeys", "groups", "noProxy", "shouldExist", "shouldNotExist", "extensions"];
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Difference {
+    /// Keys, each with the name of the list item entered there, if one was.
+    pub path: Vec<(String, Option<String>)>,
+    /// Null for absent.
+    pub old: Value,
+    pub new: Value,
+}
+
+impl Difference {
+    pub fn keys(&self) -> Vec<&str> {
+        self.path.iter().map(|(key, _)| key.as_str()).collect()
+    }
+
+    /// The name of the outermost item: the file, unit, user or disk.
+    pub fn item(&self) -> Option<&str> {
+        self.path.iter().find_map(|(_, item)| item.as_deref())
+    }
+
+    pub fn verb(&self) -> &'static str {
+        match (self.old.is_null(), self.new.is_null()) {
+            (true, _) => "added",
+            (_, true) => "removed",
+            _ => "changed",
+        }
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (position, (key, item)) in self.path.iter().enumerate() {
+            write!(out, "{}{key}", if position == 0 { "" } else { "." })?;
+            item.iter().try_for_each(|item| write!(out, "[{}]", printable(item)))?;
+        }
+        Ok(())
+    }
+}
+
+/// The config as JSON in which equal meaning is equal text.
+pub fn canonical(config: &v3::Config) -> Value {
+    let (mut config, mut inflater) = (config.clone(), Inflater::default());
+    config.ignition.version = Default::default();
+    for file in &mut config.storage.files {
+        for resource in [&mut file.contents].into_iter().chain(file.append.iter_mut()) {
+            resource.compression.take_if(|name| name.is_empty());
+            if let Some(Ok(bytes)) = resource.is_inline().then(|| inflater.open(resource)) {
+                *resource = v3::Resource::from_source(data_url::encode(&bytes));
+            }
+        }
+    }
+    json!(config)
+}
+
+pub fn compare(old: &Value, new: &Value) -> Vec<Difference> {
+    let mut walk = Walk::default();
+    walk.objects(old, new);
+    walk.found
+}
+
+/// What `child` replaces in `parent` when it is merged over it.
+pub fn overridden(parent: &v3::Config, child: &v3::Config) -> Vec<Difference> {
+    let child = crate::render::merged::compression_follows_source(child.clone());
+    // Both sides go through a merge, so that lifting to the child's spec is no difference.
+    let alone = ignition::merge(vec![parent.clone(), v3::Config::empty(child.spec())]);
+    let merged = ignition::merge(vec![parent.clone(), child]);
+    let mut found = compare(&canonical(&alone), &canonical(&merged));
+    found.retain(|difference| {
+        let extended = difference
+            .old
+            .as_array()
+            .zip(difference.new.as_array())
+            .is_some_and(|(old, new)| new.starts_with(old));
+        !difference.old.is_null() && !extended && difference.keys().last() != Some(&"overwrite")
+    });
+    found
+}
+
+#[derive(Default)]
+struct Walk {
+    path: Vec<(String, Option<String>)>,
+    found: Vec<Difference>,
+}
+
+impl Walk {
+    fn objects(&mut self, old: &Value, new: &Value) {
+        let keys: IndexSet<_> = [old, new]
+            .into_iter()
+            .filter_map(Value::as_object)
+            .flat_map(|object| object.keys())
+            .collect();
+        for key in keys.into_iter().filter(|key| old[key] != new[key]) {
+            self.path.push((key.clone(), None));
+            self.field(key, &old[key], &new[key]);
+            self.path.pop();
+        }
+    }
+
+    fn field(&mut self, key: &str, old: &Value, new: &Value) {
+        if old.is_object() || new.is_object() {
+            return self.objects(old, new);
+        }
+        let (Some(before), Some(after)) = (by_key(key, old), by_key(key, new)) else {
+            return self.record(old, new);
+        };
+        // Unnumbered partitions are laid out in the order listed.
+        let (kept_before, kept_after) = (
+            before.keys().filter(|name| after.contains_key(*name)),
+            after.keys().filter(|name| before.contains_key(*name)),
+        );
+        if key == "partitions" && !kept_before.eq(kept_after) {
+            return self.record(old, new);
+        }
+        for name in before.keys().chain(after.keys().filter(|name| !before.contains_key(*name))) {
+            let [old, new] =
+                [&before, &after].map(|side| side.get(name).copied().unwrap_or(&Value::Null));
+            let named = old.get("source").or(new.get("source")).is_none()
+                && (old.is_object() || new.is_object());
+            if let Some((_, item)) = self.path.last_mut() {
+                *item = named.then(|| name.clone());
+            }
+            match (old.is_object() && new.is_object()) || (key, name.as_str()) == ("users", "core")
+            {
+                _ if old == new => {}
+                true => self.objects(old, new),
+                false => self.record(old, new),
+            }
+        }
+    }
+
+    fn record(&mut self, old: &Value, new: &Value) {
+        self.found.push(Difference { path: self.path.clone(), old: old.clone(), new: new.clone() });
+    }
+}
+
+/// A list's items by what identifies them, if anything does.
+fn by_key<'a>(list: &str, value: &'a Value) -> Option<IndexMap<String, &'a Value>> {
+    let items = if value.is_null() { &[][..] } else { value.as_array()? };
+    let keys: &[&str] = match list {
+        "files" | "directories" | "links" => &["path"],
+        "disks" | "filesystems" => &["device"],
+        "partitions" => &["number", "label"],
+        "merge" | "certificateAuthorities" => &["source"],
+        "tang" => &["url"],
+        "append" => return None,
+        _ => &["name"],
+    };
+    let name =
+        |item: &Value| match item {
+            Value::String(text) => SETS.contains(&list).then(|| text.clone()),
+            _ => Some(keys.iter().find_map(|key| item.get(key)).map_or(String::new(), |name| {
+                name.as_str().map_or(name.to_string(), str::to_owned)
+            })),
+        };
+    items.iter().map(|item| Some((name(item)?, item))).collect()
+}

@@ -1,0 +1,10 @@
+//! Differences between configs: what changed, whom it reaches, and how to show it without secrets.
+
+mod class;
+mod compare;
+mod provenance;
+pub mod redact;
+
+pub use class::{Change, Class, Policy, classify, install_time_changes};
+pub use compare::{Difference, overridden};
+pub use provenance::{Provenance, Winner};
