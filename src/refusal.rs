@@ -89,10 +89,7 @@ mod tests {
     fn the_manual_explains_every_reason_under_its_code() {
         let manual = include_str!("../docs/troubleshooting.md");
         for reason in Reason::ALL {
-            assert!(
-                manual.contains(&format!("| {} | `{}` |", reason.code(), reason.as_str())),
-                "{reason:?}"
-            );
+            assert!(manual.contains(&format!("| {} | `{}` |", reason.code(), reason.as_str())), "{reason:?}");
         }
     }
 }

@@ -9,8 +9,7 @@ use crate::ignition::v3;
 use crate::resource::Settings;
 
 const FORCE_FILE: &str = "/run/machine-config-daemon-force";
-const OVERRIDES: [(&str, &str); 3] =
-    [("Disks", "disks"), ("FileSystems", "filesystems"), ("Raid", "raid")];
+const OVERRIDES: [(&str, &str); 3] = [("Disks", "disks"), ("FileSystems", "filesystems"), ("Raid", "raid")];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -36,8 +35,7 @@ impl Policy {
         if object.text_at(&["kind"]) != "MachineConfiguration" {
             return Err("the policy must be a MachineConfiguration".into());
         }
-        let Some(listed) = object.dig(&["spec", "irreconcilableValidationOverrides", "storage"])
-        else {
+        let Some(listed) = object.dig(&["spec", "irreconcilableValidationOverrides", "storage"]) else {
             return Ok(Self::default());
         };
         let section = |name: &Node| {
@@ -52,7 +50,9 @@ impl Policy {
             .map(section)
             .collect::<Option<_>>()
             .filter(|_| listed.text().is_none() && !listed.is_map());
-        sections.map(Self).ok_or_else(|| "spec.irreconcilableValidationOverrides.storage must be a list of Disks, FileSystems and Raid".into())
+        sections.map(Self).ok_or_else(|| {
+            "spec.irreconcilableValidationOverrides.storage must be a list of Disks, FileSystems and Raid".into()
+        })
     }
 }
 
@@ -65,19 +65,15 @@ pub fn classify(old: Side<'_>, new: Side<'_>, policy: &Policy) -> Vec<Change> {
     for file in new.0.storage.files.iter().filter(|_| !changes.is_empty()).collect::<Vec<_>>() {
         let why = match () {
             () if &*file.path == FORCE_FILE => "no config may hold the daemon's force file",
-            () if !file.append.is_empty() => {
-                "the daemon cannot apply a config in which any file has `append`"
-            }
+            () if !file.append.is_empty() => "the daemon cannot apply a config in which any file has `append`",
             () => continue,
         };
         let of_file = |change: &&mut Change| {
-            change.difference.keys().starts_with(&["storage", "files"])
-                && change.difference.item() == Some(&file.path)
+            change.difference.keys().starts_with(&["storage", "files"]) && change.difference.item() == Some(&file.path)
         };
         let own: Vec<_> = changes.iter_mut().filter(of_file).collect();
         if own.is_empty() {
-            let path =
-                vec![("storage".into(), None), ("files".into(), Some(file.path.to_string()))];
+            let path = vec![("storage".into(), None), ("files".into(), Some(file.path.to_string()))];
             changes.push(Change {
                 class: Class::Blocked,
                 why,
@@ -93,21 +89,15 @@ pub fn classify(old: Side<'_>, new: Side<'_>, policy: &Policy) -> Vec<Change> {
 /// The differences that no update carries to a running node.
 pub fn install_time_changes(old: Side<'_>, new: Side<'_>) -> Vec<Difference> {
     let lasting = |change: &Change| {
-        change.class != Class::ReachesRunningNodes
-            && change.difference.keys().first() != Some(&"ignition")
+        change.class != Class::ReachesRunningNodes && change.difference.keys().first() != Some(&"ignition")
     };
-    differences(old, new, &Policy::default())
-        .into_iter()
-        .filter(lasting)
-        .map(|change| change.difference)
-        .collect()
+    differences(old, new, &Policy::default()).into_iter().filter(lasting).map(|change| change.difference).collect()
 }
 
 fn differences(old: Side<'_>, new: Side<'_>, policy: &Policy) -> Vec<Change> {
     let found = compare(&whole(old), &whole(new));
     // `core` is compared field by field even when it is new, and its name is then no change.
-    let found =
-        found.into_iter().filter(|difference| difference.keys() != ["passwd", "users", "name"]);
+    let found = found.into_iter().filter(|difference| difference.keys() != ["passwd", "users", "name"]);
     let changes = found.map(|difference| {
         let (class, why) = class_of(&difference, new.0, policy);
         Change { class, why, difference }
@@ -130,16 +120,11 @@ fn class_of(difference: &Difference, new: &v3::Config, policy: &Policy) -> (Clas
     match difference.keys()[..] {
         ["spec", "fips"] => (Class::Blocked, "FIPS mode is fixed at installation"),
         ["spec" | "systemd", ..] | ["storage", "files", ..] => APPLIED,
-        ["passwd", "users", "sshAuthorizedKeys" | "passwordHash"]
-            if difference.item() == Some("core") =>
-        {
-            APPLIED
-        }
+        ["passwd", "users", "sshAuthorizedKeys" | "passwordHash"] if difference.item() == Some("core") => APPLIED,
         ["storage", "links", ..] if new.storage.links.is_empty() => APPLIED,
-        ["storage", "luks", ..] => (
-            Class::NewNodesOnly,
-            "OpenShift lets it through unchecked, and only Ignition applies it",
-        ),
+        ["storage", "luks", ..] => {
+            (Class::NewNodesOnly, "OpenShift lets it through unchecked, and only Ignition applies it")
+        }
         ["ignition", ..] => (Class::NewNodesOnly, "it only steers Ignition at first boot"),
         ["storage", section, ..] if policy.0.contains(&section) => {
             (Class::NewNodesOnly, "irreconcilableValidationOverrides allows it")
@@ -147,12 +132,8 @@ fn class_of(difference: &Difference, new: &v3::Config, policy: &Policy) -> (Clas
         ["storage", "disks" | "filesystems" | "raid", ..] => {
             (Class::Blocked, "irreconcilableValidationOverrides does not list this section")
         }
-        ["passwd", ..] => {
-            (Class::Blocked, "the daemon changes only core's SSH keys and password hash")
-        }
-        ["kernelArguments", ..] => {
-            (Class::Blocked, "use the MachineConfig's spec.kernelArguments instead")
-        }
+        ["passwd", ..] => (Class::Blocked, "the daemon changes only core's SSH keys and password hash"),
+        ["kernelArguments", ..] => (Class::Blocked, "use the MachineConfig's spec.kernelArguments instead"),
         _ => (Class::Blocked, "the daemon cannot change directories or links"),
     }
 }

@@ -10,8 +10,7 @@ use crate::ignition::content::Inflater;
 use crate::ignition::{self, data_url, v3};
 
 /// Lists of strings whose order means nothing.
-const SETS: [&str; 6] =
-    ["sshAuthorizedKeys", "groups", "noProxy", "shouldExist", "shouldNotExist", "extensions"];
+const SETS: [&str; 6] = ["sshAuthorizedKeys", "groups", "noProxy", "shouldExist", "shouldNotExist", "extensions"];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Difference {
@@ -80,11 +79,8 @@ pub fn overridden(parent: &v3::Config, child: &v3::Config) -> Vec<Difference> {
     let merged = ignition::merge(vec![parent.clone(), child]);
     let mut found = compare(&canonical(&alone), &canonical(&merged));
     found.retain(|difference| {
-        let extended = difference
-            .old
-            .as_array()
-            .zip(difference.new.as_array())
-            .is_some_and(|(old, new)| new.starts_with(old));
+        let extended =
+            difference.old.as_array().zip(difference.new.as_array()).is_some_and(|(old, new)| new.starts_with(old));
         !difference.old.is_null() && !extended && difference.keys().last() != Some(&"overwrite")
     });
     found
@@ -98,11 +94,8 @@ struct Walk {
 
 impl Walk {
     fn objects(&mut self, old: &Value, new: &Value) {
-        let keys: IndexSet<_> = [old, new]
-            .into_iter()
-            .filter_map(Value::as_object)
-            .flat_map(|object| object.keys())
-            .collect();
+        let keys: IndexSet<_> =
+            [old, new].into_iter().filter_map(Value::as_object).flat_map(|object| object.keys()).collect();
         for key in keys.into_iter().filter(|key| old[key] != new[key]) {
             self.path.push((key.clone(), None));
             self.field(key, &old[key], &new[key]);
@@ -126,15 +119,12 @@ impl Walk {
             return self.record(old, new);
         }
         for name in before.keys().chain(after.keys().filter(|name| !before.contains_key(*name))) {
-            let [old, new] =
-                [&before, &after].map(|side| side.get(name).copied().unwrap_or(&Value::Null));
-            let named = old.get("source").or(new.get("source")).is_none()
-                && (old.is_object() || new.is_object());
+            let [old, new] = [&before, &after].map(|side| side.get(name).copied().unwrap_or(&Value::Null));
+            let named = old.get("source").or(new.get("source")).is_none() && (old.is_object() || new.is_object());
             if let Some((_, item)) = self.path.last_mut() {
                 *item = named.then(|| name.clone());
             }
-            match (old.is_object() && new.is_object()) || (key, name.as_str()) == ("users", "core")
-            {
+            match (old.is_object() && new.is_object()) || (key, name.as_str()) == ("users", "core") {
                 _ if old == new => {}
                 true => self.objects(old, new),
                 false => self.record(old, new),
@@ -159,12 +149,13 @@ fn by_key<'a>(list: &str, value: &'a Value) -> Option<IndexMap<String, &'a Value
         "append" => return None,
         _ => &["name"],
     };
-    let name =
-        |item: &Value| match item {
-            Value::String(text) => SETS.contains(&list).then(|| text.clone()),
-            _ => Some(keys.iter().find_map(|key| item.get(key)).map_or(String::new(), |name| {
-                name.as_str().map_or(name.to_string(), str::to_owned)
-            })),
-        };
+    let name = |item: &Value| match item {
+        Value::String(text) => SETS.contains(&list).then(|| text.clone()),
+        _ => Some(
+            keys.iter()
+                .find_map(|key| item.get(key))
+                .map_or(String::new(), |name| name.as_str().map_or(name.to_string(), str::to_owned)),
+        ),
+    };
     items.iter().map(|item| Some((name(item)?, item))).collect()
 }

@@ -36,11 +36,7 @@ impl Provenance {
             .directories
             .iter()
             .for_each(|directory| self.claim(("path", "directory"), &directory.path, source, true));
-        config
-            .storage
-            .links
-            .iter()
-            .for_each(|link| self.claim(("path", "link"), &link.path, source, true));
+        config.storage.links.iter().for_each(|link| self.claim(("path", "link"), &link.path, source, true));
         for unit in &config.systemd.units {
             self.claim(("unit", "unit"), &unit.name, source, unit.contents.is_some());
             for dropin in &unit.dropins {
@@ -54,28 +50,19 @@ impl Provenance {
         }
         for user in &config.passwd.users {
             for key in &user.ssh_authorized_keys {
-                self.claim(
-                    ("key", "ssh key"),
-                    &format!("{} {}", user.name, fingerprint(key)),
-                    source,
-                    false,
-                );
+                self.claim(("key", "ssh key"), &format!("{} {}", user.name, fingerprint(key)), source, false);
             }
         }
         for (kind, list) in [
             ("kernel argument", &config.kernel_arguments.should_exist),
             ("removed argument", &config.kernel_arguments.should_not_exist),
         ] {
-            list.iter().for_each(|argument| {
-                self.claim(("ignition argument", kind), argument, source, false)
-            });
+            list.iter().for_each(|argument| self.claim(("ignition argument", kind), argument, source, false));
         }
     }
 
     pub fn add_kernel_arguments(&mut self, source: &str, arguments: &[Text]) {
-        arguments.iter().for_each(|argument| {
-            self.claim(("argument", "kernel argument"), argument, source, false)
-        });
+        arguments.iter().for_each(|argument| self.claim(("argument", "kernel argument"), argument, source, false));
     }
 
     pub fn add_file(&mut self, source: &str, path: &str) {
@@ -88,13 +75,7 @@ impl Provenance {
         winners
     }
 
-    fn claim(
-        &mut self,
-        (space, kind): (&'static str, &'static str),
-        name: &str,
-        source: &str,
-        has_contents: bool,
-    ) {
+    fn claim(&mut self, (space, kind): (&'static str, &'static str), name: &str, source: &str, has_contents: bool) {
         let fresh = Winner {
             kind,
             name: name.into(),
@@ -112,11 +93,8 @@ impl Provenance {
         }
         let earlier = std::mem::replace(winner, fresh);
         (winner.overrides, winner.amended_by) = (earlier.overrides, earlier.amended_by);
-        let list = if earlier.has_contents || earlier.kind != kind {
-            &mut winner.overrides
-        } else {
-            &mut winner.amended_by
-        };
+        let list =
+            if earlier.has_contents || earlier.kind != kind { &mut winner.overrides } else { &mut winner.amended_by };
         list.push(earlier.source);
     }
 }
@@ -124,10 +102,7 @@ impl Provenance {
 /// As `ssh-keygen -l` prints it, with the key's comment.
 fn fingerprint(key: &str) -> String {
     let mut words = key.split_whitespace().skip_while(|word| !word.starts_with("AAAA"));
-    let blob = words
-        .next()
-        .and_then(|blob| BASE64_STANDARD.decode(blob).ok())
-        .unwrap_or_else(|| key.into());
+    let blob = words.next().and_then(|blob| BASE64_STANDARD.decode(blob).ok()).unwrap_or_else(|| key.into());
     let digest = hex::decode(content::sha256_hex(&blob)).unwrap_or_default();
     let comment = words.map(|word| format!(" {word}")).collect::<String>();
     format!("SHA256:{}{comment}", BASE64_STANDARD_NO_PAD.encode(digest))

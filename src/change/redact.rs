@@ -45,9 +45,7 @@ const URL_KEYS: &[&str] = &["httpProxy", "httpsProxy", "source", "url"];
 /// `key` is the name that `value` stands under.
 pub fn value(key: &str, value: &Value) -> Value {
     match value {
-        Value::Object(object) => {
-            object.iter().map(|(key, inner)| (key.clone(), self::value(key, inner))).collect()
-        }
+        Value::Object(object) => object.iter().map(|(key, inner)| (key.clone(), self::value(key, inner))).collect(),
         Value::Array(items) => items.iter().map(|item| self::value(key, item)).collect(),
         Value::String(text) => self::text(key, text).into(),
         other => other.clone(),
@@ -62,11 +60,7 @@ pub fn unified(old: &str, new: &str, names: [&str; 2]) -> String {
 }
 
 fn text(key: &str, text: &str) -> String {
-    let suspect = || {
-        ["pass", "secret", "key", "cred"]
-            .iter()
-            .any(|word| text.to_ascii_lowercase().contains(word))
-    };
+    let suspect = || ["pass", "secret", "key", "cred"].iter().any(|word| text.to_ascii_lowercase().contains(word));
     if PUBLIC_KEYS.contains(&key) || (OPTION_KEYS.contains(&key) && !suspect()) {
         return text.into();
     }
@@ -109,8 +103,6 @@ mod tests {
             (&json!("/etc/a"), &json!(420), &json!("-f"))
         );
         assert!(shown["contents"]["source"].as_str().unwrap().starts_with("<6 bytes, sha256:"));
-        assert!(
-            shown["merge"][0]["source"].as_str().unwrap().starts_with("https://h/config/a?… <")
-        );
+        assert!(shown["merge"][0]["source"].as_str().unwrap().starts_with("https://h/config/a?… <"));
     }
 }

@@ -38,8 +38,7 @@ const PUBLIC_KEYS: &[&str] = &[
     "version",
 ];
 /// Keys whose values stay hidden even when a slip made them numbers.
-const SECRET_KEYS: &[&str] =
-    &["config", "contents", "passwordHash", "source", "sshAuthorizedKeys", "value"];
+const SECRET_KEYS: &[&str] = &["config", "contents", "passwordHash", "source", "sshAuthorizedKeys", "value"];
 
 /// One finding, with its place in a file. `Display` prints it the way a compiler would.
 ///
@@ -123,15 +122,15 @@ pub struct Source {
 
 impl Source {
     pub fn new(name: &str, bytes: &[u8]) -> Result<Self, Box<Diagnostic>> {
-        let text::Decoded { text, encoding, damaged_at } = text::decode(bytes)
-            .map_err(|error| Diagnostic::of_file(Severity::Error, name, error.to_string()))?;
+        let text::Decoded { text, encoding, damaged_at } =
+            text::decode(bytes).map_err(|error| Diagnostic::of_file(Severity::Error, name, error.to_string()))?;
         Ok(Self { name: name.into(), text, encoding, damaged_at, line_starts: OnceLock::new() })
     }
 
     /// Undecodable bytes: Go's JSON reader replaces them, and its YAML reader refuses them.
     pub fn damage(&self) -> Option<Diagnostic> {
-        let mut diagnostic = self
-            .syntax_error(&SyntaxError::new(self.damaged_at?, "this is not valid UTF-8 or UTF-16"));
+        let mut diagnostic =
+            self.syntax_error(&SyntaxError::new(self.damaged_at?, "this is not valid UTF-8 or UTF-16"));
         diagnostic.hint = Some("save the file as UTF-8".into());
         if super::json::looks_like(&self.text) {
             diagnostic.severity = Severity::Warning;
@@ -144,9 +143,7 @@ impl Source {
     pub fn document(&self) -> Result<Node, Box<Diagnostic>> {
         match self.damage().filter(Diagnostic::is_error) {
             Some(damage) => Err(damage.into()),
-            None => {
-                super::single_document(&self.text).map_err(|error| self.syntax_error(&error).into())
-            }
+            None => super::single_document(&self.text).map_err(|error| self.syntax_error(&error).into()),
         }
     }
 
@@ -161,26 +158,19 @@ impl Source {
             _ => '·',
         };
         let lead: Vec<_> = self.line_before(offset).chars().rev().take(WINDOW).map(mask).collect();
-        let mut rest = self.text[offset..]
-            .chars()
-            .take_while(|letter| !"\r\n".contains(*letter))
-            .take(WINDOW)
-            .map(mask);
+        let mut rest =
+            self.text[offset..].chars().take_while(|letter| !"\r\n".contains(*letter)).take(WINDOW).map(mask);
         let marked = rest.next().into_iter().collect();
-        diagnostic.excerpt =
-            Some(Excerpt { before: lead.iter().rev().collect(), marked, after: rest.collect() });
-        diagnostic.hint = Some(
-            match self.text[offset..].lines().next().is_some_and(|line| line.contains("{{")) {
-                true => "this looks like a template; fill it in first".into(),
-                false => "check the quotes, brackets and indentation here and just above".into(),
-            },
-        );
+        diagnostic.excerpt = Some(Excerpt { before: lead.iter().rev().collect(), marked, after: rest.collect() });
+        diagnostic.hint = Some(match self.text[offset..].lines().next().is_some_and(|line| line.contains("{{")) {
+            true => "this looks like a template; fill it in first".into(),
+            false => "check the quotes, brackets and indentation here and just above".into(),
+        });
         diagnostic
     }
 
     pub fn locate_all(&self, root: &Node, findings: &Findings) -> Vec<Diagnostic> {
-        let mut located: Vec<_> =
-            findings.0.iter().map(|finding| self.locate(root, finding)).collect();
+        let mut located: Vec<_> = findings.0.iter().map(|finding| self.locate(root, finding)).collect();
         located.sort_by_key(|diagnostic| (diagnostic.line, diagnostic.column));
         located
     }
@@ -188,12 +178,10 @@ impl Source {
     /// Points at the finding's field, or at its nearest ancestor that the document has.
     pub fn locate(&self, root: &Node, finding: &Finding) -> Diagnostic {
         let (node, mut entry) = follow(root, &finding.path.0);
-        let mut on_key =
-            !matches!(node.data, Data::Bool(_) | Data::Int(_) | Data::Number(_) | Data::Text(_));
+        let mut on_key = !matches!(node.data, Data::Bool(_) | Data::Int(_) | Data::Number(_) | Data::Text(_));
         if let Some(key) = finding.key {
             let entries = node.all_entries();
-            let sorted = entries
-                .binary_search_by_key(&key.range().start, |entry| entry.key_span.range().start);
+            let sorted = entries.binary_search_by_key(&key.range().start, |entry| entry.key_span.range().start);
             let found = sorted.ok().and_then(|index| entries.get(index));
             entry = found.or_else(|| entries.iter().find(|entry| entry.key_span == key)).or(entry);
             on_key = true;
@@ -202,34 +190,24 @@ impl Source {
         // A block scalar starts on the line after its key.
         on_key |= self.slice(node.span).contains('\n');
         let start = entry.map_or(node.span, |entry| entry.key_span).range().start;
-        let field =
-            entry.map_or_else(|| finding.path.keys().next_back().unwrap_or(""), |entry| &entry.key);
+        let field = entry.map_or_else(|| finding.path.keys().next_back().unwrap_or(""), |entry| &entry.key);
         let value = self.shown_value(field, node, finding.key.is_some());
         let indent = self.indent(start);
         let (offset, excerpt) = match entry {
             Some(entry) => {
                 let known = finding.key.is_none() || entry.printable_key().is_some();
-                let key =
-                    if known { printable(self.slice(entry.key_span)) } else { "<hidden>".into() };
+                let key = if known { printable(self.slice(entry.key_span)) } else { "<hidden>".into() };
                 match on_key {
-                    true => (
-                        start,
-                        Excerpt { before: indent, marked: key, after: format!(": {value}") },
-                    ),
+                    true => (start, Excerpt { before: indent, marked: key, after: format!(": {value}") }),
                     false => (
                         node.span.range().start,
-                        Excerpt {
-                            before: format!("{indent}{key}: "),
-                            marked: value,
-                            after: String::new(),
-                        },
+                        Excerpt { before: format!("{indent}{key}: "), marked: value, after: String::new() },
                     ),
                 }
             }
             None => (start, Excerpt { before: indent, marked: value, after: String::new() }),
         };
-        let subject =
-            finding.path.subject().map_or(String::new(), |name| format!(" ({})", printable(name)));
+        let subject = finding.path.subject().map_or(String::new(), |name| format!(" ({})", printable(name)));
         Diagnostic {
             field: format!("{}{subject}", finding.path),
             hint: finding.hint.clone(),
@@ -262,9 +240,7 @@ impl Source {
             Data::Null => "null".into(),
             _ if public => printable(written),
             Data::Text(text) => format!("<{} bytes hidden>", text.len()),
-            Data::Int(_) | Data::Number(_) if unknown_field || SECRET_KEYS.contains(&field) => {
-                "<hidden>".into()
-            }
+            Data::Int(_) | Data::Number(_) if unknown_field || SECRET_KEYS.contains(&field) => "<hidden>".into(),
             _ => printable(written),
         }
     }
@@ -284,9 +260,8 @@ impl Source {
     }
 
     fn line_starts(&self) -> &[usize] {
-        self.line_starts.get_or_init(|| {
-            [0].into_iter().chain(self.text.match_indices('\n').map(|(at, _)| at + 1)).collect()
-        })
+        self.line_starts
+            .get_or_init(|| [0].into_iter().chain(self.text.match_indices('\n').map(|(at, _)| at + 1)).collect())
     }
 }
 
@@ -298,12 +273,10 @@ fn follow<'a>(root: &'a Node, steps: &[Step]) -> (&'a Node, Option<&'a Entry>) {
         let next = match step {
             Step::Key(key) => node.folded(key).map(|entry| (&entry.node, Some(entry))),
             Step::Item(index, name) => {
-                let named = |item: &&Node| {
-                    name.is_none() || item.entries().any(|entry| entry.node.text() == name.as_ref())
-                };
+                let named =
+                    |item: &&Node| name.is_none() || item.entries().any(|entry| entry.node.text() == name.as_ref());
                 let in_place = node.items().get(*index);
-                let item =
-                    in_place.filter(named).or_else(|| node.items().iter().find(named)).or(in_place);
+                let item = in_place.filter(named).or_else(|| node.items().iter().find(named)).or(in_place);
                 item.map(|item| (item, None))
             }
         };

@@ -55,9 +55,7 @@ impl Editor {
             (Some(parent), Seg::Key(key)) if !parent.all_entries().is_empty() => {
                 self.append(members(parent), Some(key), &value)
             }
-            (Some(parent), Seg::Index(_)) if !parent.items().is_empty() => {
-                self.append(members(parent), None, &value)
-            }
+            (Some(parent), Seg::Index(_)) if !parent.items().is_empty() => self.append(members(parent), None, &value),
             (_, Seg::Key(key)) => self.set(parent_path, json!({ key: value })),
             (_, Seg::Index(_)) => self.set(parent_path, json!([value])),
         }
@@ -73,8 +71,7 @@ impl Editor {
         };
         let Some(parent) = self.get(parent_path) else { return Ok(()) };
         let all = members(parent);
-        let Some(index) = all.iter().position(|member| member.end == target.span.range().end)
-        else {
+        let Some(index) = all.iter().position(|member| member.end == target.span.range().end) else {
             return Ok(());
         };
         let range = match (index.checked_sub(1), all.get(index + 1)) {
@@ -91,21 +88,12 @@ impl Editor {
         self.splice(self.root.span.range(), &written)
     }
 
-    fn append(
-        &mut self,
-        members: Vec<Range<usize>>,
-        key: Option<&str>,
-        value: &Value,
-    ) -> Result<(), SyntaxError> {
+    fn append(&mut self, members: Vec<Range<usize>>, key: Option<&str>, value: &Value) -> Result<(), SyntaxError> {
         let Some(last) = members.last() else { return Ok(()) };
         let before = &self.text[..last.start];
         let gap = &before[before.trim_end().len()..];
         let own_line = gap.contains('\n');
-        let written = if own_line {
-            self.format(value, self.indent_at(last.start))
-        } else {
-            json::compact(value)
-        };
+        let written = if own_line { self.format(value, self.indent_at(last.start)) } else { json::compact(value) };
         let colon = if gap.is_empty() { ":" } else { ": " };
         let key = key.map_or(String::new(), |key| json::compact(key) + colon);
         self.splice(last.end..last.end, &format!(",{gap}{key}{written}"))
@@ -118,9 +106,7 @@ impl Editor {
         let unit = leading_space(second_line);
         let newline = if document.contains("\r\n") { "\r\n" } else { "\n" };
         let pretty = json::pretty(value);
-        let lines = pretty
-            .lines()
-            .map(|line| unit.repeat(leading_space(line).len() / 2) + line.trim_start());
+        let lines = pretty.lines().map(|line| unit.repeat(leading_space(line).len() / 2) + line.trim_start());
         lines.collect::<Vec<_>>().join(&format!("{newline}{indent}"))
     }
 
@@ -141,10 +127,9 @@ fn leading_space(line: &str) -> &str {
 
 fn members(parent: &Node) -> Vec<Range<usize>> {
     match &parent.data {
-        Data::Map(entries) => entries
-            .iter()
-            .map(|entry| entry.key_span.range().start..entry.node.span.range().end)
-            .collect(),
+        Data::Map(entries) => {
+            entries.iter().map(|entry| entry.key_span.range().start..entry.node.span.range().end).collect()
+        }
         _ => parent.items().iter().map(|item| item.span.range()).collect(),
     }
 }
@@ -159,10 +144,7 @@ mod tests {
         let original = "{\r\n\t\"n\": 1.10,\r\n\t\"list\": [\r\n\t\t1\r\n\t]\r\n}\r\n";
         let mut editor = Editor::new(original.into()).unwrap();
         editor.push(&[Key("list")], json!({"a": 2})).unwrap();
-        assert_eq!(
-            editor.text(),
-            original.replace("\t\t1", "\t\t1,\r\n\t\t{\r\n\t\t\t\"a\": 2\r\n\t\t}")
-        );
+        assert_eq!(editor.text(), original.replace("\t\t1", "\t\t1,\r\n\t\t{\r\n\t\t\t\"a\": 2\r\n\t\t}"));
         editor.remove(&[Key("list"), Index(1)]).unwrap();
         assert_eq!(editor.text(), original);
     }

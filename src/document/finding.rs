@@ -131,19 +131,8 @@ impl Findings {
         self.add(Severity::Warning, at, message)
     }
 
-    pub fn add(
-        &mut self,
-        severity: Severity,
-        at: &At<'_>,
-        message: impl Into<String>,
-    ) -> &mut Finding {
-        self.0.push_mut(Finding {
-            severity,
-            path: at.path(),
-            message: message.into(),
-            hint: None,
-            key: None,
-        })
+    pub fn add(&mut self, severity: Severity, at: &At<'_>, message: impl Into<String>) -> &mut Finding {
+        self.0.push_mut(Finding { severity, path: at.path(), message: message.into(), hint: None, key: None })
     }
 
     /// Takes over the findings of a document that is embedded at `at`.
@@ -177,11 +166,6 @@ impl Findings {
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let squash = |text: &str| text.to_lowercase().replace(['_', '-'], "");
     let word = squash(word);
-    let scored = candidates
-        .into_iter()
-        .map(|name| (strsim::damerau_levenshtein(&word, &squash(name)), name));
-    scored
-        .min()
-        .filter(|(distance, _)| *distance <= (word.len() / 3).clamp(1, 3))
-        .map(|(_, name)| name)
+    let scored = candidates.into_iter().map(|name| (strsim::damerau_levenshtein(&word, &squash(name)), name));
+    scored.min().filter(|(distance, _)| *distance <= (word.len() / 3).clamp(1, 3)).map(|(_, name)| name)
 }

@@ -128,8 +128,7 @@ impl<'a> Reader<'a> {
     }
 
     fn number(&mut self) -> Result<Data, SyntaxError> {
-        let length =
-            self.rest().bytes().take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
+        let length = self.rest().bytes().take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
         let digits = &self.rest()[..length];
         if serde_json::from_str::<serde::de::IgnoredAny>(digits).is_err() {
             let octal = matches!(digits.as_bytes(), [b'0', b'0'..=b'9', ..]);
@@ -152,11 +151,7 @@ impl<'a> Reader<'a> {
             let run = &rest[..rest.bytes().position(special).unwrap_or(rest.len())];
             self.at += run.len();
             if self.eat("\"") {
-                return Ok(if unescaped.is_empty() {
-                    run.into()
-                } else {
-                    (unescaped + run).into()
-                });
+                return Ok(if unescaped.is_empty() { run.into() } else { (unescaped + run).into() });
             }
             if !self.eat("\\") {
                 return self.fail("a string holds a raw line break or control character");

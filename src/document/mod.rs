@@ -31,16 +31,10 @@ impl SyntaxError {
 
     fn check_limits(offset: usize, depth: usize, values: usize) -> Result<(), Self> {
         if depth > MAX_DEPTH {
-            return Err(Self::new(
-                offset,
-                format!("nesting is past the limit of {MAX_DEPTH} levels"),
-            ));
+            return Err(Self::new(offset, format!("nesting is past the limit of {MAX_DEPTH} levels")));
         }
         if values > MAX_VALUES {
-            return Err(Self::new(
-                offset,
-                format!("the file is past the limit of {MAX_VALUES} values"),
-            ));
+            return Err(Self::new(offset, format!("the file is past the limit of {MAX_VALUES} values")));
         }
         Ok(())
     }
@@ -68,10 +62,7 @@ pub fn single_document(text: &str) -> Result<Node, SyntaxError> {
     let mut documents = Vec::new();
     each_document(text, |node| documents.push(node))?;
     if let Some(second) = documents.get(1) {
-        return Err(SyntaxError::new(
-            second.span.range().start,
-            "expected one document, found several",
-        ));
+        return Err(SyntaxError::new(second.span.range().start, "expected one document, found several"));
     }
     documents.pop().ok_or_else(|| SyntaxError::new(0, "the file is empty"))
 }

@@ -155,9 +155,7 @@ impl Node {
             Data::Number(digits) => serde_json::from_str(digits).unwrap_or_default(),
             Data::Text(text) => (**text).into(),
             Data::List(items) => items.iter().map(Node::to_value).collect(),
-            Data::Map(_) => {
-                self.entries().map(|entry| (&*entry.key, entry.node.to_value())).collect()
-            }
+            Data::Map(_) => self.entries().map(|entry| (&*entry.key, entry.node.to_value())).collect(),
         }
     }
 }
@@ -173,14 +171,10 @@ impl From<&Value> for Node {
         Self::from(match value {
             Value::Null => Data::Null,
             Value::Bool(flag) => Data::Bool(*flag),
-            Value::Number(number) => {
-                number.as_i64().map_or_else(|| Data::Number(number.to_string().into()), Data::Int)
-            }
+            Value::Number(number) => number.as_i64().map_or_else(|| Data::Number(number.to_string().into()), Data::Int),
             Value::String(text) => Data::Text(text.as_str().into()),
             Value::Array(items) => Data::List(items.iter().map(Node::from).collect()),
-            Value::Object(map) => {
-                Data::Map(map.iter().map(|(key, value)| Entry::new(key, value.into())).collect())
-            }
+            Value::Object(map) => Data::Map(map.iter().map(|(key, value)| Entry::new(key, value.into())).collect()),
         })
     }
 }
@@ -191,9 +185,7 @@ impl Serialize for Node {
             Data::Null => out.serialize_unit(),
             Data::Bool(flag) => out.serialize_bool(*flag),
             Data::Int(number) => out.serialize_i64(*number),
-            Data::Number(digits) => {
-                RawValue::from_string(digits.to_string()).map_err(S::Error::custom)?.serialize(out)
-            }
+            Data::Number(digits) => RawValue::from_string(digits.to_string()).map_err(S::Error::custom)?.serialize(out),
             Data::Text(text) => out.serialize_str(text),
             Data::List(items) => out.collect_seq(items),
             Data::Map(_) => out.collect_map(self.entries().map(|entry| (&entry.key, &entry.node))),

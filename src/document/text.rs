@@ -52,11 +52,7 @@ impl Encoding {
             Self::Utf8WithMark => format!("\u{feff}{text}").into(),
             Self::Utf16 { big_endian, mark } => {
                 let order = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
-                mark.then_some(0xfeff)
-                    .into_iter()
-                    .chain(text.encode_utf16())
-                    .flat_map(order)
-                    .collect()
+                mark.then_some(0xfeff).into_iter().chain(text.encode_utf16()).flat_map(order).collect()
             }
         }
     }
@@ -65,11 +61,9 @@ impl Encoding {
 fn utf8(bytes: &[u8], encoding: Encoding) -> Decoded {
     match std::str::from_utf8(bytes) {
         Ok(text) => Decoded { text: text.into(), encoding, damaged_at: None },
-        Err(error) => Decoded {
-            text: String::from_utf8_lossy(bytes).into(),
-            encoding,
-            damaged_at: Some(error.valid_up_to()),
-        },
+        Err(error) => {
+            Decoded { text: String::from_utf8_lossy(bytes).into(), encoding, damaged_at: Some(error.valid_up_to()) }
+        }
     }
 }
 
@@ -92,9 +86,7 @@ pub fn printable(text: &str) -> String {
     for (count, letter) in text.chars().enumerate() {
         match letter {
             _ if count == MAX_CHARS => return shown + "…",
-            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                shown.extend(letter.escape_unicode())
-            }
+            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(letter.escape_unicode()),
             _ if letter.is_control() => shown.extend(letter.escape_default()),
             _ => shown.push(letter),
         }
@@ -119,10 +111,7 @@ mod tests {
         ];
         for encoding in all {
             let decoded = decode(&encoding.encode("a: é🚀\n")).unwrap();
-            assert_eq!(
-                (&*decoded.text, decoded.encoding, decoded.damaged_at),
-                ("a: é🚀\n", encoding, None)
-            );
+            assert_eq!((&*decoded.text, decoded.encoding, decoded.damaged_at), ("a: é🚀\n", encoding, None));
         }
     }
 

@@ -14,9 +14,8 @@ pub fn each_document(text: &str, mut visit: impl FnMut(Node)) -> Result<(), Synt
     let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
     let mut builder = Builder::default();
     for event in Parser::new_from_str_with_options(text, options) {
-        let (event, span) = event.map_err(|error| {
-            SyntaxError::new(error.marker().byte_offset().unwrap_or(0), describe(&error.info()))
-        })?;
+        let (event, span) = event
+            .map_err(|error| SyntaxError::new(error.marker().byte_offset().unwrap_or(0), describe(&error.info())))?;
         let offset = |marker: granit_parser::Marker| marker.byte_offset().unwrap_or(0);
         let span = Span::new(offset(span.start), offset(span.end));
         if let Some(document) = builder.accept(event, span)?.filter(|node| !node.is_null()) {
@@ -28,12 +27,8 @@ pub fn each_document(text: &str, mut visit: impl FnMut(Node)) -> Result<(), Synt
 
 /// YAML that Kubernetes reads back as `value`. Where the emitter's would not be, JSON is.
 pub fn write(value: &Value) -> String {
-    let faithful =
-        |text: &String| super::single_document(text).is_ok_and(|node| node.to_value() == *value);
-    serde_saphyr::to_string(value)
-        .ok()
-        .filter(faithful)
-        .unwrap_or_else(|| json::pretty(value) + "\n")
+    let faithful = |text: &String| super::single_document(text).is_ok_and(|node| node.to_value() == *value);
+    serde_saphyr::to_string(value).ok().filter(faithful).unwrap_or_else(|| json::pretty(value) + "\n")
 }
 
 fn describe(cause: &str) -> String {
@@ -117,8 +112,7 @@ impl Builder {
 
     fn expand(&mut self, anchor: usize, span: Span) -> Result<Node, SyntaxError> {
         let start = span.range().start;
-        let inside_itself =
-            || SyntaxError::new(start, "invalid YAML: an alias refers to its own parent");
+        let inside_itself = || SyntaxError::new(start, "invalid YAML: an alias refers to its own parent");
         let size = self.anchors.get(&anchor).ok_or_else(inside_itself)?.1;
         self.charge(size, start)?;
         SyntaxError::check_limits(start, self.open.len() + size.depth, 0)?;
@@ -130,10 +124,7 @@ impl Builder {
         self.aliased.bytes += size.bytes;
         if self.aliased.values > MAX_ALIASED_VALUES || self.aliased.bytes > MAX_BYTES {
             let limit = format!("{MAX_ALIASED_VALUES} values or {} MiB", MAX_BYTES >> 20);
-            return Err(SyntaxError::new(
-                offset,
-                format!("YAML aliases expand past the limit of {limit}"),
-            ));
+            return Err(SyntaxError::new(offset, format!("YAML aliases expand past the limit of {limit}")));
         }
         Ok(())
     }
@@ -158,13 +149,9 @@ fn mapping(children: Vec<Node>) -> Result<Data, SyntaxError> {
             entries.push(Entry { key: name, key_span: key.span, node, shadowed: false });
             continue;
         }
-        let parents =
-            if let Data::List(items) = &node.data { items } else { std::slice::from_ref(&node) };
+        let parents = if let Data::List(items) = &node.data { items } else { std::slice::from_ref(&node) };
         if !parents.iter().all(Node::is_map) {
-            return Err(SyntaxError::new(
-                offset,
-                "invalid YAML: `<<` takes a mapping or a list of them",
-            ));
+            return Err(SyntaxError::new(offset, "invalid YAML: `<<` takes a mapping or a list of them"));
         }
         inherited.extend(parents.iter().flat_map(Node::entries).cloned());
     }
@@ -193,12 +180,8 @@ fn scalar(value: &str, style: ScalarStyle, tag: Option<&str>) -> Data {
 fn resolve(value: &str) -> Option<Data> {
     match value {
         "" | "~" | "null" | "Null" | "NULL" => Some(Data::Null),
-        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
-            Some(Data::Bool(true))
-        }
-        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
-            Some(Data::Bool(false))
-        }
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Some(Data::Bool(true)),
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Some(Data::Bool(false)),
         _ if value.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) => {
             number(&value.replace('_', ""))
         }
@@ -215,9 +198,7 @@ fn number(text: &str) -> Option<Data> {
         [b'0', _, ..] => (8, &unsigned[1..]),
         _ => (10, unsigned),
     };
-    if let (false, Ok(magnitude)) =
-        (digits.starts_with(['+', '-']), i64::from_str_radix(digits, radix))
-    {
+    if let (false, Ok(magnitude)) = (digits.starts_with(['+', '-']), i64::from_str_radix(digits, radix)) {
         return Some(Data::Int(if text.starts_with('-') { -magnitude } else { magnitude }));
     }
     // Kubernetes passes YAML on as JSON, where a whole float such as 420.0 is written 420.
@@ -242,19 +223,7 @@ mod tests {
             read(
                 "- 0644\n- 0o644\n- 0x1a4\n- 420.0\n- yes\n- Off\n- '0644'\n- !!str 1\n- ~\n- 3.2.0\n- 52:54:00:12:34:56"
             ),
-            json!([
-                420,
-                420,
-                420,
-                420,
-                true,
-                false,
-                "0644",
-                "1",
-                null,
-                "3.2.0",
-                "52:54:00:12:34:56"
-            ])
+            json!([420, 420, 420, 420, true, false, "0644", "1", null, "3.2.0", "52:54:00:12:34:56"])
         );
     }
 
@@ -271,17 +240,14 @@ mod tests {
 
     #[test]
     fn an_alias_bomb_is_refused() {
-        let levels = (1..12).map(|level| {
-            format!("k{level}: &k{level} [{}]\n", format!("*k{},", level - 1).repeat(9))
-        });
+        let levels = (1..12).map(|level| format!("k{level}: &k{level} [{}]\n", format!("*k{},", level - 1).repeat(9)));
         let bomb = format!("k0: &k0 x\n{}", levels.collect::<String>());
         assert!(single_document(&bomb).unwrap_err().message.contains("aliases expand past"));
     }
 
     #[test]
     fn written_yaml_reads_back_the_same() {
-        let value =
-            json!({"words": ["yes", "0644", "1_000", "", " a", "a\r\nb\n", "x: y"], "mode": 420});
+        let value = json!({"words": ["yes", "0644", "1_000", "", " a", "a\r\nb\n", "x: y"], "mode": 420});
         assert_eq!(read(&write(&value)), value);
     }
 }

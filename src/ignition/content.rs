@@ -44,9 +44,7 @@ impl Inflater {
     pub fn unpack(&mut self, resource: &Resource, fetched: Vec<u8>) -> Result<Vec<u8>, Error> {
         let bytes = if resource.is_gzip() { self.inflate(&fetched)? } else { fetched };
         match &resource.verification.hash {
-            Some(expected) if !hash_like(expected, &bytes).eq_ignore_ascii_case(expected) => {
-                Err(Error::Hash)
-            }
+            Some(expected) if !hash_like(expected, &bytes).eq_ignore_ascii_case(expected) => Err(Error::Hash),
             _ => Ok(bytes),
         }
     }
@@ -54,8 +52,7 @@ impl Inflater {
     fn inflate(&mut self, compressed: &[u8]) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
         let allowance = MAX_INFLATED.saturating_sub(self.inflated);
-        let outcome =
-            MultiGzDecoder::new(compressed).take(allowance as u64 + 1).read_to_end(&mut bytes);
+        let outcome = MultiGzDecoder::new(compressed).take(allowance as u64 + 1).read_to_end(&mut bytes);
         self.inflated += bytes.len();
         match outcome {
             _ if bytes.len() > allowance => Err(Error::TooLarge),
@@ -73,11 +70,8 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
 
 /// The hash of `bytes` in Ignition's notation, by the function that `example` names.
 pub fn hash_like(example: &str, bytes: &[u8]) -> Text {
-    let (name, function) = if example.starts_with("sha256") {
-        ("sha256", &digest::SHA256)
-    } else {
-        ("sha512", &digest::SHA512)
-    };
+    let (name, function) =
+        if example.starts_with("sha256") { ("sha256", &digest::SHA256) } else { ("sha512", &digest::SHA512) };
     format!("{name}-{}", hex::encode(digest::digest(function, bytes))).into()
 }
 

@@ -4,10 +4,8 @@ use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 
-const BASE64: GeneralPurpose = GeneralPurpose::new(
-    &base64::alphabet::STANDARD,
-    GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
-);
+const BASE64: GeneralPurpose =
+    GeneralPurpose::new(&base64::alphabet::STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -24,8 +22,7 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b',')
     .remove(b'=');
 
-const MEDIA_TYPES: [&str; 9] =
-    ["text", "image", "audio", "video", "application", "message", "multipart", "x-", "X-"];
+const MEDIA_TYPES: [&str; 9] = ["text", "image", "audio", "video", "application", "message", "multipart", "x-", "X-"];
 
 /// Why a URL does not decode. It names a position, never the payload.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -79,8 +76,7 @@ enum Payload<'a> {
 }
 
 fn split(url: &str) -> Result<Payload<'_>, Error> {
-    let mut rest =
-        skip_media_type(url.strip_prefix("data:").ok_or(Error::Scheme)?).ok_or(Error::Header)?;
+    let mut rest = skip_media_type(url.strip_prefix("data:").ok_or(Error::Scheme)?).ok_or(Error::Header)?;
     loop {
         if let Some(payload) = rest.strip_prefix(";base64,") {
             return Ok(Payload::Base64(payload));
@@ -119,9 +115,7 @@ fn skip_parameter(text: &str) -> Option<&str> {
     loop {
         match bytes.next()? {
             (index, b'"') => return quoted.get(index + 1..),
-            (_, b'\\') => {
-                _ = bytes.next().filter(|(_, escaped)| br#"abfnrtv\""#.contains(escaped))?
-            }
+            (_, b'\\') => _ = bytes.next().filter(|(_, escaped)| br#"abfnrtv\""#.contains(escaped))?,
             (_, b' '..=b'~') => {}
             _ => return None,
         }

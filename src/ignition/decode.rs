@@ -48,10 +48,7 @@ pub fn decode(root: &Node) -> Decoded {
 fn declared_spec(root: &Node, findings: &mut Findings) -> Option<Spec> {
     const SUPPORTED: &str = "use 2.0.0 to 2.4.0 or 3.0.0 to 3.6.0, with all three numbers";
     if !root.is_map() {
-        findings.error(
-            &At::Root,
-            format!("an Ignition config is an object, but this is {}", root.kind_name()),
-        );
+        findings.error(&At::Root, format!("an Ignition config is an object, but this is {}", root.kind_name()));
         return None;
     }
     let sections = root.entries().filter(|entry| entry.folds_to("ignition"));
@@ -83,45 +80,31 @@ fn declared_spec(root: &Node, findings: &mut Findings) -> Option<Spec> {
 
 impl Decoder {
     pub fn mismatch(&mut self, expected: &str, node: &Node, at: &At<'_>) {
-        let finding =
-            self.findings.error(at, format!("expected {expected}, found {}", node.kind_name()));
+        let finding = self.findings.error(at, format!("expected {expected}, found {}", node.kind_name()));
         let field = finding.path.keys().next_back().unwrap_or_default();
         let hint = match (expected, &node.data) {
             ("a list", Data::Bool(_)) if field == "append" => {
                 "`append: true` is spec 2; in spec 3 `append` lists the sources"
             }
             ("a list", _) => "write each item after a `- ` in YAML, or inside `[ ]` in JSON",
-            ("an object", Data::Text(_)) if field == "contents" => {
-                "put the URL under `contents.source`"
-            }
+            ("an object", Data::Text(_)) if field == "contents" => "put the URL under `contents.source`",
             ("an object", Data::Text(_) | Data::Int(_)) if matches!(field, "user" | "group") => {
                 "write `{name: core}` or `{id: 1000}`"
             }
-            ("an integer", Data::Text(_)) if field == "mode" => {
-                "remove the quotes: 0644 in YAML, 420 in JSON"
-            }
+            ("an integer", Data::Text(_)) if field == "mode" => "remove the quotes: 0644 in YAML, 420 in JSON",
             ("an integer" | "true or false", Data::Text(_)) => "remove the quotes",
-            ("a string", Data::Int(_) | Data::Number(_) | Data::Bool(_)) => {
-                "put the value in quotes"
-            }
+            ("a string", Data::Int(_) | Data::Number(_) | Data::Bool(_)) => "put the value in quotes",
             _ => return,
         };
         finding.hint(hint);
     }
 
     /// The entries of what should be an object.
-    pub fn object<'a>(
-        &mut self,
-        node: &'a Node,
-        at: &At<'_>,
-    ) -> impl Iterator<Item = &'a Entry> + use<'a> {
+    pub fn object<'a>(&mut self, node: &'a Node, at: &At<'_>) -> impl Iterator<Item = &'a Entry> + use<'a> {
         match node.data {
             Data::Map(_) => {}
             Data::Null => {
-                _ = self
-                    .findings
-                    .warn(at, "null is read as an empty object")
-                    .hint("remove it, or fill it in")
+                _ = self.findings.warn(at, "null is read as an empty object").hint("remove it, or fill it in")
             }
             _ => self.mismatch("an object", node, at),
         }
@@ -139,57 +122,40 @@ impl Decoder {
         let since = if on_reference { &[Spec::V3_1] } else { since };
         if !self.spec.has(since) {
             let first = since.iter().find(|first| **first > self.spec).unwrap_or(&Spec::NEWEST);
-            let message = format!(
-                "`{key}` is newer than the declared spec {}, so it is ignored",
-                self.spec.short()
-            );
+            let message = format!("`{key}` is newer than the declared spec {}, so it is ignored", self.spec.short());
             self.ignore(entry, at, message, format!("declare version {first} or later"));
             return false;
         }
         if &*entry.key != key {
             let hint = "Ignition uses the value, but other tools may not";
-            self.findings
-                .warn(at, format!("this key is spelt `{key}`"))
-                .on_key(entry.key_span)
-                .hint(hint);
+            self.findings.warn(at, format!("this key is spelt `{key}`")).on_key(entry.key_span).hint(hint);
         }
         true
     }
 
     pub fn unknown(&mut self, entry: &Entry, at: &At<'_>) {
-        let (own, other) =
-            if self.spec.is_v2() { (&V2_KEYS, &V3_KEYS) } else { (&V3_KEYS, &V2_KEYS) };
+        let (own, other) = if self.spec.is_v2() { (&V2_KEYS, &V3_KEYS) } else { (&V3_KEYS, &V2_KEYS) };
         let parent = at.path().keys().collect::<Vec<_>>().join(".");
         let siblings = own.iter().filter(|known| known.parent == parent);
-        let twins =
-            |keys: &'static [KnownKey]| keys.iter().filter(|known| entry.folds_to(known.key));
-        let shared_prefix = |known: &&KnownKey| {
-            known.parent.bytes().zip(parent.bytes()).take_while(|(a, b)| a == b).count()
-        };
+        let twins = |keys: &'static [KnownKey]| keys.iter().filter(|known| entry.folds_to(known.key));
+        let shared_prefix =
+            |known: &&KnownKey| known.parent.bytes().zip(parent.bytes()).take_while(|(a, b)| a == b).count();
 
-        let (message, hint) = if let Some(known) = twins(other).find(|known| known.parent == parent)
-        {
+        let (message, hint) = if let Some(known) = twins(other).find(|known| known.parent == parent) {
             let major = if self.spec.is_v2() { 3 } else { 2 };
-            let message = format!(
-                "`{}` is a spec {major} key, so spec {} ignores it",
-                known.key,
-                self.spec.short()
-            );
+            let message = format!("`{}` is a spec {major} key, so spec {} ignores it", known.key, self.spec.short());
             (message, replacement(known.key, self.spec).into())
         } else if let Some(known) = twins(own).rev().max_by_key(shared_prefix) {
-            let home = if known.parent.is_empty() {
-                "at the top level".into()
-            } else {
-                format!("under `{}`", known.parent)
-            };
+            let home =
+                if known.parent.is_empty() { "at the top level".into() } else { format!("under `{}`", known.parent) };
             (
                 format!("`{}` is misplaced, so it is ignored", known.key),
                 format!("it belongs {home}; check the indentation"),
             )
         } else {
-            let message = entry.printable_key().map_or("an unknown key is ignored".into(), |key| {
-                format!("unknown key `{key}` is ignored")
-            });
+            let message = entry
+                .printable_key()
+                .map_or("an unknown key is ignored".into(), |key| format!("unknown key `{key}` is ignored"));
             let hint = match nearest(&entry.key, siblings.map(|known| known.key)) {
                 Some(meant) => format!("did you mean `{meant}`?"),
                 None if &*entry.key == "inline" => {

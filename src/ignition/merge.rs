@@ -100,11 +100,6 @@ impl<T: Item + Merge> Merge for Vec<T> {
         for (item, place) in layers.into_iter().flatten().zip(places) {
             groups[place].push(item);
         }
-        groups
-            .into_iter()
-            .zip(kept)
-            .filter(|(_, kept)| *kept)
-            .map(|(group, _)| T::merge(group))
-            .collect()
+        groups.into_iter().zip(kept).filter(|(_, kept)| *kept).map(|(group, _)| T::merge(group)).collect()
     }
 }

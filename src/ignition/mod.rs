@@ -44,9 +44,7 @@ impl Config {
                 .any(|part| mistyped.contains(part))
         };
         let checked = config.iter().flat_map(|config| config.validate().0);
-        findings.0.extend(
-            checked.filter(|finding| mistyped.is_empty() || !follows(&finding.path.to_string())),
-        );
+        findings.0.extend(checked.filter(|finding| mistyped.is_empty() || !follows(&finding.path.to_string())));
         (config.filter(|_| !findings.has_errors()), findings)
     }
 
@@ -65,14 +63,9 @@ impl Config {
     }
 
     /// The config in spec 3: as it is, or lifted to 3.1.
-    pub fn into_v3(
-        self,
-        options: &TranslateOptions,
-        findings: &mut Findings,
-    ) -> Option<v3::Config> {
+    pub fn into_v3(self, options: &TranslateOptions, findings: &mut Findings) -> Option<v3::Config> {
         let mut own = Findings::default();
-        let lifted =
-            if self.spec().is_v2() { translate(self, Spec::V3_1, options, &mut own) } else { self };
+        let lifted = if self.spec().is_v2() { translate(self, Spec::V3_1, options, &mut own) } else { self };
         let refused = own.has_errors();
         findings.0.extend(own.0);
         match lifted {

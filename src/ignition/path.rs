@@ -17,9 +17,7 @@ pub fn normalise(path: &str) -> String {
 
 pub fn is_normal(path: &str) -> bool {
     path == "/"
-        || path
-            .strip_prefix('/')
-            .is_some_and(|rest| rest.split('/').all(|segment| !matches!(segment, "" | "." | "..")))
+        || path.strip_prefix('/').is_some_and(|rest| rest.split('/').all(|segment| !matches!(segment, "" | "." | "..")))
 }
 
 /// `path` as seen from inside `directory`, if it is that directory or lies beneath it.

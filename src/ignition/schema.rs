@@ -230,20 +230,13 @@ impl<T: Item> Field for Sequence<T> {
     }
 }
 
-pub fn restrict_field<T: Field>(
-    field: &mut T,
-    since: &[Spec],
-    target: Spec,
-    at: &At<'_>,
-    findings: &mut Findings,
-) {
+pub fn restrict_field<T: Field>(field: &mut T, since: &[Spec], target: Spec, at: &At<'_>, findings: &mut Findings) {
     if target.has(since) {
         return field.restrict(target, at, findings);
     }
     if !field.is_inert() {
         let first = since.iter().find(|first| **first > target).map_or("", |first| first.short());
-        findings
-            .error(at, format!("spec {} has no such field; it came with {first}", target.short()));
+        findings.error(at, format!("spec {} has no such field; it came with {first}", target.short()));
     }
     *field = T::default();
 }

@@ -36,8 +36,7 @@ use Spec::*;
 
 impl Spec {
     pub(crate) const NEWEST: Spec = V3_6;
-    const ALL: [Spec; 12] =
-        [V2_0, V2_1, V2_2, V2_3, V2_4, V3_0, V3_1, V3_2, V3_3, V3_4, V3_5, V3_6];
+    const ALL: [Spec; 12] = [V2_0, V2_1, V2_2, V2_3, V2_4, V3_0, V3_1, V3_2, V3_3, V3_4, V3_5, V3_6];
 
     /// The specs that configs can be translated to and served in, oldest first.
     pub fn served() -> &'static [Spec] {
@@ -46,10 +45,8 @@ impl Spec {
 
     /// The version as a config declares it, such as `3.4.0`.
     pub fn as_str(self) -> &'static str {
-        [
-            "2.0.0", "2.1.0", "2.2.0", "2.3.0", "2.4.0", "3.0.0", "3.1.0", "3.2.0", "3.3.0",
-            "3.4.0", "3.5.0", "3.6.0",
-        ][self as usize]
+        ["2.0.0", "2.1.0", "2.2.0", "2.3.0", "2.4.0", "3.0.0", "3.1.0", "3.2.0", "3.3.0", "3.4.0", "3.5.0", "3.6.0"]
+            [self as usize]
     }
 
     /// Without the patch level, for messages.
@@ -72,8 +69,7 @@ impl Spec {
 
     /// Whether this spec has a field, given the first spec of each major version that has it.
     pub(crate) fn has(self, since: &[Spec]) -> bool {
-        since.is_empty()
-            || since.iter().any(|first| first.is_v2() == self.is_v2() && *first <= self)
+        since.is_empty() || since.iter().any(|first| first.is_v2() == self.is_v2() && *first <= self)
     }
 
     /// Reads `ignition.version` as Ignition does: three numbers, and an empty suffix passes.
@@ -102,9 +98,7 @@ impl FromStr for Spec {
 
     fn from_str(text: &str) -> Result<Self, UnknownSpec> {
         match version_numbers(text.trim_start_matches('v')).ok_or(UnknownSpec)?[..] {
-            [major, minor] | [major, minor, 0] => {
-                Self::from_numbers(major, minor).ok_or(UnknownSpec)
-            }
+            [major, minor] | [major, minor, 0] => Self::from_numbers(major, minor).ok_or(UnknownSpec),
             _ => Err(UnknownSpec),
         }
     }

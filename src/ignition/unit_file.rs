@@ -14,10 +14,7 @@ pub fn check(text: &str) -> Result<bool, Error> {
     if let Some(index) = text.split('\n').position(|line| line.len() > MAX_LINE) {
         return Err(Error { line: index + 1, cause: "is 2048 bytes or longer" });
     }
-    let fail = |rest: &str, cause| Error {
-        line: text[..text.len() - rest.len()].matches('\n').count() + 1,
-        cause,
-    };
+    let fail = |rest: &str, cause| Error { line: text[..text.len() - rest.len()].matches('\n').count() + 1, cause };
     let (mut section, mut installable, mut rest) = (None, false, text);
     loop {
         rest = match section {
@@ -26,14 +23,10 @@ pub fn check(text: &str) -> Result<bool, Error> {
         };
         match rest.bytes().next() {
             None => return Ok(installable),
-            Some(b'#' | b';') => {
-                rest =
-                    skip_lines(rest, |line| line.strip_suffix(' ').unwrap_or(line).ends_with('\\'))
-            }
+            Some(b'#' | b';') => rest = skip_lines(rest, |line| line.strip_suffix(' ').unwrap_or(line).ends_with('\\')),
             Some(b'[') => {
-                let (name, after) = rest[1..]
-                    .split_once(']')
-                    .ok_or_else(|| fail(rest, "opens a section without closing it"))?;
+                let (name, after) =
+                    rest[1..].split_once(']').ok_or_else(|| fail(rest, "opens a section without closing it"))?;
                 let (tail, next) = after.split_once('\n').unwrap_or((after, ""));
                 if !tail.trim().is_empty() {
                     return Err(fail(after, "has text after the section's name"));
@@ -42,9 +35,8 @@ pub fn check(text: &str) -> Result<bool, Error> {
             }
             Some(_) => {
                 let end = rest.find(['=', '\r', '\n']).filter(|end| rest[*end..].starts_with('='));
-                let end = end.ok_or_else(|| {
-                    fail(rest, "is not `Name=value`; a continued line must end in a backslash")
-                })?;
+                let end =
+                    end.ok_or_else(|| fail(rest, "is not `Name=value`; a continued line must end in a backslash"))?;
                 installable |= section == Some("Install");
                 rest = skip_lines(&rest[end..], |line| line.ends_with('\\'));
             }

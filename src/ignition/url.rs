@@ -20,10 +20,7 @@ impl<'a> Url<'a> {
         }
         let (text, fragment) = cut(text, '#');
         let (text, query) = cut(text, '?');
-        let (scheme, rest) = text
-            .split_once(':')
-            .filter(|(scheme, _)| is_scheme(scheme))
-            .ok_or("it has no scheme")?;
+        let (scheme, rest) = text.split_once(':').filter(|(scheme, _)| is_scheme(scheme)).ok_or("it has no scheme")?;
         let (authority, path) = match rest.strip_prefix("//") {
             Some(rest) => {
                 let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
@@ -79,21 +76,16 @@ impl<'a> Url<'a> {
     }
 
     fn check_authority(&self) -> Result<(), &'static str> {
-        let in_userinfo =
-            |byte: u8| byte.is_ascii_alphanumeric() || b"-._:~!$&'()*+,;=%@".contains(&byte);
+        let in_userinfo = |byte: u8| byte.is_ascii_alphanumeric() || b"-._:~!$&'()*+,;=%@".contains(&byte);
         if !self.userinfo().unwrap_or_default().bytes().all(in_userinfo) {
             return Err("its user name or password needs percent-encoding");
         }
         let (host, port) = self.split_host();
         let bracketed = self.host_and_port().starts_with('[');
-        let in_host = |byte: u8| {
-            !byte.is_ascii()
-                || byte.is_ascii_alphanumeric()
-                || b"-_.~!$&'()*+,;=:[]<>\"%".contains(&byte)
-        };
+        let in_host =
+            |byte: u8| !byte.is_ascii() || byte.is_ascii_alphanumeric() || b"-_.~!$&'()*+,;=:[]<>\"%".contains(&byte);
         // A host may escape only non-ASCII bytes, and the `%` of an IPv6 zone.
-        let escapes_ascii =
-            host.split('%').skip(1).any(|escape| !escape.starts_with("25") && escape < "8");
+        let escapes_ascii = host.split('%').skip(1).any(|escape| !escape.starts_with("25") && escape < "8");
         if !host.bytes().all(in_host)
             || !has_valid_escapes(host)
             || escapes_ascii
@@ -111,15 +103,8 @@ impl<'a> Url<'a> {
 impl fmt::Display for Url<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}:", self.scheme)?;
-        let parts = [
-            ("//", self.authority),
-            ("", Some(self.path)),
-            ("?", self.query),
-            ("#", self.fragment),
-        ];
-        parts
-            .into_iter()
-            .try_for_each(|(lead, part)| part.map_or(Ok(()), |part| write!(out, "{lead}{part}")))
+        let parts = [("//", self.authority), ("", Some(self.path)), ("?", self.query), ("#", self.fragment)];
+        parts.into_iter().try_for_each(|(lead, part)| part.map_or(Ok(()), |part| write!(out, "{lead}{part}")))
     }
 }
 
@@ -153,16 +138,9 @@ mod tests {
         ] {
             assert_eq!(Url::parse(url).unwrap().to_string(), url);
         }
-        for url in [
-            "http://a b",
-            "http://h:x",
-            "http://h/%zz",
-            "http://%41",
-            "http://h#%",
-            "http://[::1",
-            "/p",
-            "http://h\n",
-        ] {
+        for url in
+            ["http://a b", "http://h:x", "http://h/%zz", "http://%41", "http://h#%", "http://[::1", "/p", "http://h\n"]
+        {
             assert!(Url::parse(url).is_err(), "{url}");
         }
     }

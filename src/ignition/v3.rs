@@ -4,8 +4,7 @@ use super::Spec;
 use super::decode::Decoder;
 use super::merge::Merge;
 use super::schema::{
-    Field, Item, Key, KnownKey, Sequence, ShouldExist, merging_objects, named_items, objects,
-    restrict_field,
+    Field, Item, Key, KnownKey, Sequence, ShouldExist, merging_objects, named_items, objects, restrict_field,
 };
 use crate::document::{At, Findings, Node, Text};
 
@@ -264,9 +263,7 @@ impl Config {
     pub fn node_paths(&self) -> impl Iterator<Item = &Text> {
         let Storage { directories, files, links, .. } = &self.storage;
         let directories = directories.iter().map(|directory| &directory.path);
-        directories
-            .chain(files.iter().map(|file| &file.path))
-            .chain(links.iter().map(|link| &link.path))
+        directories.chain(files.iter().map(|file| &file.path)).chain(links.iter().map(|link| &link.path))
     }
 }
 
@@ -281,9 +278,7 @@ impl Resource {
 
     /// Whether the config itself carries the bytes.
     pub fn is_inline(&self) -> bool {
-        self.source
-            .as_deref()
-            .is_some_and(|source| source.is_empty() || source.starts_with("data:"))
+        self.source.as_deref().is_some_and(|source| source.is_empty() || source.starts_with("data:"))
     }
 }
 
@@ -291,12 +286,6 @@ impl File {
     /// A 0644 file that replaces whatever is at `path`.
     pub fn inline(path: &str, contents: &[u8]) -> Self {
         let contents = Resource::from_source(super::data_url::encode(contents));
-        Self {
-            path: path.into(),
-            mode: Some(0o644),
-            overwrite: Some(true),
-            contents,
-            ..Self::default()
-        }
+        Self { path: path.into(), mode: Some(0o644), overwrite: Some(true), contents, ..Self::default() }
     }
 }

@@ -2,13 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::document::{
-    self, At, Diagnostic, Finding, Findings, Node, Severity, Source, Text, nearest,
-};
+use crate::document::{self, At, Diagnostic, Finding, Findings, Node, Severity, Source, Text, nearest};
 use crate::ignition::Config;
 use crate::resource::{
-    self, ControllerConfig, HostConfig, MCO_GROUP, MachineConfig, OWN_GROUP, Pool, Provisioning,
-    ROLE_LABEL, ssh_keys,
+    self, ControllerConfig, HostConfig, MCO_GROUP, MachineConfig, OWN_GROUP, Pool, Provisioning, ROLE_LABEL, ssh_keys,
 };
 
 const KINDS: [(&str, &str); 5] = [
@@ -60,13 +57,7 @@ impl Identity<'_> {
 impl<T> Located<T> {
     fn new(source: &Arc<Source>, node: Node, (value, findings): (T, Findings)) -> Self {
         let diagnostics = source.locate_all(&node, &findings);
-        Self {
-            value,
-            name: resource::name_of(&node).into(),
-            diagnostics,
-            node,
-            source: source.clone(),
-        }
+        Self { value, name: resource::name_of(&node).into(), diagnostics, node, source: source.clone() }
     }
 
     pub fn locate(&self, finding: &Finding) -> Diagnostic {
@@ -87,17 +78,14 @@ impl ManifestFile {
     /// Reads a file of a directory, where anything that is not ours is skipped.
     pub fn read(name: &str, bytes: &[u8]) -> Self {
         Self::read_with(name, bytes, |source, node| {
-            let stray =
-                node.get("ignition").map(|_| "this is a bare Ignition config, so it is skipped");
+            let stray = node.get("ignition").map(|_| "this is a bare Ignition config, so it is skipped");
             let stray = stray.or(node
                 .dig(&["spec", "config", "ignition"])
                 .filter(|_| node.get("kind").is_none())
                 .map(|_| "this has no `kind`, so it is skipped"));
             let mut findings = Findings::default();
             stray.map(|message| {
-                findings
-                    .warn(&At::Root, message)
-                    .hint("make it a MachineConfig, with the config under `spec.config`")
+                findings.warn(&At::Root, message).hint("make it a MachineConfig, with the config under `spec.config`")
             });
             source.locate_all(node, &findings)
         })
@@ -112,31 +100,23 @@ impl ManifestFile {
         let mut bare = false;
         let file = Self::read_with(name, bytes, |source, node| {
             bare |= node.get("kind").is_none();
-            if node.get("kind").is_none() {
-                source.locate_all(node, &Config::read(node).1)
-            } else {
-                Vec::new()
-            }
+            if node.get("kind").is_none() { source.locate_all(node, &Config::read(node).1) } else { Vec::new() }
         });
-        let mut all: Vec<_> =
-            file.diagnostics.iter().chain(file.object_diagnostics()).cloned().collect();
+        let mut all: Vec<_> = file.diagnostics.iter().chain(file.object_diagnostics()).cloned().collect();
         // Such files are often patches, so these are only warnings.
         let nameless = file.identities().filter(|object| object.name.is_empty());
         all.extend(nameless.map(|object| {
-            object.diagnostic(
-                Severity::Warning,
-                &format!("this {} has no `metadata.name`", object.kind),
-            )
+            object.diagnostic(Severity::Warning, &format!("this {} has no `metadata.name`", object.kind))
         }));
         for config in file.machine_configs.iter().filter(|config| config.value.role().is_none()) {
             let mut findings = Findings::default();
-            let warning = findings.warn(
-                &At::Root.key("metadata").key("labels"),
-                "this MachineConfig has no role label",
+            let warning =
+                findings.warn(&At::Root.key("metadata").key("labels"), "this MachineConfig has no role label");
+            all.push(
+                config.locate(
+                    warning.hint(format!("add `{ROLE_LABEL}: worker`, unless a pool selects it by other labels")),
+                ),
             );
-            all.push(config.locate(warning.hint(format!(
-                "add `{ROLE_LABEL}: worker`, unless a pool selects it by other labels"
-            ))));
         }
         if all.is_empty() && !file.recognised && !bare {
             all.push(match document::text::lenient(bytes).trim().is_empty() {
@@ -165,17 +145,12 @@ impl ManifestFile {
             .chain(self.provisionings.iter().map(|object| object.identity("Provisioning")))
     }
 
-    fn read_with(
-        name: &str,
-        bytes: &[u8],
-        mut other: impl FnMut(&Source, &Node) -> Vec<Diagnostic>,
-    ) -> Self {
+    fn read_with(name: &str, bytes: &[u8], mut other: impl FnMut(&Source, &Node) -> Vec<Diagnostic>) -> Self {
         let source = match Source::new(name, bytes) {
             Ok(source) => Arc::new(source),
             Err(diagnostic) => return Self::unreadable(*diagnostic),
         };
-        let mut file =
-            Self { diagnostics: source.damage().into_iter().collect(), ..Self::default() };
+        let mut file = Self { diagnostics: source.damage().into_iter().collect(), ..Self::default() };
         let outcome = document::each_document(&source.text, |document| {
             resource::each_object(document, &mut |node| {
                 if let Some(node) = file.accept(&source, node) {
@@ -194,11 +169,8 @@ impl ManifestFile {
         let keys = installer_keys(&source.name, &node, &mut findings);
         if kind.is_some() || node.get("ignition").is_some() {
             warn_of_repeated_keys(&node, &mut |offset| {
-                let mut warning = source.at(
-                    offset,
-                    Severity::Warning,
-                    "this key is repeated further down, and the duplicate wins",
-                );
+                let mut warning =
+                    source.at(offset, Severity::Warning, "this key is repeated further down, and the duplicate wins");
                 warning.hint = Some("keep only one; a missing `- ` often causes this".into());
                 self.diagnostics.push(warning);
             });
@@ -209,16 +181,13 @@ impl ManifestFile {
             Some("MachineConfig") => {
                 self.machine_configs.push(Arc::new(locate(source, node, MachineConfig::read_input)))
             }
-            Some("Provisioning") => {
-                self.provisionings.push(locate(source, node, Provisioning::read))
-            }
+            Some("Provisioning") => self.provisionings.push(locate(source, node, Provisioning::read)),
             Some("MachineConfigPool") => {
                 let pool = self.pools.push_mut(locate(source, node, Pool::read));
                 self.diagnostics.append(&mut pool.diagnostics);
             }
             Some("ControllerConfig") => {
-                let config =
-                    self.controller_configs.push_mut(locate(source, node, ControllerConfig::read));
+                let config = self.controller_configs.push_mut(locate(source, node, ControllerConfig::read));
                 self.diagnostics.append(&mut config.diagnostics);
             }
             Some(_) => {
@@ -235,11 +204,7 @@ impl ManifestFile {
     }
 }
 
-fn locate<T>(
-    source: &Arc<Source>,
-    node: Node,
-    read: impl FnOnce(&Node) -> (T, Findings),
-) -> Located<T> {
+fn locate<T>(source: &Arc<Source>, node: Node, read: impl FnOnce(&Node) -> (T, Findings)) -> Located<T> {
     let read = read(&node);
     Located::new(source, node, read)
 }
@@ -249,9 +214,7 @@ fn our_kind(node: &Node, findings: &mut Findings) -> Option<&'static str> {
     let group = api_version.split('/').next().unwrap_or_default();
     let Some((kind, expected)) = KINDS.into_iter().find(|(known, _)| *known == kind) else {
         let candidates = KINDS.into_iter().filter(|(_, home)| *home == group).map(|(kind, _)| kind);
-        if let Some(meant) =
-            nearest(kind, candidates).filter(|meant| meant.len().abs_diff(kind.len()) <= 1)
-        {
+        if let Some(meant) = nearest(kind, candidates).filter(|meant| meant.len().abs_diff(kind.len()) <= 1) {
             findings
                 .warn(&At::Root.key("kind"), "this kind is unknown, so the object is skipped")
                 .hint(format!("did you mean `{meant}`?"));
@@ -268,31 +231,23 @@ fn our_kind(node: &Node, findings: &mut Findings) -> Option<&'static str> {
     } else {
         "this kind is of another API group, so the object is skipped"
     };
-    findings
-        .warn(&At::Root.key("apiVersion"), message)
-        .hint(format!("a {kind} belongs to {expected}"));
+    findings.warn(&At::Root.key("apiVersion"), message).hint(format!("a {kind} belongs to {expected}"));
     ours.then_some(kind)
 }
 
 /// The SSH keys of an install config, bare or in its ConfigMap.
 fn installer_keys(file_name: &str, node: &Node, findings: &mut Findings) -> Option<Vec<Text>> {
-    let named_so = file_name.to_ascii_lowercase().contains("install-config")
-        || node.get("baseDomain").is_some();
+    let named_so = file_name.to_ascii_lowercase().contains("install-config") || node.get("baseDomain").is_some();
     let (key, keys) = match node.text_at(&["kind"]) {
         "" | "InstallConfig" if named_so && node.get("ignition").is_none() => {
             ("sshKey", ssh_keys::from_install_config(node))
         }
-        "ConfigMap" if resource::name_of(node) == "cluster-config-v1" => {
-            ("data", ssh_keys::from_cluster_config(node))
-        }
+        "ConfigMap" if resource::name_of(node) == "cluster-config-v1" => ("data", ssh_keys::from_cluster_config(node)),
         _ => return None,
     };
     Some(
         keys.map_err(|cause| {
-            findings.error(
-                &At::Root.key(key),
-                format!("the install config's `sshKey` is unusable: {cause}"),
-            )
+            findings.error(&At::Root.key(key), format!("the install config's `sshKey` is unusable: {cause}"))
         })
         .unwrap_or_default(),
     )
@@ -301,10 +256,6 @@ fn installer_keys(file_name: &str, node: &Node, findings: &mut Findings) -> Opti
 fn warn_of_repeated_keys(node: &Node, report: &mut impl FnMut(usize)) {
     node.items().iter().for_each(|item| warn_of_repeated_keys(item, report));
     for entry in node.all_entries() {
-        if entry.shadowed {
-            report(entry.key_span.range().start)
-        } else {
-            warn_of_repeated_keys(&entry.node, report)
-        }
+        if entry.shadowed { report(entry.key_span.range().start) } else { warn_of_repeated_keys(&entry.node, report) }
     }
 }

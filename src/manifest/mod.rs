@@ -13,9 +13,7 @@ use crate::document::text::printable;
 use crate::document::{At, Diagnostic, Findings, Severity, Text};
 use crate::ignition::{Spec, v3};
 use crate::render::{Additions, HostIndex, NodeConfig, merged};
-use crate::resource::{
-    self, ControllerConfig, HostConfig, MachineConfig, Pool, Provisioning, ROLE_LABEL,
-};
+use crate::resource::{self, ControllerConfig, HostConfig, MachineConfig, Pool, Provisioning, ROLE_LABEL};
 
 pub struct ManifestSet {
     files: Vec<Arc<ManifestFile>>,
@@ -36,28 +34,21 @@ struct Member {
 impl ManifestSet {
     pub fn new(files: Vec<Arc<ManifestFile>>, ssh_keys: &[Text]) -> Self {
         let located = files.iter().flat_map(|file| &file.machine_configs);
-        let configs = located
-            .map(|origin| Member { config: origin.value.clone(), origin: Some(origin.clone()) })
-            .collect();
-        let hosts =
-            files.iter().flat_map(|file| &file.hosts).map(|host| host.value.clone()).collect();
+        let configs =
+            located.map(|origin| Member { config: origin.value.clone(), origin: Some(origin.clone()) }).collect();
+        let hosts = files.iter().flat_map(|file| &file.hosts).map(|host| host.value.clone()).collect();
         let pools = files
             .iter()
             .flat_map(|file| &file.pools)
             .map(|pool| (pool.value.name.clone(), pool.value.clone()))
             .collect();
         let diagnostics = files.iter().flat_map(|file| file.diagnostics.clone()).collect();
-        let mut set =
-            Self { files, configs, pools, hosts: Arc::new(HostIndex::new(hosts)), diagnostics };
+        let mut set = Self { files, configs, pools, hosts: Arc::new(HostIndex::new(hosts)), diagnostics };
         set.check_names();
         set.add_ssh_keys(ssh_keys);
-        set.configs
-            .sort_by(|one, other| merged::order(&one.config).cmp(&merged::order(&other.config)));
-        for role in set
-            .configs
-            .iter()
-            .filter_map(|member| member.config.role())
-            .filter(|role| resource::is_plain_name(role))
+        set.configs.sort_by(|one, other| merged::order(&one.config).cmp(&merged::order(&other.config)));
+        for role in
+            set.configs.iter().filter_map(|member| member.config.role()).filter(|role| resource::is_plain_name(role))
         {
             set.pools.entry(role.into()).or_insert_with(|| Pool::implied(role));
         }
@@ -83,8 +74,7 @@ impl ManifestSet {
     }
 
     pub fn additions(&self, kubeconfig: Option<Vec<u8>>) -> Arc<Additions> {
-        let controller =
-            self.controller_config().map(|config| config.value.clone()).unwrap_or_default();
+        let controller = self.controller_config().map(|config| config.value.clone()).unwrap_or_default();
         Arc::new(Additions { controller, kubeconfig, registry_certificates: Vec::new() })
     }
 
@@ -95,8 +85,7 @@ impl ManifestSet {
         for name in self.pool_names() {
             let Some(outcome) = self.render(name) else { continue };
             if !self.hosts.all().is_empty()
-                && let Ok(node) =
-                    outcome.input(self.additions(None)).and_then(|input| NodeConfig::build(&input))
+                && let Ok(node) = outcome.input(self.additions(None)).and_then(|input| NodeConfig::build(&input))
             {
                 all.extend(self.located_hosts().filter_map(|host| check_host(host, name, &node)));
             }
@@ -105,10 +94,7 @@ impl ManifestSet {
         for host in self.located_hosts() {
             let unknown = host.value.pools.iter().filter(|pool| !self.pools.contains_key(&***pool));
             all.extend(unknown.map(|pool| {
-                host.diagnostic(
-                    Severity::Warning,
-                    &format!("there is no pool named {}", printable(pool)),
-                )
+                host.diagnostic(Severity::Warning, &format!("there is no pool named {}", printable(pool)))
             }));
         }
         in_reading_order(all)
@@ -131,9 +117,7 @@ impl ManifestSet {
                     printable(object.name),
                     twin.diagnostic(Severity::Error, "").place()
                 ),
-                None if object.kind == "MachineConfigPool"
-                    && !resource::is_plain_name(object.name) =>
-                {
+                None if object.kind == "MachineConfigPool" && !resource::is_plain_name(object.name) => {
                     "a pool's name may hold only letters, digits, `-`, `.` and `_`".into()
                 }
                 None => {
@@ -142,40 +126,27 @@ impl ManifestSet {
                 }
             };
             let mut diagnostic = object.diagnostic(Severity::Error, &message);
-            diagnostic.hint = Some(
-                "each object needs a name of its own; MachineConfigs are merged in name order"
-                    .into(),
-            );
+            diagnostic.hint =
+                Some("each object needs a name of its own; MachineConfigs are merged in name order".into());
             self.diagnostics.push(diagnostic);
         }
     }
 
     fn add_ssh_keys(&mut self, given: &[Text]) {
-        let keys: Vec<_> =
-            self.files.iter().flat_map(|file| &file.ssh_keys).chain(given).cloned().collect();
+        let keys: Vec<_> = self.files.iter().flat_map(|file| &file.ssh_keys).chain(given).cloned().collect();
         if keys.is_empty() {
             return;
         }
         let mut layer = v3::Config::empty(Spec::V3_2);
-        layer.passwd.users.push(v3::User {
-            name: "core".into(),
-            ssh_authorized_keys: keys,
-            ..Default::default()
-        });
+        layer.passwd.users.push(v3::User { name: "core".into(), ssh_authorized_keys: keys, ..Default::default() });
         let has_arbiter = self.pools.contains_key("arbiter")
             || self.configs.iter().any(|member| member.config.role() == Some("arbiter"));
         for role in ["master", "worker"].into_iter().chain(has_arbiter.then_some("arbiter")) {
             let name = format!("99-{role}-ssh");
-            let position =
-                self.configs.iter().position(|member| member.config.name == name).unwrap_or_else(
-                    || {
-                        self.configs.push(Member {
-                            config: MachineConfig { name, ..Default::default() },
-                            origin: None,
-                        });
-                        self.configs.len() - 1
-                    },
-                );
+            let position = self.configs.iter().position(|member| member.config.name == name).unwrap_or_else(|| {
+                self.configs.push(Member { config: MachineConfig { name, ..Default::default() }, origin: None });
+                self.configs.len() - 1
+            });
             let config = &mut self.configs[position].config;
             config.labels.entry(ROLE_LABEL.into()).or_insert_with(|| role.into());
             // Merging two layers also drops repeated keys.
@@ -189,12 +160,8 @@ impl ManifestSet {
 
     fn warn_of_unselected(&mut self) {
         for Member { config, origin } in &self.configs {
-            let selected = self
-                .pools
-                .values()
-                .any(|pool| pool.machine_config_selector.selects(&config.labels));
-            self.diagnostics
-                .extend(origin.iter().filter(|_| !selected).map(|origin| unselected(origin)));
+            let selected = self.pools.values().any(|pool| pool.machine_config_selector.selects(&config.labels));
+            self.diagnostics.extend(origin.iter().filter(|_| !selected).map(|origin| unselected(origin)));
         }
     }
 }
@@ -205,16 +172,11 @@ fn unselected(config: &Located<MachineConfig>) -> Diagnostic {
         None => "this MachineConfig has no role label, so no pool selects it",
         Some(_) => "no pool selects this MachineConfig",
     };
-    let hint =
-        format!("label it `{ROLE_LABEL}: worker`, or match it in a pool's machineConfigSelector");
+    let hint = format!("label it `{ROLE_LABEL}: worker`, or match it in a pool's machineConfigSelector");
     config.locate(findings.warn(&At::Root.key("metadata").key("labels"), message).hint(hint))
 }
 
-fn check_host(
-    host: &Located<Arc<HostConfig>>,
-    pool: &str,
-    node: &NodeConfig,
-) -> Option<Diagnostic> {
+fn check_host(host: &Located<Arc<HostConfig>>, pool: &str, node: &NodeConfig) -> Option<Diagnostic> {
     let applies = host.value.overlay.is_ok() && host.value.applies_to(pool);
     let refusal = applies.then(|| node.check_overlays(&[&host.value]).err()).flatten()?;
     Some(host.diagnostic(Severity::Error, &format!("in pool {pool}, {}", refusal.detail)))
@@ -222,9 +184,7 @@ fn check_host(
 
 /// Sorted by place, and without the repeats that come from pools sharing a config.
 pub fn in_reading_order(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
-    diagnostics.sort_by(|a, b| {
-        (&a.file, a.line, a.column, &a.message).cmp(&(&b.file, b.line, b.column, &b.message))
-    });
+    diagnostics.sort_by(|a, b| (&a.file, a.line, a.column, &a.message).cmp(&(&b.file, b.line, b.column, &b.message)));
     diagnostics.dedup();
     diagnostics
 }

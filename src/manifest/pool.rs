@@ -26,40 +26,24 @@ impl PoolOutcome<'_> {
         let rendered = self.rendered.as_ref().map_err(Refusal::clone)?;
         let machine_config = json::compact(&rendered.to_object()).into();
         let why = "it is the merge of the MachineConfigs that the pool selects";
-        Ok(PoolInput {
-            name: rendered.name.clone(),
-            why,
-            machine_config,
-            layered_image: None,
-            additions,
-        })
+        Ok(PoolInput { name: rendered.name.clone(), why, machine_config, layered_image: None, additions })
     }
 }
 
 impl ManifestSet {
     pub fn render(&self, pool: &str) -> Option<PoolOutcome<'_>> {
         let selector = &self.pools.get(pool)?.machine_config_selector;
-        let members: Vec<_> =
-            self.configs.iter().filter(|member| selector.selects(&member.config.labels)).collect();
+        let members: Vec<_> = self.configs.iter().filter(|member| selector.selects(&member.config.labels)).collect();
         let sources: Vec<_> = members.iter().map(|member| &member.config).collect();
-        let mut diagnostics: Vec<_> = members
-            .iter()
-            .flat_map(|member| &member.origin)
-            .flat_map(|origin| origin.diagnostics.clone())
-            .collect();
+        let mut diagnostics: Vec<_> =
+            members.iter().flat_map(|member| &member.origin).flat_map(|origin| origin.diagnostics.clone()).collect();
         let has_invalid_source = diagnostics.iter().any(Diagnostic::is_error);
         diagnostics.extend(overrides(&members));
 
         let rendered = if members.is_empty() {
-            let detail =
-                format!("pool {pool} selects no MachineConfig; check its machineConfigSelector");
-            let declared = self
-                .files
-                .iter()
-                .flat_map(|file| &file.pools)
-                .filter(|declared| declared.name == pool);
-            diagnostics
-                .extend(declared.map(|declared| declared.diagnostic(Severity::Warning, &detail)));
+            let detail = format!("pool {pool} selects no MachineConfig; check its machineConfigSelector");
+            let declared = self.files.iter().flat_map(|file| &file.pools).filter(|declared| declared.name == pool);
+            diagnostics.extend(declared.map(|declared| declared.diagnostic(Severity::Warning, &detail)));
             Err(Reason::PoolNotRendered.because(detail))
         } else if has_invalid_source {
             Err(refusal(Reason::InvalidConfig, &diagnostics))
@@ -69,15 +53,9 @@ impl ManifestSet {
         Some(PoolOutcome { rendered, sources, has_invalid_source, diagnostics })
     }
 
-    fn merge(
-        &self,
-        pool: &str,
-        members: &[&Member],
-        diagnostics: &mut Vec<Diagnostic>,
-    ) -> Result<Rendered, Refusal> {
+    fn merge(&self, pool: &str, members: &[&Member], diagnostics: &mut Vec<Diagnostic>) -> Result<Rendered, Refusal> {
         let sources: Vec<_> = members.iter().map(|member| &member.config).collect();
-        let controller =
-            self.controller_config().map(|config| config.value.clone()).unwrap_or_default();
+        let controller = self.controller_config().map(|config| config.value.clone()).unwrap_or_default();
         let (reason, findings) = match merged::merge(pool, &sources, &controller) {
             Err(findings) => (Reason::InvalidConfig, findings),
             Ok(rendered) => match reserved_paths(&rendered.config) {
@@ -91,16 +69,9 @@ impl ManifestSet {
 }
 
 fn refusal(reason: Reason, diagnostics: &[Diagnostic]) -> Refusal {
-    let errors: Vec<_> = diagnostics
-        .iter()
-        .filter(|diagnostic| diagnostic.is_error())
-        .take(5)
-        .map(Diagnostic::one_line)
-        .collect();
-    reason.because(format!(
-        "{}. Run `validate` on the directory for every finding",
-        errors.join("; ")
-    ))
+    let errors: Vec<_> =
+        diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).take(5).map(Diagnostic::one_line).collect();
+    reason.because(format!("{}. Run `validate` on the directory for every finding", errors.join("; ")))
 }
 
 fn reserved_paths(config: &v3::Config) -> Findings {
@@ -108,16 +79,11 @@ fn reserved_paths(config: &v3::Config) -> Findings {
     let (spec, storage) = (At::Root.key("spec"), &config.storage);
     let files = storage.files.iter().map(|file| ("files", &file.path));
     let links = storage.links.iter().map(|link| ("links", &link.path));
-    let nodes = files
-        .chain(links)
-        .chain(storage.directories.iter().map(|directory| ("directories", &directory.path)));
+    let nodes = files.chain(links).chain(storage.directories.iter().map(|directory| ("directories", &directory.path)));
     for (list, path) in nodes.filter(|(_, path)| ADDED_PATHS.contains(&&***path)) {
         let message = "the server adds this path itself";
         findings
-            .error(
-                &spec.key("config").key("storage").key(list).item(0, Some(path)).key("path"),
-                message,
-            )
+            .error(&spec.key("config").key("storage").key(list).item(0, Some(path)).key("path"), message)
             .hint("remove the entry");
     }
     findings
@@ -125,29 +91,18 @@ fn reserved_paths(config: &v3::Config) -> Findings {
 
 /// Places a finding about the merged config in the last MachineConfig that had a hand in it.
 fn blame(pool: &str, members: &[&Member], mut finding: Finding) -> Diagnostic {
-    let keys = finding
-        .path
-        .0
-        .iter()
-        .map_while(|step| if let Step::Key(key) = step { Some(&**key) } else { None });
+    let keys = finding.path.0.iter().map_while(|step| if let Step::Key(key) = step { Some(&**key) } else { None });
     let keys: Vec<_> = keys.collect();
     let subject = finding.path.subject();
     let origins = members.iter().filter_map(|member| member.origin.as_deref());
     let involved: Vec<_> = origins
         .filter(|origin| {
-            let names_subject = |item: &crate::document::Node| {
-                item.entries().any(|entry| entry.node.text() == subject)
-            };
-            origin
-                .node
-                .dig(&keys)
-                .is_some_and(|node| subject.is_none() || node.items().iter().any(names_subject))
+            let names_subject = |item: &crate::document::Node| item.entries().any(|entry| entry.node.text() == subject);
+            origin.node.dig(&keys).is_some_and(|node| subject.is_none() || node.items().iter().any(names_subject))
         })
         .collect();
-    let names: Vec<_> =
-        involved.iter().rev().take(5).rev().map(|origin| printable(&origin.name)).collect();
-    finding.message =
-        format!("in pool {pool}, merged from {}: {}", names.join(", "), finding.message);
+    let names: Vec<_> = involved.iter().rev().take(5).rev().map(|origin| printable(&origin.name)).collect();
+    finding.message = format!("in pool {pool}, merged from {}: {}", names.join(", "), finding.message);
     match involved.last() {
         Some(origin) => origin.locate(&finding),
         None => Diagnostic::of_file(Severity::Error, &format!("pool {pool}"), finding.to_string()),
@@ -168,32 +123,19 @@ fn overrides(members: &[&Member]) -> Vec<Diagnostic> {
             continue;
         };
         let mut findings = Findings::default();
-        let warn = |findings: &mut Findings,
-                    at: &At<'_>,
-                    name: &str,
-                    earlier: &Member,
-                    hint: &str| {
-            let place = earlier
-                .origin
-                .as_ref()
-                .map(|origin| origin.diagnostic(Severity::Warning, "").file)
-                .unwrap_or_default();
-            let (later, earlier) =
-                (printable(&member.config.name), printable(&earlier.config.name));
-            findings
-                .warn(at, format!("{later} overrides {} of {earlier} ({place})", printable(name)))
-                .hint(hint);
+        let warn = |findings: &mut Findings, at: &At<'_>, name: &str, earlier: &Member, hint: &str| {
+            let place =
+                earlier.origin.as_ref().map(|origin| origin.diagnostic(Severity::Warning, "").file).unwrap_or_default();
+            let (later, earlier) = (printable(&member.config.name), printable(&earlier.config.name));
+            findings.warn(at, format!("{later} overrides {} of {earlier} ({place})", printable(name))).hint(hint);
         };
         const LATER_WINS: &str = "the later name wins; remove one entry if that is not meant";
-        for (file, at) in each(&config.storage.files, &files_at)
-            .filter(|(file, _)| file.contents.source.is_some())
-        {
+        for (file, at) in each(&config.storage.files, &files_at).filter(|(file, _)| file.contents.source.is_some()) {
             if let Some((earlier, contents)) = files
                 .insert(&file.path, (member, &file.contents))
                 .filter(|(_, contents)| contents.source != file.contents.source)
             {
-                let stale_hash = contents.verification.hash.is_some()
-                    && file.contents.verification.hash.is_none();
+                let stale_hash = contents.verification.hash.is_some() && file.contents.verification.hash.is_none();
                 let hint = if stale_hash {
                     "it inherits the other's hash, so the boot will fail; give its own `verification.hash`"
                 } else {
@@ -203,15 +145,14 @@ fn overrides(members: &[&Member]) -> Vec<Diagnostic> {
             }
         }
         for (link, at) in each(&config.storage.links, &storage.key("links")) {
-            files.remove(&link.path).inspect(|(earlier, _)| {
-                warn(&mut findings, &at.key("path"), &link.path, earlier, LATER_WINS)
-            });
+            files
+                .remove(&link.path)
+                .inspect(|(earlier, _)| warn(&mut findings, &at.key("path"), &link.path, earlier, LATER_WINS));
         }
         for (unit, at) in each(&config.systemd.units, &units_at) {
             let Some(contents) = &unit.contents else { continue };
-            if let Some((earlier, _)) = units
-                .insert(&unit.name, (member, contents))
-                .filter(|(_, earlier)| *earlier != contents)
+            if let Some((earlier, _)) =
+                units.insert(&unit.name, (member, contents)).filter(|(_, earlier)| *earlier != contents)
             {
                 warn(&mut findings, &at.key("name"), &unit.name, earlier, LATER_WINS);
             }

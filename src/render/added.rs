@@ -22,27 +22,16 @@ const ENCAPSULATED: &str = "/etc/ignition-machine-config-encapsulated.json";
 pub const ADDED_PATHS: [&str; 3] = [ANNOTATIONS, CONTENT, ENCAPSULATED];
 
 /// Adds every file but the two embedded MachineConfigs, and returns all the paths that are ours.
-pub(super) fn add_files(
-    config: &mut Config,
-    input: &PoolInput,
-    object: &Node,
-) -> Result<Vec<Text>, Refusal> {
+pub(super) fn add_files(config: &mut Config, input: &PoolInput, object: &Node) -> Result<Vec<Text>, Refusal> {
     let additions = &input.additions;
     let mut ours: Vec<Text> = vec![CONTENT.into(), ENCAPSULATED.into()];
     let mut files = vec![File::inline(ANNOTATIONS, annotations(input, object).as_bytes())];
-    files
-        .extend(additions.kubeconfig.iter().map(|kubeconfig| File::inline(KUBECONFIG, kubeconfig)));
+    files.extend(additions.kubeconfig.iter().map(|kubeconfig| File::inline(KUBECONFIG, kubeconfig)));
     for (host, certificate) in &additions.registry_certificates {
-        files.push(File::inline(
-            &path::normalise(&format!("/etc/docker/certs.d/{host}/ca.crt")),
-            certificate,
-        ));
+        files.push(File::inline(&path::normalise(&format!("/etc/docker/certs.d/{host}/ca.crt")), certificate));
     }
     let mut replaced = Vec::new();
-    let bundles = [
-        (KUBELET_CA, &additions.controller.kubelet_ca),
-        (CLOUD_CA, &additions.controller.cloud_provider_ca),
-    ];
+    let bundles = [(KUBELET_CA, &additions.controller.kubelet_ca), (CLOUD_CA, &additions.controller.cloud_provider_ca)];
     for (path, bundle) in bundles.into_iter().filter(|(_, bundle)| !bundle.is_empty()) {
         let fresh = File::inline(path, bundle);
         match config.storage.files.iter_mut().find(|file| &*file.path == path) {
@@ -60,10 +49,8 @@ pub(super) fn add_files(
     }
     ours.extend(files.iter().map(|file| file.path.clone()));
     if let Some(path) = clash(config, &ours) {
-        let detail = format!(
-            "{} holds {path}, which the server adds itself; remove it from the MachineConfig",
-            input.name
-        );
+        let detail =
+            format!("{} holds {path}, which the server adds itself; remove it from the MachineConfig", input.name);
         return Err(Reason::PathClash.because(detail));
     }
     config.storage.files.extend(files);
@@ -73,14 +60,9 @@ pub(super) fn add_files(
 /// A path of `config` that is one of `ours`, or a file or link where one of ours needs a directory.
 pub(super) fn clash(config: &Config, ours: &[Text]) -> Option<String> {
     let same = config.node_paths().find(|path| ours.contains(path));
-    let leaves = config
-        .storage
-        .files
-        .iter()
-        .map(|file| &file.path)
-        .chain(config.storage.links.iter().map(|link| &link.path));
-    let mut above =
-        leaves.filter(|leaf| ours.iter().any(|path| path::relative_to(path, leaf).is_some()));
+    let leaves =
+        config.storage.files.iter().map(|file| &file.path).chain(config.storage.links.iter().map(|link| &link.path));
+    let mut above = leaves.filter(|leaf| ours.iter().any(|path| path::relative_to(path, leaf).is_some()));
     same.or_else(|| above.next()).map(|path| printable(path))
 }
 
@@ -90,10 +72,8 @@ pub(super) struct Embedded(Value);
 impl Embedded {
     /// `moved_arguments` are Ignition's kernel arguments, for a spec that has no place for them.
     pub fn new(object: &Node, layered_image: Option<&str>, moved_arguments: &[Text]) -> Self {
-        let mut fields = Map::from_iter([
-            ("kind".into(), json!("MachineConfig")),
-            ("apiVersion".into(), json!(MCO_API_VERSION)),
-        ]);
+        let mut fields =
+            Map::from_iter([("kind".into(), json!("MachineConfig")), ("apiVersion".into(), json!(MCO_API_VERSION))]);
         let own = object.entries().filter(|entry| !matches!(&*entry.key, "kind" | "apiVersion"));
         fields.extend(own.map(|entry| (entry.key.to_string(), entry.node.to_value())));
         if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {
@@ -102,14 +82,8 @@ impl Embedded {
         if let Some(Value::Object(spec)) = fields.get_mut("spec") {
             spec.extend(layered_image.map(|image| ("osImageURL".into(), image.into())));
             if !moved_arguments.is_empty() {
-                let own = spec
-                    .get("kernelArguments")
-                    .and_then(Value::as_array)
-                    .into_iter()
-                    .flatten()
-                    .cloned();
-                let all =
-                    own.chain(moved_arguments.iter().map(|argument| json!(argument))).collect();
+                let own = spec.get("kernelArguments").and_then(Value::as_array).into_iter().flatten().cloned();
+                let all = own.chain(moved_arguments.iter().map(|argument| json!(argument))).collect();
                 spec.insert("kernelArguments".into(), all);
             }
         }
@@ -132,8 +106,8 @@ impl Embedded {
 
 fn annotations(input: &PoolInput, object: &Node) -> String {
     let name = Some(input.name.as_str());
-    let pre_built = Some(annotation(object, "machineconfiguration.openshift.io/pre-built-image"))
-        .filter(|image| !image.is_empty());
+    let pre_built =
+        Some(annotation(object, "machineconfiguration.openshift.io/pre-built-image")).filter(|image| !image.is_empty());
     let image = pre_built.or(input.layered_image.as_deref());
     let all = [
         ("currentConfig", name),
@@ -144,9 +118,7 @@ fn annotations(input: &PoolInput, object: &Node) -> String {
         ("state", Some("Done")),
     ];
     json::compact(
-        &all.into_iter()
-            .filter_map(|(key, value)| Some((format!("{MCO_GROUP}/{key}"), value?)))
-            .collect::<Value>(),
+        &all.into_iter().filter_map(|(key, value)| Some((format!("{MCO_GROUP}/{key}"), value?))).collect::<Value>(),
     )
 }
 

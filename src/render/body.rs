@@ -37,14 +37,8 @@ impl Body {
         let chunks: Arc<[Bytes]> = match encoding {
             Encoding::Plain => pieces.iter().map(|piece| piece.plain.clone()).collect(),
             Encoding::Gzip => {
-                let blocks = pieces
-                    .iter()
-                    .map(|piece| piece.deflated.clone().unwrap_or_else(|| stored(&piece.plain)));
-                [Bytes::from_static(GZIP_HEADER)]
-                    .into_iter()
-                    .chain(blocks)
-                    .chain([gzip_trailer(pieces)])
-                    .collect()
+                let blocks = pieces.iter().map(|piece| piece.deflated.clone().unwrap_or_else(|| stored(&piece.plain)));
+                [Bytes::from_static(GZIP_HEADER)].into_iter().chain(blocks).chain([gzip_trailer(pieces)]).collect()
             }
         };
         let mut hash = digest::Context::new(&SHA256);
@@ -83,8 +77,7 @@ pub(super) struct Pieces {
 impl Pieces {
     pub fn share(&mut self, plain: Bytes) -> Piece {
         let piece = Piece::once(plain);
-        let compressor =
-            self.compressor.get_or_insert_with(|| Compress::new(Compression::default(), false));
+        let compressor = self.compressor.get_or_insert_with(|| Compress::new(Compression::default(), false));
         let make = || Piece {
             deflated: deflate(compressor, &piece.plain),
             plain: Bytes::copy_from_slice(&piece.plain),

@@ -38,24 +38,12 @@ impl HostIndex {
     }
 
     /// In name order, which is the order they are merged in.
-    pub fn matching(
-        &self,
-        pool: &str,
-        identities: &[HostId],
-        peer: Option<IpAddr>,
-    ) -> Vec<&HostConfig> {
-        let networks = self
-            .prefix_lengths
-            .iter()
-            .filter_map(|length| IpNet::new(peer?.to_canonical(), *length).ok());
+    pub fn matching(&self, pool: &str, identities: &[HostId], peer: Option<IpAddr>) -> Vec<&HostConfig> {
+        let networks = self.prefix_lengths.iter().filter_map(|length| IpNet::new(peer?.to_canonical(), *length).ok());
         let by_network = networks.filter_map(|network| self.by_network.get(&network.trunc()));
         let by_identity = identities.iter().filter_map(|identity| self.by_identity.get(identity));
         let positions: BTreeSet<_> = by_identity.chain(by_network).flatten().collect();
-        positions
-            .into_iter()
-            .map(|position| &*self.hosts[*position])
-            .filter(|host| host.applies_to(pool))
-            .collect()
+        positions.into_iter().map(|position| &*self.hosts[*position]).filter(|host| host.applies_to(pool)).collect()
     }
 }
 

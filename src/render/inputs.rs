@@ -30,13 +30,7 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn of_pools(pools: BTreeMap<String, Result<PoolInput, Refusal>>) -> Self {
-        Self {
-            pools,
-            other_pools: None,
-            hosts: Arc::default(),
-            hosts_unavailable: None,
-            provisioning: None,
-        }
+        Self { pools, other_pools: None, hosts: Arc::default(), hosts_unavailable: None, provisioning: None }
     }
 }
 

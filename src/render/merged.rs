@@ -27,15 +27,9 @@ pub fn order(config: &MachineConfig) -> (bool, &str) {
 }
 
 /// Merges valid configs that are in `order`. The findings' paths are those of a MachineConfig.
-pub fn merge(
-    pool: &str,
-    configs: &[&MachineConfig],
-    controller: &ControllerConfig,
-) -> Result<Rendered, Findings> {
-    let layers =
-        configs.iter().filter_map(|config| config.ignition.clone()).map(compression_follows_source);
-    let mut config =
-        ignition::merge([v3::Config::empty(Spec::V3_5)].into_iter().chain(layers).collect());
+pub fn merge(pool: &str, configs: &[&MachineConfig], controller: &ControllerConfig) -> Result<Rendered, Findings> {
+    let layers = configs.iter().filter_map(|config| config.ignition.clone()).map(compression_follows_source);
+    let mut config = ignition::merge([v3::Config::empty(Spec::V3_5)].into_iter().chain(layers).collect());
     for file in &mut config.storage.files {
         file.contents.compression.take_if(|name| name.is_empty());
         overwrite_by_default(file);
@@ -43,18 +37,10 @@ pub fn merge(
     let settings = settings(configs, controller);
 
     let (mut findings, spec) = (Findings::default(), At::Root.key("spec"));
-    findings.absorb(
-        &spec.key("config"),
-        Findings(validate::spec3(&config).errors().cloned().collect()),
-    );
-    if &*settings.kernel_type != "default"
-        && settings.extensions.iter().any(|name| &**name == "kernel-devel")
-    {
+    findings.absorb(&spec.key("config"), Findings(validate::spec3(&config).errors().cloned().collect()));
+    if &*settings.kernel_type != "default" && settings.extensions.iter().any(|name| &**name == "kernel-devel") {
         findings
-            .error(
-                &spec.key("kernelType"),
-                "the extension `kernel-devel` works only with the default kernel",
-            )
+            .error(&spec.key("kernelType"), "the extension `kernel-devel` works only with the default kernel")
             .hint("drop one of them");
     }
     if findings.has_errors() {
@@ -84,19 +70,12 @@ fn settings(configs: &[&MachineConfig], controller: &ControllerConfig) -> Settin
     // A generated config only repeats the ControllerConfig's image, and must not beat a user's.
     let image = |default: &Text, of: fn(&Settings) -> &Text| {
         let counted = configs.iter().filter(|config| !config.generated || default.is_empty());
-        counted
-            .map(|config| of(&config.settings))
-            .rfind(|image| !image.is_empty())
-            .unwrap_or(default)
-            .clone()
+        counted.map(|config| of(&config.settings)).rfind(|image| !image.is_empty()).unwrap_or(default).clone()
     };
-    let kernel_type =
-        all().map(|settings| &*settings.kernel_type).rfind(|kind| !matches!(*kind, "" | "default"));
+    let kernel_type = all().map(|settings| &*settings.kernel_type).rfind(|kind| !matches!(*kind, "" | "default"));
     Settings {
         os_image_url: image(&controller.os_image, |settings| &settings.os_image_url),
-        extensions_image: image(&controller.extensions_image, |settings| {
-            &settings.extensions_image
-        }),
+        extensions_image: image(&controller.extensions_image, |settings| &settings.extensions_image),
         kernel_arguments: all().flat_map(|settings| settings.kernel_arguments.clone()).collect(),
         extensions: all().flat_map(|settings| settings.extensions.clone()).collect(),
         fips: all().any(|settings| settings.fips),

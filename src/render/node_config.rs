@@ -48,9 +48,7 @@ enum Failure {
 
 impl NodeConfig {
     pub fn build(input: &PoolInput) -> Result<Self, Refusal> {
-        let invalid = |cause: &str| {
-            Reason::InvalidConfig.because(format!("{} is invalid: {cause}", input.name))
-        };
+        let invalid = |cause: &str| Reason::InvalidConfig.because(format!("{} is invalid: {cause}", input.name));
         let object = json::parse(&input.machine_config).map_err(|error| invalid(&error.message))?;
         let (machine_config, findings) = MachineConfig::read(&object);
         let (false, Some(mut config), Some(declared)) =
@@ -68,24 +66,17 @@ impl NodeConfig {
 
         let (mut pieces, mut specs) = (Pieces::default(), BTreeMap::new());
         // Before 3.3 Ignition has no kernel arguments, and the node's daemon applies them instead.
-        let first_native =
-            if config.kernel_arguments.should_exist.is_empty() { Spec::V2_2 } else { Spec::V3_3 };
-        let (older, newer) =
-            Spec::served().split_at(Spec::served().partition_point(|spec| *spec < first_native));
+        let first_native = if config.kernel_arguments.should_exist.is_empty() { Spec::V2_2 } else { Spec::V3_3 };
+        let (older, newer) = Spec::served().split_at(Spec::served().partition_point(|spec| *spec < first_native));
         for (group, moves_arguments) in
             [(newer, false), (older, true)].into_iter().filter(|(group, _)| !group.is_empty())
         {
             if moves_arguments {
                 config.kernel_arguments.should_exist.clear();
             }
-            let moved = if moves_arguments {
-                take(&mut frame.kernel_arguments.should_exist)
-            } else {
-                Vec::new()
-            };
+            let moved = if moves_arguments { take(&mut frame.kernel_arguments.should_exist) } else { Vec::new() };
             let mut embedded = Embedded::new(&object, input.layered_image.as_deref(), &moved);
-            let content =
-                Arc::new(Block { files: vec![embedded.content_file()], units: Vec::new() });
+            let content = Arc::new(Block { files: vec![embedded.content_file()], units: Vec::new() });
             let blocks = [&blocks[..], &[content]].concat();
             for &spec in group {
                 let mut frame = frame.clone();
@@ -113,23 +104,19 @@ impl NodeConfig {
             Err(Failure::Refused(refusal)) => return Err(refusal),
             Err(Failure::Unservable(findings)) => findings,
         };
-        let mut able = Spec::served().iter().filter(|spec| **spec != first).filter_map(|spec| {
-            match attempt(*spec) {
-                Err(Failure::Unservable(_)) => None,
-                Err(Failure::Refused(refusal)) => Some(Err(refusal)),
-                Ok(served) => Some(Ok(served)),
-            }
+        let mut able = Spec::served().iter().filter(|spec| **spec != first).filter_map(|spec| match attempt(*spec) {
+            Err(Failure::Unservable(_)) => None,
+            Err(Failure::Refused(refusal)) => Some(Err(refusal)),
+            Ok(served) => Some(Ok(served)),
         });
         let advice = match able.next().transpose()? {
             Some(served) if asked.is_none() => return Ok(served),
-            Some((oldest, _)) => {
-                match able.flatten().find(|(spec, _)| oldest < first && *spec > first) {
-                    Some((next, _)) => format!(
-                        "The oldest spec that can is {oldest}, and the oldest after {first} is {next}"
-                    ),
-                    None => format!("The oldest spec that can is {oldest}"),
+            Some((oldest, _)) => match able.flatten().find(|(spec, _)| oldest < first && *spec > first) {
+                Some((next, _)) => {
+                    format!("The oldest spec that can is {oldest}, and the oldest after {first} is {next}")
                 }
-            }
+                None => format!("The oldest spec that can is {oldest}"),
+            },
             None => "No spec can".into(),
         };
         let detail = format!(
@@ -162,16 +149,10 @@ impl NodeConfig {
         self.body(Some(Spec::NEWEST), hosts, Encoding::Plain).map(drop)
     }
 
-    fn attempt(
-        &self,
-        spec: Spec,
-        hosts: &[&HostConfig],
-        encoding: Encoding,
-    ) -> Result<Body, Failure> {
+    fn attempt(&self, spec: Spec, hosts: &[&HostConfig], encoding: Encoding) -> Result<Body, Failure> {
         let unsupported = || {
             Failure::Refused(
-                Reason::UnsupportedSpec
-                    .because(format!("spec {spec} is read but not served; ask for 2.2 or later")),
+                Reason::UnsupportedSpec.because(format!("spec {spec} is read but not served; ask for 2.2 or later")),
             )
         };
         let prepared = self
@@ -181,13 +162,10 @@ impl NodeConfig {
             .as_ref()
             .map_err(|findings| Failure::Unservable(findings.clone()))?;
         if hosts.is_empty() {
-            return Ok(
-                if encoding == Encoding::Gzip { &prepared.gzip } else { &prepared.plain }.clone()
-            );
+            return Ok(if encoding == Encoding::Gzip { &prepared.gzip } else { &prepared.plain }.clone());
         }
         let reach = overlay::Reach::of(hosts);
-        let (touched, shared): (Vec<_>, Vec<_>) =
-            prepared.blocks.iter().partition(|(block, _)| reach.touches(block));
+        let (touched, shared): (Vec<_>, Vec<_>) = prepared.blocks.iter().partition(|(block, _)| reach.touches(block));
         let mut base = prepared.frame.clone();
         for (block, _) in touched {
             base.storage.files.extend_from_slice(&block.files);
@@ -200,27 +178,13 @@ impl NodeConfig {
 }
 
 impl Prepared {
-    fn new(
-        frame: v3::Config,
-        blocks: &[Arc<Block>],
-        spec: Spec,
-        pieces: &mut Pieces,
-    ) -> Result<Self, Findings> {
-        let blocks = blocks
-            .iter()
-            .map(|block| Ok((block.clone(), pieces.share(block.entries(&frame, spec)?))));
+    fn new(frame: v3::Config, blocks: &[Arc<Block>], spec: Spec, pieces: &mut Pieces) -> Result<Self, Findings> {
+        let blocks = blocks.iter().map(|block| Ok((block.clone(), pieces.share(block.entries(&frame, spec)?))));
         let blocks = blocks.collect::<Result<Vec<_>, Findings>>()?;
-        let list = interleave(
-            &for_client(frame.clone(), spec, false)?,
-            &blocks.iter().collect::<Vec<_>>(),
-            |bytes| pieces.share(bytes),
-        );
-        Ok(Self {
-            frame,
-            blocks,
-            plain: Body::join(&list, Encoding::Plain),
-            gzip: Body::join(&list, Encoding::Gzip),
-        })
+        let list = interleave(&for_client(frame.clone(), spec, false)?, &blocks.iter().collect::<Vec<_>>(), |bytes| {
+            pieces.share(bytes)
+        });
+        Ok(Self { frame, blocks, plain: Body::join(&list, Encoding::Plain), gzip: Body::join(&list, Encoding::Gzip) })
     }
 }
 
@@ -246,19 +210,11 @@ impl Block {
 fn cut_blocks(frame: &mut v3::Config) -> Vec<Arc<Block>> {
     let mut units = take(&mut frame.systemd.units);
     // In spec 2 an empty drop-in becomes a file, so its unit cannot be translated on its own.
-    frame.systemd.units = units
-        .extract_if(.., |unit| {
-            unit.dropins.iter().any(|dropin| dropin.contents.as_deref() == Some(""))
-        })
-        .collect();
+    frame.systemd.units =
+        units.extract_if(.., |unit| unit.dropins.iter().any(|dropin| dropin.contents.as_deref() == Some(""))).collect();
     frame.systemd.units.extend(units.pop());
-    let files = runs(take(&mut frame.storage.files))
-        .into_iter()
-        .map(|files| Block { files, units: Vec::new() });
-    files
-        .chain(runs(units).into_iter().map(|units| Block { files: Vec::new(), units }))
-        .map(Arc::new)
-        .collect()
+    let files = runs(take(&mut frame.storage.files)).into_iter().map(|files| Block { files, units: Vec::new() });
+    files.chain(runs(units).into_iter().map(|units| Block { files: Vec::new(), units })).map(Arc::new).collect()
 }
 
 fn runs<T: serde::Serialize>(entries: Vec<T>) -> Vec<Vec<T>> {
@@ -278,22 +234,14 @@ fn runs<T: serde::Serialize>(entries: Vec<T>) -> Vec<Vec<T>> {
 }
 
 /// The frame's JSON, with the blocks at the head of its file and unit lists.
-fn interleave(
-    frame: &Config,
-    blocks: &[&(Arc<Block>, Piece)],
-    mut piece: impl FnMut(Bytes) -> Piece,
-) -> Vec<Piece> {
+fn interleave(frame: &Config, blocks: &[&(Arc<Block>, Piece)], mut piece: impl FnMut(Bytes) -> Piece) -> Vec<Piece> {
     let text = json::compact(frame);
     // Quotes inside strings are escaped, so these can only match the keys themselves.
-    let after =
-        |opening: &str| text.find(opening).map_or(text.len(), |start| start + opening.len());
+    let after = |opening: &str| text.find(opening).map_or(text.len(), |start| start + opening.len());
     let (files, units) = (after(r#""files":["#), after(r#""systemd":{"units":["#));
     let text = Bytes::from(text);
     let shared = |of_files: bool| {
-        blocks
-            .iter()
-            .filter(move |(block, _)| block.units.is_empty() == of_files)
-            .map(|(_, piece)| piece.clone())
+        blocks.iter().filter(move |(block, _)| block.units.is_empty() == of_files).map(|(_, piece)| piece.clone())
     };
     let mut list = vec![piece(text.slice(..files))];
     list.extend(shared(true));

@@ -26,13 +26,7 @@ impl<'a> Reach<'a> {
         for overlay in hosts.iter().filter_map(|host| host.overlay.as_ref().ok()) {
             reach.paths.extend(overlay.node_paths().map(|path| &**path));
             reach.trees.extend(overlay.storage.links.iter().map(|link| &*link.path));
-            reach.trees.extend(
-                overlay
-                    .storage
-                    .filesystems
-                    .iter()
-                    .filter_map(|filesystem| filesystem.path.as_deref()),
-            );
+            reach.trees.extend(overlay.storage.filesystems.iter().filter_map(|filesystem| filesystem.path.as_deref()));
             reach.units.extend(overlay.systemd.units.iter().map(|unit| &*unit.name));
             reach.units.extend(overlay.node_paths().filter_map(|path| unit_at(path)));
         }
@@ -45,8 +39,7 @@ impl<'a> Reach<'a> {
                 || self.trees.iter().any(|tree| path::relative_to(&file.path, tree).is_some())
                 || unit_at(&file.path).is_some_and(|unit| self.units.contains(unit))
         };
-        block.files.iter().any(touches_file)
-            || block.units.iter().any(|unit| self.units.contains(&*unit.name))
+        block.files.iter().any(touches_file) || block.units.iter().any(|unit| self.units.contains(&*unit.name))
     }
 }
 
@@ -57,25 +50,17 @@ fn unit_at(path: &str) -> Option<&str> {
 }
 
 /// `pool` need only hold the files and units within the overlays' reach.
-pub fn apply(
-    pool: v3::Config,
-    hosts: &[&HostConfig],
-    added_paths: &[Text],
-) -> Result<v3::Config, Refusal> {
+pub fn apply(pool: v3::Config, hosts: &[&HostConfig], added_paths: &[Text]) -> Result<v3::Config, Refusal> {
     let mut layers = vec![pool];
     for host in hosts {
-        let refuse = |cause: &str| {
-            Reason::InvalidHostConfig
-                .because(format!("HostConfig {} {cause}", printable(&host.name)))
-        };
-        let overlay =
-            host.overlay.as_ref().map_err(|cause| refuse(&format!("is invalid: {cause}")))?;
+        let refuse =
+            |cause: &str| Reason::InvalidHostConfig.because(format!("HostConfig {} {cause}", printable(&host.name)));
+        let overlay = host.overlay.as_ref().map_err(|cause| refuse(&format!("is invalid: {cause}")))?;
         if let Some(path) = added::clash(overlay, added_paths) {
             return Err(refuse(&format!("holds {path}, which the server adds itself; remove it")));
         }
         if let Some(what) = overridden(&layers[0], overlay).filter(|_| !host.allow_override) {
-            let advice =
-                "which the node's daemon would see as drift; set allowOverride to accept that";
+            let advice = "which the node's daemon would see as drift; set allowOverride to accept that";
             return Err(refuse(&format!("overrides the pool's {}, {advice}", printable(&what))));
         }
         layers.iter_mut().for_each(|layer| forget_replaced_contents(layer, overlay));
@@ -96,11 +81,8 @@ pub fn apply(
     let findings = validate::spec3(&merged);
     if findings.has_errors() {
         let names: Vec<_> = hosts.iter().map(|host| printable(&host.name)).collect();
-        let detail = format!(
-            "HostConfig {} merged over the pool is invalid: {}",
-            names.join(" and "),
-            findings.summary()
-        );
+        let detail =
+            format!("HostConfig {} merged over the pool is invalid: {}", names.join(" and "), findings.summary());
         return Err(Reason::InvalidHostConfig.because(detail));
     }
     Ok(merged)
@@ -119,27 +101,18 @@ fn overridden(pool: &v3::Config, overlay: &v3::Config) -> Option<String> {
         own.contents.is_some()
             || own.enabled.is_some()
             || own.mask.is_some()
-            || own
-                .dropins
-                .iter()
-                .any(|dropin| theirs.dropins.iter().any(|other| other.name == dropin.name))
+            || own.dropins.iter().any(|dropin| theirs.dropins.iter().any(|other| other.name == dropin.name))
     };
     let mut units = overlay.systemd.units.iter();
-    let unit = units.find(|own| {
-        pool.systemd.units.iter().any(|theirs| theirs.name == own.name && changes(own, theirs))
-    })?;
+    let unit =
+        units.find(|own| pool.systemd.units.iter().any(|theirs| theirs.name == own.name && changes(own, theirs)))?;
     Some(format!("unit {}", unit.name))
 }
 
 /// A new source must not inherit the old one's hash or headers: the boot would fail on them.
 fn forget_replaced_contents(layer: &mut v3::Config, overlay: &v3::Config) {
-    let replaced: HashSet<_> = overlay
-        .storage
-        .files
-        .iter()
-        .filter(|file| file.contents.source.is_some())
-        .map(|file| &file.path)
-        .collect();
+    let replaced: HashSet<_> =
+        overlay.storage.files.iter().filter(|file| file.contents.source.is_some()).map(|file| &file.path).collect();
     for file in layer.storage.files.iter_mut().filter(|file| replaced.contains(&file.path)) {
         file.contents = v3::Resource::default();
     }

@@ -27,10 +27,7 @@ impl ControllerConfig {
         let mut bytes = |key| {
             let decoded = BASE64_STANDARD.decode(spec.text(key).replace(['\r', '\n'], ""));
             decoded
-                .map_err(|_| {
-                    spec.error(key, "this is not base64")
-                        .hint("encode the PEM text with `base64 -w0`")
-                })
+                .map_err(|_| spec.error(key, "this is not base64").hint("encode the PEM text with `base64 -w0`"))
                 .unwrap_or_default()
         };
         let config = Self {
@@ -39,9 +36,7 @@ impl ControllerConfig {
             root_ca: bytes("rootCAData"),
             os_image: spec.text("baseOSContainerImage"),
             extensions_image: spec.text("baseOSExtensionsContainerImage"),
-            internal_api_url: object
-                .text_at(&["spec", "infra", "status", "apiServerInternalURI"])
-                .into(),
+            internal_api_url: object.text_at(&["spec", "infra", "status", "apiServerInternalURI"]).into(),
         };
         (config, findings)
     }

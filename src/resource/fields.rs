@@ -11,16 +11,7 @@ const HOMES: [(&str, &[&str]); 4] = [
     ("under `metadata`", &["name", "labels", "annotations"]),
     (
         "under `spec`",
-        &[
-            "config",
-            "kernelArguments",
-            "extensions",
-            "kernelType",
-            "fips",
-            "osImageURL",
-            "match",
-            "pools",
-        ],
+        &["config", "kernelArguments", "extensions", "kernelType", "fips", "osImageURL", "match", "pools"],
     ),
 ];
 
@@ -49,17 +40,12 @@ impl<'a> Fields<'a> {
     }
 
     pub fn flag(&mut self, key: &'static str) -> bool {
-        self.typed(key, "true or false", |node| {
-            if let Data::Bool(flag) = node.data { Some(flag) } else { None }
-        }) == Some(true)
+        self.typed(key, "true or false", |node| if let Data::Bool(flag) = node.data { Some(flag) } else { None })
+            == Some(true)
     }
 
     /// A list of strings, each made into a `T` or reported with `parse`'s message.
-    pub fn list<T>(
-        &mut self,
-        key: &'static str,
-        parse: impl Fn(&Text) -> Result<T, &'static str>,
-    ) -> Vec<T> {
+    pub fn list<T>(&mut self, key: &'static str, parse: impl Fn(&Text) -> Result<T, &'static str>) -> Vec<T> {
         let mut parsed = Vec::new();
         // A lone string is reported but still read, so that an invalid object keeps its subjects.
         let items = match self.node.get(key) {
@@ -70,9 +56,7 @@ impl<'a> Fields<'a> {
         for (index, item) in items.iter().enumerate().filter(|(_, item)| !item.is_null()) {
             match item.text().ok_or("expected a string; put the value in quotes").and_then(&parse) {
                 Ok(value) => parsed.push(value),
-                Err(message) => {
-                    _ = self.findings.error(&self.at.key(key).item(index, None), message)
-                }
+                Err(message) => _ = self.findings.error(&self.at.key(key).item(index, None), message),
             }
         }
         parsed
@@ -98,9 +82,7 @@ impl<'a> Fields<'a> {
                     format!("it belongs {home}; check the indentation"),
                 ),
                 (None, meant) => (
-                    entry
-                        .printable_key()
-                        .map_or("unknown key".into(), |key| format!("unknown key `{key}`")),
+                    entry.printable_key().map_or("unknown key".into(), |key| format!("unknown key `{key}`")),
                     meant.map_or_else(
                         || format!("the keys here are {}", known.join(", ")),
                         |meant| format!("did you mean `{meant}`?"),
@@ -112,26 +94,18 @@ impl<'a> Fields<'a> {
     }
 
     fn items(&mut self, key: &'static str) -> &'a [Node] {
-        self.typed(key, "a list", |node| matches!(node.data, Data::List(_)).then(|| node.items()))
-            .unwrap_or_default()
+        self.typed(key, "a list", |node| matches!(node.data, Data::List(_)).then(|| node.items())).unwrap_or_default()
     }
 
-    fn typed<T>(
-        &mut self,
-        key: &'static str,
-        expected: &str,
-        read: impl FnOnce(&'a Node) -> Option<T>,
-    ) -> Option<T> {
+    fn typed<T>(&mut self, key: &'static str, expected: &str, read: impl FnOnce(&'a Node) -> Option<T>) -> Option<T> {
         let node = self.node.get(key)?;
         let value = read(node);
         if value.is_none() {
-            self.error(key, format!("expected {expected}, found {}", node.kind_name())).hint(
-                match expected {
-                    "a list" => "write each item after a `- `",
-                    "an object" => "check the indentation",
-                    _ => "check the quotes",
-                },
-            );
+            self.error(key, format!("expected {expected}, found {}", node.kind_name())).hint(match expected {
+                "a list" => "write each item after a `- `",
+                "an object" => "check the indentation",
+                _ => "check the quotes",
+            });
         }
         value
     }

@@ -42,9 +42,9 @@ impl HostId {
     pub fn new(kind: HostKind, text: &str) -> Result<Self, &'static str> {
         let text = text.trim();
         let value = match kind {
-            HostKind::Mac => mac(text).ok_or(
-                "a MAC address reads 52:54:00:ab:cd:ef, 52-54-00-ab-cd-ef or 5254.00ab.cdef",
-            )?,
+            HostKind::Mac => {
+                mac(text).ok_or("a MAC address reads 52:54:00:ab:cd:ef, 52-54-00-ab-cd-ef or 5254.00ab.cdef")?
+            }
             _ if text.is_empty() || text.len() > 255 => {
                 return Err("a host's name, UUID or serial has 1 to 255 bytes");
             }
@@ -63,9 +63,8 @@ impl fmt::Display for HostId {
 
 fn mac(text: &str) -> Option<String> {
     let forms = [(':', 2), ('-', 2), ('.', 4)];
-    let (separator, _) = forms
-        .into_iter()
-        .find(|(separator, width)| text.split(*separator).all(|group| group.len() == *width))?;
+    let (separator, _) =
+        forms.into_iter().find(|(separator, width)| text.split(*separator).all(|group| group.len() == *width))?;
     let mut bytes = [0; 6];
     hex::decode_to_slice(text.replace(separator, ""), &mut bytes).ok()?;
     Some(bytes.map(|byte| hex::encode([byte])).join(":"))
@@ -80,14 +79,9 @@ mod tests {
         for spelling in ["52:54:00:AB:cd:EF", "52-54-00-ab-cd-ef", "5254.00AB.cdef"] {
             assert_eq!(&*HostId::new(HostKind::Mac, spelling).unwrap().value, "52:54:00:ab:cd:ef");
         }
-        for malformed in [
-            "",
-            "52:54:00:ab:cd",
-            "52:54-00:ab:cd:ef",
-            "52:54:00:ab:cd:eg",
-            "5:254:00:ab:cd:ef",
-            "é:é:é:é:é:é",
-        ] {
+        for malformed in
+            ["", "52:54:00:ab:cd", "52:54-00:ab:cd:ef", "52:54:00:ab:cd:eg", "5:254:00:ab:cd:ef", "é:é:é:é:é:é"]
+        {
             assert!(HostId::new(HostKind::Mac, malformed).is_err(), "{malformed}");
         }
     }

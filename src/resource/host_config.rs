@@ -39,26 +39,20 @@ impl HostConfig {
             .flat_map(|kind| matching.list(kind.plural(), |text| HostId::new(kind, text)))
             .collect();
         identities.shrink_to_fit();
-        let networks = matching.list("addresses", |text| {
-            network(text).ok_or("this is neither an IP address nor a CIDR")
-        });
+        let networks =
+            matching.list("addresses", |text| network(text).ok_or("this is neither an IP address nor a CIDR"));
         if identities.is_empty() && !spec.findings.has_errors() {
             if networks.is_empty() {
                 spec.error("match", "this HostConfig matches no host")
                     .hint("list macs, hostnames, uuids, serials or addresses");
             } else if host_token_only {
-                spec.error(
-                    "hostTokenOnly",
-                    "no token can name a host that is matched by address alone",
-                )
-                .hint("add a MAC, hostname, UUID or serial");
+                spec.error("hostTokenOnly", "no token can name a host that is matched by address alone")
+                    .hint("add a MAC, hostname, UUID or serial");
             }
         }
 
-        let (config, mut inner) =
-            spec.node.get("config").map_or((None, Findings::default()), Config::read);
-        let config =
-            config.and_then(|config| config.into_v3(&TranslateOptions::default(), &mut inner));
+        let (config, mut inner) = spec.node.get("config").map_or((None, Findings::default()), Config::read);
+        let config = config.and_then(|config| config.into_v3(&TranslateOptions::default(), &mut inner));
         spec.findings.absorb(&spec.at.key("config"), inner);
         let overlay = match findings.has_errors() {
             true => Err(findings.summary()),

@@ -9,25 +9,11 @@ use crate::document::{At, Findings, Node, Severity, Text, nearest};
 use crate::ignition::v3::{self, SPECIAL_MODE_BITS};
 use crate::ignition::{Config, Spec, TranslateOptions};
 
-const SPEC_KEYS: &[&str] = &[
-    "config",
-    "kernelArguments",
-    "extensions",
-    "fips",
-    "kernelType",
-    "osImageURL",
-    "baseOSExtensionsContainerImage",
-];
+const SPEC_KEYS: &[&str] =
+    &["config", "kernelArguments", "extensions", "fips", "kernelType", "osImageURL", "baseOSExtensionsContainerImage"];
 const KERNEL_TYPES: [&str; 3] = ["default", "realtime", "64k-pages"];
-const EXTENSIONS: [&str; 7] = [
-    "ipsec",
-    "kerberos",
-    "kernel-devel",
-    "sandboxed-containers",
-    "sysstat",
-    "two-node-ha",
-    "usbguard",
-];
+const EXTENSIONS: [&str; 7] =
+    ["ipsec", "kerberos", "kernel-devel", "sandboxed-containers", "sysstat", "two-node-ha", "usbguard"];
 const GENERATED: &str = "machineconfiguration.openshift.io/generated-by-controller-version";
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -96,9 +82,7 @@ impl MachineConfig {
             let (config, mut inner) = Config::read(node);
             config.iter().for_each(|config| check(config, &mut inner));
             declared = config.as_ref().map(Config::spec);
-            ignition = config.and_then(|config| {
-                config.into_v3(&TranslateOptions::for_machine_config(), &mut inner)
-            });
+            ignition = config.and_then(|config| config.into_v3(&TranslateOptions::for_machine_config(), &mut inner));
             spec.findings.absorb(&spec.at.key("config"), inner);
         }
         let generated = !annotation(object, GENERATED).is_empty();
@@ -112,18 +96,13 @@ impl MachineConfig {
                 .error(&at.key("kernelType"), "unknown `kernelType`")
                 .hint(format!("use one of {}", KERNEL_TYPES.join(", ")));
         }
-        for (index, extension) in
-            extensions.iter().enumerate().filter(|(_, name)| !EXTENSIONS.contains(&&***name))
-        {
+        for (index, extension) in extensions.iter().enumerate().filter(|(_, name)| !EXTENSIONS.contains(&&***name)) {
             let hint = nearest(extension, EXTENSIONS).map_or_else(
                 || format!("it knows {}", EXTENSIONS.join(", ")),
                 |meant| format!("did you mean `{meant}`?"),
             );
             findings
-                .warn(
-                    &at.key("extensions").item(index, None),
-                    "OpenShift would refuse this unknown extension",
-                )
+                .warn(&at.key("extensions").item(index, None), "OpenShift would refuse this unknown extension")
                 .hint(hint);
         }
         if let Some(spec @ (Spec::V2_3 | Spec::V2_4 | Spec::V3_6)) = self.declared {
@@ -138,29 +117,20 @@ impl MachineConfig {
 fn refuse_special_file_modes(config: &Config, findings: &mut Findings) {
     let modes: Vec<_> = match config {
         _ if config.spec() >= Spec::V3_6 => return,
-        Config::V2(config) => {
-            config.storage.files.iter().map(|file| (&file.path, file.mode)).collect()
-        }
-        Config::V3(config) => {
-            config.storage.files.iter().map(|file| (&file.path, file.mode)).collect()
-        }
+        Config::V2(config) => config.storage.files.iter().map(|file| (&file.path, file.mode)).collect(),
+        Config::V3(config) => config.storage.files.iter().map(|file| (&file.path, file.mode)).collect(),
     };
     let storage = At::Root.key("storage");
     let files = storage.key("files");
-    for (index, (path, _)) in modes
-        .into_iter()
-        .enumerate()
-        .filter(|(_, (_, mode))| mode.unwrap_or(0) & SPECIAL_MODE_BITS != 0)
+    for (index, (path, _)) in
+        modes.into_iter().enumerate().filter(|(_, (_, mode))| mode.unwrap_or(0) & SPECIAL_MODE_BITS != 0)
     {
         let file = files.item(index, Some(path));
         let place = file.key("mode").path();
         // Validation warned of this mode already, and knows whether it is a decimal slip.
         let warning = findings.0.extract_if(.., |finding| finding.path == place).next();
-        let (cause, hint) = warning
-            .map(|warning| (format!(" ({})", warning.message), warning.hint))
-            .unwrap_or_default();
-        findings
-            .error(&file.key("mode"), format!("OpenShift refuses a file mode above 0777{cause}"))
-            .hint = hint;
+        let (cause, hint) =
+            warning.map(|warning| (format!(" ({})", warning.message), warning.hint)).unwrap_or_default();
+        findings.error(&file.key("mode"), format!("OpenShift refuses a file mode above 0777{cause}")).hint = hint;
     }
 }

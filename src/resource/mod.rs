@@ -48,18 +48,15 @@ pub fn each_object(document: Node, visit: &mut impl FnMut(Node)) {
     let api_version = document.get("apiVersion").cloned();
     let items = match (document.data, &listed_kind) {
         (Data::List(items), _) => items,
-        (Data::Map(entries), Some(_)) => {
-            match entries.into_iter().rfind(|entry| &*entry.key == "items") {
-                Some(Entry { node: Node { data: Data::List(items), .. }, .. }) => items,
-                _ => return,
-            }
-        }
+        (Data::Map(entries), Some(_)) => match entries.into_iter().rfind(|entry| &*entry.key == "items") {
+            Some(Entry { node: Node { data: Data::List(items), .. }, .. }) => items,
+            _ => return,
+        },
         (data, _) => return visit(Node { span: document.span, data }),
     };
     for mut item in items {
         // The API server leaves the kind off the items of a typed list.
-        let implied =
-            listed_kind.as_deref().filter(|kind| !kind.is_empty() && item.get("kind").is_none());
+        let implied = listed_kind.as_deref().filter(|kind| !kind.is_empty() && item.get("kind").is_none());
         if let (Some(kind), Data::Map(entries)) = (implied, &mut item.data) {
             let header = [
                 Entry::new("kind", Data::Text(kind.into()).into()),

@@ -65,21 +65,14 @@ impl Pool {
 
     /// The pool of a role that has no MachineConfigPool of its own.
     pub fn implied(role: &str) -> Self {
-        let roles =
-            if matches!(role, "master" | "arbiter") { &[role][..] } else { &["worker", role] };
-        Self {
-            name: role.into(),
-            machine_config_selector: Selector::any_of(ROLE_LABEL, roles),
-            ..Self::default()
-        }
+        let roles = if matches!(role, "master" | "arbiter") { &[role][..] } else { &["worker", role] };
+        Self { name: role.into(), machine_config_selector: Selector::any_of(ROLE_LABEL, roles), ..Self::default() }
     }
 
     /// What a new node gets, and why. The target is trusted only once a node has reached it.
     pub fn for_new_nodes(&self) -> (&Configuration, &'static str) {
         match self.updated_nodes {
-            1.. => {
-                (&self.target, "it is the pool's spec.configuration, and a node has updated to it")
-            }
+            1.. => (&self.target, "it is the pool's spec.configuration, and a node has updated to it"),
             _ => (
                 &self.current,
                 "it is the pool's status.configuration, since no node has updated to spec.configuration",

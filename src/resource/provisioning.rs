@@ -20,8 +20,7 @@ impl Provisioning {
         let mut findings = Findings::default();
         let mut root = Fields::root(object, &mut findings);
         let mut spec = root.object("spec");
-        let interface =
-            Some(spec.text("provisioningInterface").to_string()).filter(|name| !name.is_empty());
+        let interface = Some(spec.text("provisioningInterface").to_string()).filter(|name| !name.is_empty());
         let key = if spec.text("provisioningDHCPRange").is_empty() {
             "provisioningNetworkCIDR"
         } else {
@@ -58,9 +57,7 @@ impl FromStr for AddressRange {
         };
         let (first, last) = text.split_once(['-', ',']).unwrap_or((text, text));
         match (address(first)?, address(last)?) {
-            (first, last) if first.is_ipv4() != last.is_ipv4() => {
-                Err("a range cannot mix IPv4 and IPv6")
-            }
+            (first, last) if first.is_ipv4() != last.is_ipv4() => Err("a range cannot mix IPv4 and IPv6"),
             (first, last) if first > last => Err("the range ends before it starts"),
             (first, last) => Ok(Self(first, last)),
         }
@@ -73,23 +70,11 @@ mod tests {
 
     #[test]
     fn a_range_holds_its_ends_and_only_its_family() {
-        let holds = |range: &str, address: &str| {
-            range.parse::<AddressRange>().unwrap().contains(address.parse().unwrap())
-        };
-        assert!(
-            holds("10.0.0.5, 10.0.0.9", "10.0.0.9")
-                && holds("10.0.0.5-10.0.0.9", "::ffff:10.0.0.5")
-        );
-        assert!(
-            holds("10.0.0.77/24", "10.0.0.1")
-                && holds("fd00::/64", "fd00::1")
-                && holds("::1", "::1")
-        );
-        assert!(
-            !holds("10.0.0.5-10.0.0.9", "10.0.0.10")
-                && !holds("0.0.0.0/0", "::1")
-                && !holds("::/0", "10.0.0.1")
-        );
+        let holds =
+            |range: &str, address: &str| range.parse::<AddressRange>().unwrap().contains(address.parse().unwrap());
+        assert!(holds("10.0.0.5, 10.0.0.9", "10.0.0.9") && holds("10.0.0.5-10.0.0.9", "::ffff:10.0.0.5"));
+        assert!(holds("10.0.0.77/24", "10.0.0.1") && holds("fd00::/64", "fd00::1") && holds("::1", "::1"));
+        assert!(!holds("10.0.0.5-10.0.0.9", "10.0.0.10") && !holds("0.0.0.0/0", "::1") && !holds("::/0", "10.0.0.1"));
         for bad in ["", "10.0.0.9-10.0.0.5", "10.0.0.1-::1", "10.0.0.0/33"] {
             assert!(bad.parse::<AddressRange>().is_err(), "{bad}");
         }

@@ -7,21 +7,14 @@ pub fn parse(text: &str) -> Result<Vec<Text>, String> {
     if text.contains("PRIVATE KEY") || text.starts_with("PuTTY-User-Key") {
         return Err("this is a private key; give the public one (.pub)".into());
     }
-    let lines = text
-        .lines()
-        .map(str::trim)
-        .enumerate()
-        .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+    let lines = text.lines().map(str::trim).enumerate().filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
     let keys = lines.map(|(index, line)| {
-        let mut from_type = line.split_whitespace().skip_while(|word| {
-            !["ssh-", "ecdsa-", "sk-"].iter().any(|prefix| word.starts_with(prefix))
-        });
+        let mut from_type = line
+            .split_whitespace()
+            .skip_while(|word| !["ssh-", "ecdsa-", "sk-"].iter().any(|prefix| word.starts_with(prefix)));
         match from_type.nth(1) {
             Some(_) => Ok(line.into()),
-            None => Err(format!(
-                "line {} is not an OpenSSH public key such as `ssh-ed25519 AAAA…`",
-                index + 1
-            )),
+            None => Err(format!("line {} is not an OpenSSH public key such as `ssh-ed25519 AAAA…`", index + 1)),
         }
     });
     keys.collect()
@@ -38,8 +31,6 @@ pub fn from_install_config(config: &Node) -> Result<Vec<Text>, String> {
 pub fn from_cluster_config(config_map: &Node) -> Result<Vec<Text>, String> {
     match config_map.text_at(&["data", "install-config"]) {
         "" => Ok(Vec::new()),
-        text => {
-            from_install_config(&document::single_document(text).map_err(|error| error.message)?)
-        }
+        text => from_install_config(&document::single_document(text).map_err(|error| error.message)?),
     }
 }

@@ -20,54 +20,34 @@ pub fn translate(config: v3::Config, findings: &mut Findings) -> v2::Config {
     v2::Config {
         ignition: metadata(ignition, findings),
         networkd: v2::Networkd::default(),
-        passwd: v2::Passwd {
-            users: passwd.users.into_iter().map(user).collect(),
-            groups: passwd.groups,
-        },
+        passwd: v2::Passwd { users: passwd.users.into_iter().map(user).collect(), groups: passwd.groups },
         storage: self::storage(storage, findings),
         systemd: v2::Systemd { units },
     }
 }
 
 fn metadata(ignition: v3::Ignition, findings: &mut Findings) -> v2::Ignition {
-    let v3::Ignition {
-        version,
-        config: v3::References { merge, replace },
-        proxy,
-        mut security,
-        timeouts,
-    } = ignition;
+    let v3::Ignition { version, config: v3::References { merge, replace }, proxy, mut security, timeouts } = ignition;
     let replace = if replace.source.is_some() { replace } else { Resource::default() };
     if !merge.is_empty() || replace.source.is_some() {
-        let message = "spec 2 concatenates referenced configs instead of merging them, and they must be spec 2 themselves";
+        let message =
+            "spec 2 concatenates referenced configs instead of merging them, and they must be spec 2 themselves";
         findings.warn(&At::Root.key("ignition").key("config"), message);
     }
     let authorities = &mut security.tls.certificate_authorities;
     *authorities = authorities.drain(..).flat_map(one_certificate_each).collect();
-    v2::Ignition {
-        version,
-        config: v2::References { append: merge, replace },
-        proxy,
-        security,
-        timeouts,
-    }
+    v2::Ignition { version, config: v2::References { append: merge, replace }, proxy, security, timeouts }
 }
 
 /// A spec 2 client trusts only the first certificate of an entry.
 fn one_certificate_each(authority: Resource) -> Vec<Resource> {
-    let bytes = authority
-        .is_inline()
-        .then(|| Inflater::default().open(&authority).ok())
-        .flatten()
-        .unwrap_or_default();
+    let bytes = authority.is_inline().then(|| Inflater::default().open(&authority).ok()).flatten().unwrap_or_default();
     let bundle = String::from_utf8_lossy(&bytes);
     match pem_blocks(&bundle) {
         blocks if blocks.len() < 2 => vec![authority],
         blocks => blocks
             .into_iter()
-            .map(|block| {
-                Resource::from_source(data_url::encode_text_base64(bundle[block].as_bytes()))
-            })
+            .map(|block| Resource::from_source(data_url::encode_text_base64(bundle[block].as_bytes())))
             .collect(),
     }
 }
@@ -78,9 +58,7 @@ fn storage(storage: v3::Storage, findings: &mut Findings) -> v2::Storage {
     let (mut layout, mut unmounted) = (Layout::default(), 0);
     let filesystems = each(&filesystems, &at.key("filesystems"))
         .map(|(entry, at)| {
-            let name = filled(&entry.path)
-                .cloned()
-                .inspect(|mount| layout.add(mount.clone(), mount.clone()));
+            let name = filled(&entry.path).cloned().inspect(|mount| layout.add(mount.clone(), mount.clone()));
             let name = name.unwrap_or_else(|| {
                 unmounted += 1;
                 unmounted.to_string().into()
@@ -96,12 +74,8 @@ fn storage(storage: v3::Storage, findings: &mut Findings) -> v2::Storage {
         directories: each(&directories, &at.key("directories"))
             .map(|(entry, at)| directory(entry, &layout, &listed, &at, findings))
             .collect(),
-        files: each(&files, &at.key("files"))
-            .flat_map(|(entry, at)| file(entry, &layout, &at, findings))
-            .collect(),
-        links: each(&links, &at.key("links"))
-            .map(|(entry, at)| link(entry, &layout, &at, findings))
-            .collect(),
+        files: each(&files, &at.key("files")).flat_map(|(entry, at)| file(entry, &layout, &at, findings)).collect(),
+        links: each(&links, &at.key("links")).map(|(entry, at)| link(entry, &layout, &at, findings)).collect(),
     }
 }
 
@@ -135,36 +109,14 @@ fn disk(v3::Disk { device, wipe_table, partitions }: v3::Disk) -> v2::Disk {
     v2::Disk { device, wipe_table: wipe_table == Some(true), partitions: partitions.collect() }
 }
 
-fn filesystem(
-    entry: &v3::Filesystem,
-    name: Text,
-    at: &At<'_>,
-    findings: &mut Findings,
-) -> v2::Filesystem {
-    let v3::Filesystem {
-        device,
-        format,
-        path: _,
-        label,
-        uuid,
-        wipe_filesystem,
-        options,
-        mount_options: _,
-    } = entry.clone();
+fn filesystem(entry: &v3::Filesystem, name: Text, at: &At<'_>, findings: &mut Findings) -> v2::Filesystem {
+    let v3::Filesystem { device, format, path: _, label, uuid, wipe_filesystem, options, mount_options: _ } =
+        entry.clone();
     if format.is_inert() {
-        findings
-            .error(&at.key("format"), "spec 2 needs a format for every filesystem; 3.0 does not");
+        findings.error(&at.key("format"), "spec 2 needs a format for every filesystem; 3.0 does not");
     }
     let (format, wipe_filesystem) = (format.unwrap_or_default(), wipe_filesystem == Some(true));
-    let mount = v2::Mount {
-        device,
-        format,
-        label,
-        uuid,
-        options: options.0,
-        wipe_filesystem,
-        create: None,
-    };
+    let mount = v2::Mount { device, format, label, uuid, options: options.0, wipe_filesystem, create: None };
     v2::Filesystem { name, path: None, mount: Some(mount.into()) }
 }
 
@@ -174,24 +126,17 @@ fn file(entry: &v3::File, layout: &Layout, at: &At<'_>, findings: &mut Findings)
     let creates = contents.source.is_some();
     if mode.is_none() && !creates {
         findings
-            .warn(
-                at,
-                "spec 2 cannot leave the mode to the machine, so a file that exists becomes 0644",
-            )
+            .warn(at, "spec 2 cannot leave the mode to the machine, so a file that exists becomes 0644")
             .hint("give a `mode`");
     }
-    let mut parts: Vec<_> = creates
-        .then_some((contents, false))
-        .into_iter()
-        .chain(append.0.into_iter().map(|part| (part, true)))
-        .collect();
+    let mut parts: Vec<_> =
+        creates.then_some((contents, false)).into_iter().chain(append.0.into_iter().map(|part| (part, true))).collect();
     if parts.is_empty() {
         // Appending nothing makes a missing file and keeps an existing one.
         parts.push((Resource::default(), true));
     }
     let entries = parts.into_iter().map(|(mut contents, append)| {
-        contents.source =
-            Some(filled(&contents.source).cloned().unwrap_or_else(|| EMPTY_SOURCE.into()));
+        contents.source = Some(filled(&contents.source).cloned().unwrap_or_else(|| EMPTY_SOURCE.into()));
         contents.compression.take_if(|name| name.is_empty());
         v2::File {
             filesystem: filesystem.clone(),
@@ -216,18 +161,12 @@ fn directory(
 ) -> v2::Directory {
     let v3::Directory { path, mode, overwrite, user, group } = entry.clone();
     let unusual = mode.is_some_and(|mode| mode != 0o755) || !user.is_absent() || !group.is_absent();
-    if unusual && path::ancestors(&path).next_back().is_some_and(|parent| !listed.contains(parent))
-    {
-        findings
-            .warn(at, "spec 2 gives missing parent directories this mode and owner too")
-            .hint("list the parents");
+    if unusual && path::ancestors(&path).next_back().is_some_and(|parent| !listed.contains(parent)) {
+        findings.warn(at, "spec 2 gives missing parent directories this mode and owner too").hint("list the parents");
     }
     if mode.is_none() || user.is_absent() || group.is_absent() {
         findings
-            .warn(
-                at,
-                "if the directory exists, spec 2 resets what is not given here to 0755 and root",
-            )
+            .warn(at, "if the directory exists, spec 2 resets what is not given here to 0755 and root")
             .hint("give a mode, user and group");
     }
     let (filesystem, path) = layout.split(&path);
@@ -250,30 +189,14 @@ fn link(entry: &v3::Link, layout: &Layout, at: &At<'_>, findings: &mut Findings)
 }
 
 /// Spec 2 skips an empty drop-in, so that is written as an empty file instead.
-fn unit(
-    entry: &v3::Unit,
-    files: &mut Vec<v3::File>,
-    at: &At<'_>,
-    findings: &mut Findings,
-) -> v2::Unit {
+fn unit(entry: &v3::Unit, files: &mut Vec<v3::File>, at: &At<'_>, findings: &mut Findings) -> v2::Unit {
     let v3::Unit { name, enabled, mask, contents, mut dropins } = entry.clone();
     if mask == Some(false) {
         findings.warn(&at.key("mask"), "spec 2 cannot unmask a unit, so a masked one stays masked");
     }
     let empty = dropins.extract_if(.., |dropin| dropin.contents.as_deref() == Some(""));
-    files.extend(
-        empty.map(|dropin| {
-            v3::File::inline(&path::dropin(path::UNIT_DIR, &name, &dropin.name), b"")
-        }),
-    );
-    v2::Unit {
-        name,
-        enable: false,
-        enabled,
-        mask: mask == Some(true),
-        contents: contents.unwrap_or_default(),
-        dropins,
-    }
+    files.extend(empty.map(|dropin| v3::File::inline(&path::dropin(path::UNIT_DIR, &name, &dropin.name), b"")));
+    v2::Unit { name, enable: false, enabled, mask: mask == Some(true), contents: contents.unwrap_or_default(), dropins }
 }
 
 fn user(user: v3::User) -> v2::User {

@@ -25,14 +25,9 @@ impl Layout {
 
     /// The filesystem that holds an absolute path, and the path inside it.
     pub fn split(&self, absolute: &Text) -> (Text, Text) {
-        let candidates =
-            [&**absolute].into_iter().chain(path::ancestors(absolute).rev()).chain(["/"]);
-        let mut holders = candidates.filter_map(|mount| {
-            Some((self.mounted_at.get(mount)?, path::relative_to(absolute, mount)?))
-        });
-        holders.next().map_or_else(
-            || (ROOT.into(), absolute.clone()),
-            |(name, inside)| (name.clone(), inside.into()),
-        )
+        let candidates = [&**absolute].into_iter().chain(path::ancestors(absolute).rev()).chain(["/"]);
+        let mut holders =
+            candidates.filter_map(|mount| Some((self.mounted_at.get(mount)?, path::relative_to(absolute, mount)?)));
+        holders.next().map_or_else(|| (ROOT.into(), absolute.clone()), |(name, inside)| (name.clone(), inside.into()))
     }
 }

@@ -50,18 +50,11 @@ impl TranslateOptions {
 }
 
 /// Translates a valid config. The result is valid unless an error is reported.
-pub fn translate(
-    config: Config,
-    target: Spec,
-    options: &TranslateOptions,
-    findings: &mut Findings,
-) -> Config {
+pub fn translate(config: Config, target: Spec, options: &TranslateOptions, findings: &mut Findings) -> Config {
     let translated = match config {
         Config::V3(config) => from_v3(config, target, findings),
         Config::V2(config) if target.is_v2() => Config::V2(within_v2(config, target, findings)),
-        Config::V2(config) => {
-            from_v3(up_to_v3::translate(config, options, findings), target, findings)
-        }
+        Config::V2(config) => from_v3(up_to_v3::translate(config, options, findings), target, findings),
     };
     // Values that the target lacks, such as a URL scheme or a format, show up here.
     if !findings.has_errors() {
@@ -104,8 +97,7 @@ fn make_old_defaults_explicit(config: &mut v2::Config) {
             .for_each(|mode| *mode = mode.or(Some(0)));
     }
     if spec == Spec::V2_0 {
-        let owners =
-            config.storage.files.iter_mut().flat_map(|file| [&mut file.user, &mut file.group]);
+        let owners = config.storage.files.iter_mut().flat_map(|file| [&mut file.user, &mut file.group]);
         owners.for_each(|owner| owner.id = owner.id.or(Some(0)));
     }
 }

@@ -44,11 +44,7 @@ fn forget_replaced_lists(users: &mut [User], findings: &mut Findings) {
             user.ssh_authorized_keys.clear();
             let message = "a later entry for this user replaces these keys, as it did in spec 2";
             findings.warn(
-                &At::Root
-                    .key("passwd")
-                    .key("users")
-                    .item(index, Some(&user.name))
-                    .key("sshAuthorizedKeys"),
+                &At::Root.key("passwd").key("users").item(index, Some(&user.name)).key("sshAuthorizedKeys"),
                 message,
             );
         }
@@ -65,16 +61,13 @@ fn nodes(storage: &mut Storage, findings: &mut Findings) {
         match files.get_mut(&file.path) {
             Some(earlier) if file.contents.source.is_none() => {
                 earlier.append.append(&mut file.append);
-                (earlier.mode, earlier.user, earlier.group) =
-                    (file.mode.or(earlier.mode), file.user, file.group);
+                (earlier.mode, earlier.user, earlier.group) = (file.mode.or(earlier.mode), file.user, file.group);
             }
             Some(earlier) => {
                 if file.overwrite != Some(true) {
-                    let message = "spec 2 failed here, since an earlier entry wrote this path; this entry now replaces it";
-                    findings.warn(
-                        &At::Root.key("storage").key("files").item(index, Some(&file.path)),
-                        message,
-                    );
+                    let message =
+                        "spec 2 failed here, since an earlier entry wrote this path; this entry now replaces it";
+                    findings.warn(&At::Root.key("storage").key("files").item(index, Some(&file.path)), message);
                 }
                 *earlier = File { overwrite: file.overwrite.max(earlier.overwrite), ..file };
             }
@@ -83,22 +76,14 @@ fn nodes(storage: &mut Storage, findings: &mut Findings) {
     }
     keep_last(&mut storage.directories);
     keep_last(&mut storage.links);
-    let linked: HashSet<_> = storage
-        .links
-        .iter()
-        .filter(|link| link.overwrite == Some(true))
-        .map(|link| &link.path)
-        .collect();
-    let overwritten =
-        |path: &Text| files.get(path).is_some_and(|file| file.overwrite == Some(true));
-    storage
-        .directories
-        .retain(|directory| !linked.contains(&directory.path) && !overwritten(&directory.path));
+    let linked: HashSet<_> =
+        storage.links.iter().filter(|link| link.overwrite == Some(true)).map(|link| &link.path).collect();
+    let overwritten = |path: &Text| files.get(path).is_some_and(|file| file.overwrite == Some(true));
+    storage.directories.retain(|directory| !linked.contains(&directory.path) && !overwritten(&directory.path));
     storage.files = files.into_values().filter(|file| !linked.contains(&file.path)).collect();
 }
 
 fn keep_last<T: Item>(list: &mut Vec<T>) {
-    let by_name: IndexMap<_, _> =
-        take(list).into_iter().map(|item| (item.name().cloned(), item)).collect();
+    let by_name: IndexMap<_, _> = take(list).into_iter().map(|item| (item.name().cloned(), item)).collect();
     *list = by_name.into_values().collect();
 }

@@ -10,14 +10,9 @@ use crate::ignition::{Spec, path, v2};
 
 const NETWORK_DIR: &str = "/etc/systemd/network";
 
-pub fn translate(
-    mut config: v2::Config,
-    options: &TranslateOptions,
-    findings: &mut Findings,
-) -> v3::Config {
+pub fn translate(mut config: v2::Config, options: &TranslateOptions, findings: &mut Findings) -> v3::Config {
     make_old_defaults_explicit(&mut config);
-    let mut up =
-        Up { spec: config.spec(), options, layout: layout(&config.storage, options), findings };
+    let mut up = Up { spec: config.spec(), options, layout: layout(&config.storage, options), findings };
     let v2::Config { ignition, networkd, passwd, storage, systemd } = config;
     let mut lifted = v3::Config {
         ignition: up.metadata(ignition, &At::Root.key("ignition")),
@@ -41,11 +36,8 @@ pub fn translate(
 fn layout(storage: &v2::Storage, options: &TranslateOptions) -> Layout {
     let mut layout = Layout::default();
     // Translating down names a filesystem by its mount path, so such a name needs no mapping.
-    let self_named = storage
-        .filesystems
-        .iter()
-        .map(|filesystem| &*filesystem.name)
-        .filter(|name| name.starts_with('/'));
+    let self_named =
+        storage.filesystems.iter().map(|filesystem| &*filesystem.name).filter(|name| name.starts_with('/'));
     let given = options.mounts.iter().map(|(name, mount)| (&**name, &**mount));
     for (name, mount) in self_named.map(|name| (name, name)).chain(given) {
         layout.add(name.into(), path::normalise(mount).into());
@@ -71,18 +63,17 @@ impl Up<'_> {
         } = ignition;
         let references = at.key("config");
         if !append.is_empty() || replace.source.is_some() {
-            self.findings.warn(&references, "spec 3 merges referenced configs instead of concatenating them, and they must be spec 3 themselves");
+            self.findings.warn(
+                &references,
+                "spec 3 merges referenced configs instead of concatenating them, and they must be spec 3 themselves",
+            );
         }
-        each_mut(&mut append, &references.key("append"), |resource, at| {
-            self.resource(resource, at)
-        });
+        each_mut(&mut append, &references.key("append"), |resource, at| self.resource(resource, at));
         self.resource(&mut replace, &references.key("replace"));
         let authorities = &mut security.tls.certificate_authorities;
-        each_mut(
-            authorities,
-            &at.key("security").key("tls").key("certificateAuthorities"),
-            |resource, at| self.resource(resource, at),
-        );
+        each_mut(authorities, &at.key("security").key("tls").key("certificateAuthorities"), |resource, at| {
+            self.resource(resource, at)
+        });
         for url in [&mut proxy.http_proxy, &mut proxy.https_proxy] {
             *url = filled(url).cloned();
         }
@@ -102,11 +93,10 @@ impl Up<'_> {
                 .error(&at.key("source"), "spec 3 has no `oem:` URLs")
                 .hint("put the contents in a `data:` URL");
         }
-        for (_, at) in each(&resource.http_headers, &at.key("httpHeaders"))
-            .filter(|(header, _)| header.value.is_inert())
+        for (_, at) in
+            each(&resource.http_headers, &at.key("httpHeaders")).filter(|(header, _)| header.value.is_inert())
         {
-            self.findings
-                .error(&at.key("value"), "spec 3 cannot send a header with an empty value");
+            self.findings.error(&at.key("value"), "spec 3 cannot send a header with an empty value");
         }
     }
 
@@ -128,19 +118,10 @@ impl Up<'_> {
         }
     }
 
-    fn disk(
-        &mut self,
-        v2::Disk { device, wipe_table, partitions }: &v2::Disk,
-        at: &At<'_>,
-    ) -> v3::Disk {
-        let partitions = each(partitions, &at.key("partitions"))
-            .map(|(partition, at)| self.partition(partition, &at))
-            .collect();
-        v3::Disk {
-            device: path::normalise(device).into(),
-            wipe_table: if_set(*wipe_table),
-            partitions,
-        }
+    fn disk(&mut self, v2::Disk { device, wipe_table, partitions }: &v2::Disk, at: &At<'_>) -> v3::Disk {
+        let partitions =
+            each(partitions, &at.key("partitions")).map(|(partition, at)| self.partition(partition, &at)).collect();
+        v3::Disk { device: path::normalise(device).into(), wipe_table: if_set(*wipe_table), partitions }
     }
 
     fn partition(&mut self, partition: &v2::Partition, at: &At<'_>) -> v3::Partition {
@@ -173,9 +154,7 @@ impl Up<'_> {
         match self.options.sector_size.map(|size| sectors.checked_mul(size.into())) {
             _ if sectors == 0 => return Some(0),
             Some(Some(bytes)) if bytes % (1 << 20) == 0 => return Some(bytes >> 20),
-            Some(_) => self
-                .findings
-                .error(at, "this is not a whole number of MiB, which is all that spec 3 can say"),
+            Some(_) => self.findings.error(at, "this is not a whole number of MiB, which is all that spec 3 can say"),
             None => self
                 .findings
                 .error(at, "this counts sectors, and their size is not known")
@@ -185,17 +164,14 @@ impl Up<'_> {
     }
 
     fn filesystem(&mut self, filesystem: &v2::Filesystem, at: &At<'_>) -> Option<v3::Filesystem> {
-        let v2::Mount { device, format, label, uuid, options, wipe_filesystem, create } =
-            *filesystem.mount.clone()?;
+        let v2::Mount { device, format, label, uuid, options, wipe_filesystem, create } = *filesystem.mount.clone()?;
         if create.as_ref().is_some_and(|create| !create.force) {
             let message = "spec 2 failed on any existing filesystem here, where spec 3 reuses one that matches";
             self.findings.warn(&at.key("mount").key("create"), message);
         }
-        let (wipe, options) =
-            create.map_or((wipe_filesystem, options), |create| (create.force, create.options));
+        let (wipe, options) = create.map_or((wipe_filesystem, options), |create| (create.force, create.options));
         // Ignition mounts the root filesystem itself, so that entry only formats.
-        let mount =
-            self.layout.mount_of(&filesystem.name).filter(|_| &*filesystem.name != v2::ROOT);
+        let mount = self.layout.mount_of(&filesystem.name).filter(|_| &*filesystem.name != v2::ROOT);
         Some(v3::Filesystem {
             device: path::normalise(&device).into(),
             format: Some(format),
@@ -210,23 +186,16 @@ impl Up<'_> {
 
     fn absolute(&mut self, filesystem: &str, inside: &str, at: &At<'_>) -> Text {
         let Some(mount) = self.layout.mount_of(filesystem) else {
-            let hint =
-                format!("give `translate` --filesystem {}=/MOUNT/PATH", printable(filesystem));
+            let hint = format!("give `translate` --filesystem {}=/MOUNT/PATH", printable(filesystem));
             self.findings
-                .error(
-                    &at.key("filesystem"),
-                    "spec 3 needs to know where this filesystem is mounted",
-                )
+                .error(&at.key("filesystem"), "spec 3 needs to know where this filesystem is mounted")
                 .hint(hint);
             return inside.into();
         };
-        let absolute: Text =
-            path::normalise(&format!("{mount}/{}", path::normalise(inside))).into();
+        let absolute: Text = path::normalise(&format!("{mount}/{}", path::normalise(inside))).into();
         if self.layout.mount_of(&self.layout.split(&absolute).0) != Some(mount) {
-            self.findings.error(
-                &at.key("path"),
-                "in spec 3 this would land on another filesystem, which is mounted above it",
-            );
+            self.findings
+                .error(&at.key("path"), "in spec 3 this would land on another filesystem, which is mounted above it");
         }
         absolute
     }
@@ -234,10 +203,9 @@ impl Up<'_> {
     fn mode(&mut self, mode: Option<i64>, default: &str, at: &At<'_>) -> Option<i64> {
         match mode {
             None => {
-                _ = self.findings.warn(
-                    at,
-                    format!("with no `mode`, spec 2 gave this 0000 and spec 3 gives it {default}"),
-                )
+                _ = self
+                    .findings
+                    .warn(at, format!("with no `mode`, spec 2 gave this 0000 and spec 3 gives it {default}"))
             }
             Some(mode) if mode & SPECIAL_MODE_BITS != 0 => {
                 self.findings.warn(
@@ -251,13 +219,10 @@ impl Up<'_> {
     }
 
     fn file(&mut self, file: &v2::File, at: &At<'_>) -> v3::File {
-        let v2::File { filesystem, path, mode, overwrite, append, user, group, mut contents } =
-            file.clone();
+        let v2::File { filesystem, path, mode, overwrite, append, user, group, mut contents } = file.clone();
         self.resource(&mut contents, &at.key("contents"));
-        contents.source =
-            Some(filled(&contents.source).cloned().unwrap_or_else(|| "data:,".into()));
-        let (contents, appended) =
-            if append { (Resource::default(), vec![contents]) } else { (contents, Vec::new()) };
+        contents.source = Some(filled(&contents.source).cloned().unwrap_or_else(|| "data:,".into()));
+        let (contents, appended) = if append { (Resource::default(), vec![contents]) } else { (contents, Vec::new()) };
         v3::File {
             path: self.absolute(&filesystem, &path, at),
             mode: self.mode(mode, "0644", at),
@@ -272,14 +237,14 @@ impl Up<'_> {
     fn directory(&mut self, directory: &v2::Directory, at: &At<'_>) -> v3::Directory {
         let v2::Directory { filesystem, path, mode, overwrite, user, group } = directory.clone();
         if mode != Some(0o755) || !user.is_absent() || !group.is_absent() {
-            self.findings.warn(at, "spec 2 gave missing parent directories this mode and owner; spec 3 gives them 0755 and root");
+            self.findings.warn(
+                at,
+                "spec 2 gave missing parent directories this mode and owner; spec 3 gives them 0755 and root",
+            );
         }
         if user.is_absent() || group.is_absent() {
             self.findings
-                .warn(
-                    at,
-                    "if the directory exists, spec 2 made it root's, and spec 3 keeps its owner",
-                )
+                .warn(at, "if the directory exists, spec 2 made it root's, and spec 3 keeps its owner")
                 .hint("give a user and group");
         }
         let (path, mode) = (self.absolute(&filesystem, &path, at), self.mode(mode, "0755", at));
@@ -290,16 +255,8 @@ impl Up<'_> {
         let v2::Link { filesystem, path, target, hard, overwrite, user, group } = link.clone();
         let path = self.absolute(&filesystem, &path, at);
         let mount = self.layout.mount_of(&filesystem).filter(|mount| hard && *mount != "/");
-        let target = mount
-            .map_or(target.clone(), |mount| path::normalise(&format!("{mount}/{target}")).into());
-        v3::Link {
-            path,
-            target: Some(target),
-            hard: if_set(hard),
-            overwrite,
-            user: owner(user),
-            group: owner(group),
-        }
+        let target = mount.map_or(target.clone(), |mount| path::normalise(&format!("{mount}/{target}")).into());
+        v3::Link { path, target: Some(target), hard: if_set(hard), overwrite, user: owner(user), group: owner(group) }
     }
 
     fn unit(&mut self, unit: &v2::Unit, at: &At<'_>) -> v3::Unit {
@@ -310,9 +267,7 @@ impl Up<'_> {
                 .hint("remove `enable`");
         }
         // An empty drop-in did nothing in spec 2, and would write an empty file in spec 3.
-        dropins
-            .iter_mut()
-            .for_each(|dropin| _ = dropin.contents.take_if(|contents| contents.is_empty()));
+        dropins.iter_mut().for_each(|dropin| _ = dropin.contents.take_if(|contents| contents.is_empty()));
         v3::Unit {
             name,
             enabled: enabled.or(if_set(enable)),
@@ -325,12 +280,9 @@ impl Up<'_> {
 
 fn network_files(v2::NetworkUnit { name, contents, dropins }: &v2::NetworkUnit) -> Vec<v3::File> {
     let own = (format!("{NETWORK_DIR}/{name}"), &**contents);
-    let dropins = dropins.iter().map(|dropin| {
-        (
-            path::dropin(NETWORK_DIR, name, &dropin.name),
-            dropin.contents.as_deref().unwrap_or_default(),
-        )
-    });
+    let dropins = dropins
+        .iter()
+        .map(|dropin| (path::dropin(NETWORK_DIR, name, &dropin.name), dropin.contents.as_deref().unwrap_or_default()));
     let written = [own].into_iter().chain(dropins).filter(|(_, contents)| !contents.is_empty());
     written.map(|(path, contents)| v3::File::inline(&path, contents.as_bytes())).collect()
 }

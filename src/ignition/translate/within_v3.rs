@@ -12,18 +12,13 @@ pub fn lift_within_v3(config: &mut Config, target: Spec, findings: &mut Findings
     if config.spec() < Spec::V3_6 && target >= Spec::V3_6 {
         each_special_mode(config, |mode, at| {
             *mode &= !SPECIAL_MODE_BITS;
-            findings.warn(
-                at,
-                "setuid, setgid and sticky bits had no effect before spec 3.6, so they are cleared",
-            );
+            findings.warn(at, "setuid, setgid and sticky bits had no effect before spec 3.6, so they are cleared");
         });
     }
     if config.spec() < Spec::V3_3 && target >= Spec::V3_3 {
         // These were plain strings, so they override a parent's even when empty.
         config.storage.links.iter_mut().for_each(|link| _ = link.target.get_or_insert_default());
-        for custom in
-            config.storage.luks.iter_mut().filter_map(|volume| volume.clevis.custom.as_mut())
-        {
+        for custom in config.storage.luks.iter_mut().filter_map(|volume| volume.clevis.custom.as_mut()) {
             custom.pin.get_or_insert_default();
             custom.config.get_or_insert_default();
         }
@@ -37,19 +32,12 @@ pub fn lower(config: &mut Config, target: Spec, findings: &mut Findings) {
         each_special_mode(config, |_, at| {
             findings.error(
                 at,
-                format!(
-                    "spec {} cannot set setuid, setgid or sticky bits; they came with 3.6",
-                    target.short()
-                ),
+                format!("spec {} cannot set setuid, setgid or sticky bits; they came with 3.6", target.short()),
             );
         });
     }
     if target < Spec::V3_3 {
-        config
-            .storage
-            .luks
-            .iter_mut()
-            .for_each(|volume| _ = volume.clevis.custom.take_if(|custom| custom.is_inert()));
+        config.storage.luks.iter_mut().for_each(|volume| _ = volume.clevis.custom.take_if(|custom| custom.is_inert()));
     }
     if target < Spec::V3_1 {
         lower_resources(config, target, findings);
@@ -70,51 +58,31 @@ fn lower_resources(config: &mut Config, target: Spec, findings: &mut Findings) {
         if !of_file || target.is_v2() {
             inflate(resource, &mut inflater, at, findings);
         } else if resource.is_gzip() && resource.is_inline() {
-            findings.warn(
-                &at.key("compression"),
-                "Ignition before release 2.3 fails on a gzipped data URL",
-            );
+            findings.warn(&at.key("compression"), "Ignition before release 2.3 fails on a gzipped data URL");
         }
-        if !of_file
-            && resource.compression.take().is_some_and(|name| !name.is_empty())
-            && !resource.is_inline()
-        {
-            let message = format!(
-                "spec {} cannot decompress a config or CA; that came with 3.1",
-                target.short()
-            );
+        if !of_file && resource.compression.take().is_some_and(|name| !name.is_empty()) && !resource.is_inline() {
+            let message = format!("spec {} cannot decompress a config or CA; that came with 3.1", target.short());
             findings.error(&at.key("compression"), message);
         }
         if resource.verification.hash.as_ref().is_some_and(|hash| hash.starts_with("sha256")) {
             match resource.is_inline().then(|| inflater.open(resource)) {
-                Some(Ok(bytes)) => {
-                    resource.verification.hash = Some(content::hash_like("sha512", &bytes))
-                }
+                Some(Ok(bytes)) => resource.verification.hash = Some(content::hash_like("sha512", &bytes)),
                 Some(Err(error)) => _ = findings.error(&at.key("source"), error.to_string()),
                 None => {
-                    let message =
-                        format!("spec {} cannot check sha256; that came with 3.1", target.short());
-                    findings
-                        .error(&at.key("verification").key("hash"), message)
-                        .hint("give the sha512 hash");
+                    let message = format!("spec {} cannot check sha256; that came with 3.1", target.short());
+                    findings.error(&at.key("verification").key("hash"), message).hint("give the sha512 hash");
                 }
             }
         }
-        if target == Spec::V2_4 && resource.http_headers.iter().any(|header| header.value.is_none())
-        {
-            findings.error(
-                &at.key("httpHeaders"),
-                "spec 2.4 cannot remove a header; that came with 3.1",
-            );
+        if target == Spec::V2_4 && resource.http_headers.iter().any(|header| header.value.is_none()) {
+            findings.error(&at.key("httpHeaders"), "spec 2.4 cannot remove a header; that came with 3.1");
         }
     };
     each_file_resource(config, |resource, at| lower(resource, at, true));
 
     let ignition = At::Root.key("ignition");
     let (references, security) = (ignition.key("config"), ignition.key("security"));
-    each_mut(&mut config.ignition.config.merge, &references.key("merge"), |resource, at| {
-        lower(resource, at, false)
-    });
+    each_mut(&mut config.ignition.config.merge, &references.key("merge"), |resource, at| lower(resource, at, false));
     lower(&mut config.ignition.config.replace, &references.key("replace"), false);
     let authorities = &mut config.ignition.security.tls.certificate_authorities;
     each_mut(authorities, &security.key("tls").key("certificateAuthorities"), |resource, at| {
@@ -131,9 +99,7 @@ fn inflate(resource: &mut Resource, inflater: &mut Inflater, at: &At<'_>, findin
         return;
     }
     match inflater.open(resource) {
-        Ok(bytes) => {
-            (resource.source, resource.compression) = (Some(data_url::encode(&bytes).into()), None)
-        }
+        Ok(bytes) => (resource.source, resource.compression) = (Some(data_url::encode(&bytes).into()), None),
         Err(error) => _ = findings.error(&at.key("source"), error.to_string()),
     }
 }
@@ -152,9 +118,7 @@ fn each_special_mode(config: &mut Config, mut visit: impl FnMut(&mut i64, &At<'_
         }
     };
     let at = At::Root.key("storage");
-    each_mut(&mut config.storage.files, &at.key("files"), |file, at| {
-        if_special(&mut file.mode, at)
-    });
+    each_mut(&mut config.storage.files, &at.key("files"), |file, at| if_special(&mut file.mode, at));
     each_mut(&mut config.storage.directories, &at.key("directories"), |directory, at| {
         if_special(&mut directory.mode, at)
     });

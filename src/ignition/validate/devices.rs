@@ -10,8 +10,7 @@ use crate::ignition::url::Url;
 use crate::ignition::v3::{Clevis, Disk, Filesystem, Luks, Partition, Raid, Storage};
 
 const RAID_LEVELS: [&str; 15] = [
-    "linear", "raid0", "0", "stripe", "raid1", "1", "mirror", "raid4", "4", "raid5", "5", "raid6",
-    "6", "raid10", "10",
+    "linear", "raid0", "0", "stripe", "raid1", "1", "mirror", "raid4", "4", "raid5", "5", "raid6", "6", "raid10", "10",
 ];
 /// Each format, and the longest label that it takes.
 const FORMATS: [(&str, usize); 6] =
@@ -36,46 +35,35 @@ impl Check {
         self.path(&disk.device, &at.key("device"));
         let at = at.key("partitions");
         self.unique(&disk.partitions, &at);
-        let deletes =
-            disk.partitions.iter().any(|partition| partition.should_exist.0 == Some(false));
+        let deletes = disk.partitions.iter().any(|partition| partition.should_exist.0 == Some(false));
         let mut labels = HashMap::new();
         for (partition, at) in each(&disk.partitions, &at) {
             self.partition(partition, &at);
             // Two unnumbered partitions with one label were reported as duplicates already.
-            let twin =
-                partition.label.as_ref().and_then(|label| labels.insert(label, partition.number));
+            let twin = partition.label.as_ref().and_then(|label| labels.insert(label, partition.number));
             if twin.is_some_and(|number| number != 0 || partition.number != 0) {
                 self.error(&at.key("label"), "another partition of this disk has the same label");
             }
             if deletes && partition.number == 0 {
-                let message = "Ignition through release 2.26 rejects an unnumbered partition on a disk that deletes one";
+                let message =
+                    "Ignition through release 2.26 rejects an unnumbered partition on a disk that deletes one";
                 self.warn(&at, message).hint("give it a `number`");
             }
         }
-        self.overlaps(
-            disk.partitions.iter().map(|partition| (partition.start_mib, partition.size_mib)),
-            &at,
-        );
+        self.overlaps(disk.partitions.iter().map(|partition| (partition.start_mib, partition.size_mib)), &at);
     }
 
     fn partition(&mut self, partition: &Partition, at: &At<'_>) {
-        let Partition { number, label, start_mib, size_mib, guid, type_guid, should_exist, .. } =
-            partition;
+        let Partition { number, label, start_mib, size_mib, guid, type_guid, should_exist, .. } = partition;
         if *number == 0 && label.is_none() {
             self.error(at, "a partition needs a `number` or a `label`");
         }
         self.partition_names(label.as_ref(), guid, type_guid, at);
-        let described = label.is_some()
-            || start_mib.is_some()
-            || size_mib.is_some()
-            || !guid.is_inert()
-            || !type_guid.is_inert();
+        let described =
+            label.is_some() || start_mib.is_some() || size_mib.is_some() || !guid.is_inert() || !type_guid.is_inert();
         if should_exist.0 == Some(false) && described {
-            self.error(
-                &at.key("shouldExist"),
-                "a partition to be deleted cannot have a label, start, size or GUID",
-            )
-            .hint("name it by `number` alone");
+            self.error(&at.key("shouldExist"), "a partition to be deleted cannot have a label, start, size or GUID")
+                .hint("name it by `number` alone");
         }
     }
 
@@ -103,11 +91,7 @@ impl Check {
     }
 
     /// Takes each partition's start and size. Only those with both, and a start, can overlap.
-    pub(super) fn overlaps(
-        &mut self,
-        extents: impl Iterator<Item = (Option<i64>, Option<i64>)>,
-        at: &At<'_>,
-    ) {
+    pub(super) fn overlaps(&mut self, extents: impl Iterator<Item = (Option<i64>, Option<i64>)>, at: &At<'_>) {
         let placed = extents.enumerate().filter_map(|(index, (start, size))| {
             let (start, size) = (start.filter(|start| *start != 0)?, size?);
             Some((start, start.saturating_add(size.max(1) - 1), index))
@@ -117,8 +101,7 @@ impl Check {
         let mut reached = None;
         for (start, end, index) in placed {
             if reached >= Some(start) {
-                self.error(&at.item(index, None), "this partition overlaps another")
-                    .hint("check the starts and sizes");
+                self.error(&at.item(index, None), "this partition overlaps another").hint("check the starts and sizes");
             }
             reached = reached.max(Some(end));
         }
@@ -138,22 +121,12 @@ impl Check {
     }
 
     fn filesystem(&mut self, filesystem: &Filesystem, whole_disk: Option<&Disk>, at: &At<'_>) {
-        let Filesystem {
-            device,
-            format,
-            path,
-            label,
-            uuid,
-            wipe_filesystem,
-            options,
-            mount_options,
-        } = filesystem;
+        let Filesystem { device, format, path, label, uuid, wipe_filesystem, options, mount_options } = filesystem;
         self.path(device, &at.key("device"));
         if let Some(path) = filled(path) {
             self.path(path, &at.key("path"));
         }
-        let bare =
-            path.is_inert() && label.is_inert() && uuid.is_inert() && wipe_filesystem.is_inert();
+        let bare = path.is_inert() && label.is_inert() && uuid.is_inert() && wipe_filesystem.is_inert();
         match filled(format) {
             Some(format) => self.format(format, label.as_ref(), at),
             None if bare && options.is_empty() && mount_options.is_empty() => {}
@@ -165,11 +138,8 @@ impl Check {
         }
         match whole_disk {
             Some(disk) if !disk.partitions.is_empty() => {
-                self.warn(
-                    &at.key("device"),
-                    "this filesystem would overwrite the disk's partitions",
-                )
-                .hint("name a partition as the device");
+                self.warn(&at.key("device"), "this filesystem would overwrite the disk's partitions")
+                    .hint("name a partition as the device");
             }
             Some(disk) if disk.wipe_table == Some(true) && wipe_filesystem.is_inert() => {
                 self.warn(&at.key("device"), "`wipeTable` on this disk destroys the filesystem")
@@ -207,17 +177,14 @@ impl Check {
 
         let Clevis { tpm2, threshold, tang, custom } = &volume.clevis;
         let built_in = !tang.is_empty() || *tpm2 == Some(true) || threshold.unwrap_or(0) != 0;
-        let custom =
-            custom.as_ref().is_some_and(|custom| self.spec == Spec::V3_2 || !custom.pin.is_inert());
+        let custom = custom.as_ref().is_some_and(|custom| self.spec == Spec::V3_2 || !custom.pin.is_inert());
         if custom && built_in {
             self.error(
                 &at.key("clevis").key("custom"),
                 "a custom pin cannot stand beside `tang`, `tpm2` or `threshold`",
             );
         }
-        if volume.cex.enabled == Some(true)
-            && (custom || built_in || !volume.key_file.source.is_inert())
-        {
+        if volume.cex.enabled == Some(true) && (custom || built_in || !volume.key_file.source.is_inert()) {
             self.error(&at.key("cex"), "`cex` cannot stand beside `clevis` or `keyFile`");
         }
         self.clevis(&volume.clevis, &at.key("clevis"));

@@ -53,12 +53,7 @@ impl Check {
     }
 
     /// For lists that share one key space. Spec 2 allows repeats.
-    fn unique_among<'a, T: Item>(
-        &mut self,
-        seen: &mut HashSet<Key<'a>>,
-        list: &'a [T],
-        at: &At<'_>,
-    ) {
+    fn unique_among<'a, T: Item>(&mut self, seen: &mut HashSet<Key<'a>>, list: &'a [T], at: &At<'_>) {
         for (index, item) in list.iter().enumerate() {
             if !seen.insert(item.key()) && !self.spec.is_v2() {
                 self.error(&at.item(index, item.name()), "this is a duplicate of an earlier entry")
@@ -73,8 +68,7 @@ impl Check {
         } else if !path.starts_with('/') {
             self.error(at, "the path is not absolute").hint("start it with `/`");
         } else if !self.spec.is_v2() && !path::is_normal(path) {
-            self.error(at, "the path is not normalised")
-                .hint("remove any `//`, `.`, `..` and trailing `/`");
+            self.error(at, "the path is not normalised").hint("remove any `//`, `.`, `..` and trailing `/`");
         }
     }
 

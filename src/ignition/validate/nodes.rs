@@ -23,10 +23,8 @@ impl Check {
         self.unique_among(&mut seen, &storage.files, &files);
         self.unique_among(&mut seen, &storage.links, &links);
 
-        let taken = Taken {
-            links: storage.links.iter().map(|link| &*link.path).collect(),
-            by_units: unit_paths(config),
-        };
+        let taken =
+            Taken { links: storage.links.iter().map(|link| &*link.path).collect(), by_units: unit_paths(config) };
         for (directory, at) in each(&storage.directories, &directories) {
             self.node(&directory.path, [&directory.user, &directory.group], &at);
             self.free(&directory.path, &taken, &at);
@@ -37,8 +35,7 @@ impl Check {
             self.free(&file.path, &taken, &at);
             self.file(file, &at);
         }
-        let directory_paths: HashSet<&str> =
-            storage.directories.iter().map(|directory| &*directory.path).collect();
+        let directory_paths: HashSet<&str> = storage.directories.iter().map(|directory| &*directory.path).collect();
         for (link, at) in each(&storage.links, &links) {
             self.node(&link.path, [&link.user, &link.group], &at);
             self.free(&link.path, &taken, &at);
@@ -57,25 +54,19 @@ impl Check {
     }
 
     fn free(&mut self, path: &str, taken: &Taken<'_>, at: &At<'_>) {
-        if !taken.links.is_empty()
-            && path::ancestors(path).any(|parent| taken.links.contains(parent))
-        {
+        if !taken.links.is_empty() && path::ancestors(path).any(|parent| taken.links.contains(parent)) {
             self.error(&at.key("path"), "the path leads through a link of this config")
                 .hint("use the link's target instead");
         }
         if taken.by_units.contains(path) {
-            self.error(
-                &at.key("path"),
-                "a systemd unit or drop-in of this config is written to the same path",
-            )
-            .hint("keep one of them");
+            self.error(&at.key("path"), "a systemd unit or drop-in of this config is written to the same path")
+                .hint("keep one of them");
         }
     }
 
     pub(super) fn mode(&mut self, mode: Option<i64>, at: &At<'_>) {
         let (Some(mode), at) = (mode, at.key("mode")) else { return };
-        let slip = intended_octal(mode)
-            .map(|meant| format!("for 0{mode}, write {meant} in JSON or 0{mode} in YAML"));
+        let slip = intended_octal(mode).map(|meant| format!("for 0{mode}, write {meant} in JSON or 0{mode} in YAML"));
         if !(0..=0o7777).contains(&mode) {
             self.error(&at, "the mode is outside 0 to 4095")
                 .hint(slip.unwrap_or_else(|| "0644 is 420 and 0755 is 493".into()));
@@ -114,15 +105,12 @@ impl Check {
         let target = link.target.as_deref().unwrap_or_default();
         let base = if target.starts_with('/') { "" } else { &link.path };
         if directories.contains(&*path::normalise(&format!("{base}/{target}"))) {
-            self.error(&at.key("target"), "a hard link cannot point at a directory")
-                .hint("make it a symbolic link");
+            self.error(&at.key("target"), "a hard link cannot point at a directory").hint("make it a symbolic link");
         }
-        for (key, _) in [("user", &link.user), ("group", &link.group)]
-            .into_iter()
-            .filter(|(_, owner)| !owner.is_absent())
+        for (key, _) in
+            [("user", &link.user), ("group", &link.group)].into_iter().filter(|(_, owner)| !owner.is_absent())
         {
-            self.warn(&at.key(key), "a hard link has its target's owner, so this is ignored")
-                .hint("remove it");
+            self.warn(&at.key(key), "a hard link has its target's owner, so this is ignored").hint("remove it");
         }
     }
 }
@@ -147,9 +135,7 @@ fn intended_octal(mode: i64) -> Option<i64> {
             && [group, others].iter().all(|class| class & !owner == 0 && !matches!(class, 2 | 3))
             && others & !group == 0
     };
-    let meant = i64::from_str_radix(&mode.to_string(), 8)
-        .ok()
-        .filter(|meant| (0..=0o7777).contains(meant))?;
+    let meant = i64::from_str_radix(&mode.to_string(), 8).ok().filter(|meant| (0..=0o7777).contains(meant))?;
     let plausible_as_written = sensible(mode) && (mode <= 0o777 || mode >= 1000);
     (sensible(meant) && !plausible_as_written).then_some(meant)
 }
@@ -160,14 +146,12 @@ mod tests {
 
     #[test]
     fn octal_digits_written_in_decimal_are_noticed() {
-        for slip in
-            [400, 440, 444, 555, 600, 640, 644, 660, 664, 700, 744, 750, 755, 775, 777, 1777, 4755]
-        {
+        for slip in [400, 440, 444, 555, 600, 640, 644, 660, 664, 700, 744, 750, 755, 775, 777, 1777, 4755] {
             assert!(intended_octal(slip).is_some(), "{slip}");
         }
         for mode in [
-            0, 0o400, 0o440, 0o444, 0o500, 0o555, 0o600, 0o640, 0o644, 0o660, 0o664, 0o666, 0o700,
-            0o711, 0o744, 0o750, 0o755, 0o770, 0o775, 0o777, 0o1777, 0o2755, 0o4755,
+            0, 0o400, 0o440, 0o444, 0o500, 0o555, 0o600, 0o640, 0o644, 0o660, 0o664, 0o666, 0o700, 0o711, 0o744, 0o750,
+            0o755, 0o770, 0o775, 0o777, 0o1777, 0o2755, 0o4755,
         ] {
             assert_eq!(intended_octal(mode), None, "{mode:o}");
         }

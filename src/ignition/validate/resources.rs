@@ -10,24 +10,15 @@ use crate::ignition::v3::{Proxy, Resource, Security};
 use crate::ignition::{Spec, data_url};
 
 impl Check {
-    pub(super) fn references(
-        &mut self,
-        list: &[Resource],
-        key: &'static str,
-        replace: &Resource,
-        at: &At<'_>,
-    ) {
+    pub(super) fn references(&mut self, list: &[Resource], key: &'static str, replace: &Resource, at: &At<'_>) {
         self.unique(list, &at.key(key));
         for (reference, at) in each(list, &at.key(key)) {
             self.reference(reference, self.spec >= Spec::V3_1, &at);
         }
         self.resource(replace, &at.key("replace"));
         if replace.source.as_deref() == Some("") {
-            self.warn(
-                &at.key("replace").key("source"),
-                "an empty replacement makes Ignition discard the whole config",
-            )
-            .hint("remove `replace`");
+            self.warn(&at.key("replace").key("source"), "an empty replacement makes Ignition discard the whole config")
+                .hint("remove `replace`");
         }
     }
 
@@ -41,8 +32,7 @@ impl Check {
         let at = at.key("proxy");
         self.unique(&proxy.no_proxy, &at.key("noProxy"));
         for (key, url) in [("httpProxy", &proxy.http_proxy), ("httpsProxy", &proxy.https_proxy)] {
-            let Some(url) = url.as_ref().filter(|url| !(self.spec.is_v2() && url.is_empty()))
-            else {
+            let Some(url) = url.as_ref().filter(|url| !(self.spec.is_v2() && url.is_empty())) else {
                 continue;
             };
             match Url::parse(url).ok().filter(Url::is_http) {
@@ -71,25 +61,19 @@ impl Check {
     }
 
     pub(super) fn resource(&mut self, resource: &Resource, at: &At<'_>) {
-        let url =
-            filled(&resource.source).and_then(|source| self.source(source, &at.key("source")));
+        let url = filled(&resource.source).and_then(|source| self.source(source, &at.key("source")));
         if let Some(compression) = filled(&resource.compression) {
             self.one_of(compression, &["gzip"], "compression", &at.key("compression"));
         }
-        if resource.is_gzip()
-            && url.is_some_and(|url| url.has_scheme("s3") || url.has_scheme("arn"))
-        {
-            self.warn(
-                &at.key("compression"),
-                "Ignition cannot decompress an S3 object, and will fail",
-            )
-            .hint("store it uncompressed");
+        if resource.is_gzip() && url.is_some_and(|url| url.has_scheme("s3") || url.has_scheme("arn")) {
+            self.warn(&at.key("compression"), "Ignition cannot decompress an S3 object, and will fail")
+                .hint("store it uncompressed");
         }
         if let Some(hash) = &resource.verification.hash {
             let verification = at.key("verification");
             self.hash(hash, &verification.key("hash"));
-            let checked = self.spec > Spec::V3_0
-                || (self.spec == Spec::V3_0 && at.path().keys().next() == Some("storage"));
+            let checked =
+                self.spec > Spec::V3_0 || (self.spec == Spec::V3_0 && at.path().keys().next() == Some("storage"));
             if checked && resource.source.is_none() {
                 self.error(&verification.key("hash"), "there is a hash but no `source`")
                     .hint("add the source, or remove the hash");
@@ -104,13 +88,21 @@ impl Check {
             if header.name.is_empty() {
                 self.error(&at.key("name"), "the header has no name");
             } else if !names.insert(&header.name) {
-                self.error(&at.key("name"), "this header is a duplicate of an earlier one")
-                    .hint("remove one");
+                self.error(&at.key("name"), "this header is a duplicate of an earlier one").hint("remove one");
             }
             match header.value.as_deref() {
                 _ if self.spec.is_v2() => {}
-                Some("") => _ = self.error(&at.key("value"), "the header's value is empty").hint("leave `value` out to remove a parent's header"),
-                None => _ = self.warn(&at, "a header with no value breaks the fetch, unless it removes a parent config's header"),
+                Some("") => {
+                    _ = self
+                        .error(&at.key("value"), "the header's value is empty")
+                        .hint("leave `value` out to remove a parent's header")
+                }
+                None => {
+                    _ = self.warn(
+                        &at,
+                        "a header with no value breaks the fetch, unless it removes a parent config's header",
+                    )
+                }
                 Some(_) => {}
             }
         }
@@ -128,8 +120,7 @@ impl Check {
         let url = match Url::parse(source) {
             Ok(url) => url,
             Err(cause) => {
-                self.error(at, format!("the source is not a URL: {cause}"))
-                    .hint("inline contents go in a `data:` URL");
+                self.error(at, format!("the source is not a URL: {cause}")).hint("inline contents go in a `data:` URL");
                 return None;
             }
         };
@@ -138,11 +129,8 @@ impl Check {
             let message = format!("spec {} cannot fetch from this URL scheme", self.spec.short());
             self.error(at, message).hint(format!("use one of {}", schemes.join(", ")));
         } else if url.has_scheme("arn") && !is_s3_arn(url.path) {
-            self.error(at, "this is not the ARN of an S3 object")
-                .hint("for example arn:aws:s3:::bucket/key");
-        } else if (url.has_scheme("s3") || url.has_scheme("arn"))
-            && url.parameter("versionId").as_deref() == Some("")
-        {
+            self.error(at, "this is not the ARN of an S3 object").hint("for example arn:aws:s3:::bucket/key");
+        } else if (url.has_scheme("s3") || url.has_scheme("arn")) && url.parameter("versionId").as_deref() == Some("") {
             self.error(at, "the `versionId` parameter is empty").hint("fill it in, or remove it");
         }
         Some(url)
@@ -154,18 +142,13 @@ impl Check {
             "sha512" => 128,
             "sha256" if self.spec >= Spec::V3_1 => 64,
             _ => {
-                let message =
-                    format!("the hash names no function that spec {} knows", self.spec.short());
-                self.error(at, message)
-                    .hint("write `sha512-` and the hex digest; sha256 needs spec 3.1");
+                let message = format!("the hash names no function that spec {} knows", self.spec.short());
+                self.error(at, message).hint("write `sha512-` and the hex digest; sha256 needs spec 3.1");
                 return;
             }
         };
         if digits.len() != length {
-            self.error(
-                at,
-                format!("a {function} hash has {length} digits, but this has {}", digits.len()),
-            );
+            self.error(at, format!("a {function} hash has {length} digits, but this has {}", digits.len()));
         } else if !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
             self.warn(at, "the hash is not hexadecimal, so verification will fail");
         }

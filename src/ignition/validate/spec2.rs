@@ -11,12 +11,7 @@ use crate::ignition::v2::{Config, Disk, Filesystem, ROOT, Storage};
 impl Check {
     pub(super) fn spec2(&mut self, config: &Config) {
         let (ignition, at) = (&config.ignition, At::Root.key("ignition"));
-        self.references(
-            &ignition.config.append,
-            "append",
-            &ignition.config.replace,
-            &at.key("config"),
-        );
+        self.references(&ignition.config.append, "append", &ignition.config.replace, &at.key("config"));
         self.transport(&ignition.proxy, &ignition.security, &at);
         self.storage2(&config.storage, &At::Root.key("storage"));
 
@@ -41,14 +36,10 @@ impl Check {
 
     fn create(&mut self, has_twin: bool, at: &At<'_>) {
         if has_twin {
-            self.error(
-                &at.key("create"),
-                "`create` cannot stand beside the fields that replaced it",
-            )
-            .hint("move its fields up one level");
-        } else if self.spec > Spec::V2_0 {
-            self.warn(&at.key("create"), "`create` is deprecated")
+            self.error(&at.key("create"), "`create` cannot stand beside the fields that replaced it")
                 .hint("move its fields up one level");
+        } else if self.spec > Spec::V2_0 {
+            self.warn(&at.key("create"), "`create` is deprecated").hint("move its fields up one level");
         }
     }
 
@@ -60,10 +51,7 @@ impl Check {
         for (filesystem, at) in each(&storage.filesystems, &filesystems) {
             self.filesystem2(filesystem, &at);
             if !defined.insert(&*filesystem.name) && !filesystem.name.is_empty() {
-                self.warn(
-                    &at.key("name"),
-                    "this filesystem shadows an earlier one of the same name",
-                );
+                self.warn(&at.key("name"), "this filesystem shadows an earlier one of the same name");
             }
         }
         defined.insert(ROOT);
@@ -82,16 +70,14 @@ impl Check {
             self.mode2(file.mode, &at);
             self.resource(&file.contents, &at.key("contents"));
             if file.append && file.overwrite == Some(true) {
-                self.error(&at.key("append"), "a file cannot both append and overwrite")
-                    .hint("keep one");
+                self.error(&at.key("append"), "a file cannot both append and overwrite").hint("keep one");
             }
         }
     }
 
     fn filesystem_name(&mut self, name: &Text, defined: &HashSet<&str>, at: &At<'_>) {
         if name.is_empty() {
-            self.error(&at.key("filesystem"), "spec 2 needs a `filesystem` here")
-                .hint("add `filesystem: root`");
+            self.error(&at.key("filesystem"), "spec 2 needs a `filesystem` here").hint("add `filesystem: root`");
         } else if !defined.contains(&**name) {
             self.warn(&at.key("filesystem"), "this config does not define that filesystem")
                 .hint("the machine's own is `root`");
@@ -111,12 +97,7 @@ impl Check {
         let at = at.key("partitions");
         let mut numbers = HashSet::new();
         for (partition, at) in each(&disk.partitions, &at) {
-            self.partition_names(
-                partition.label.as_ref(),
-                &partition.guid,
-                &partition.type_guid,
-                &at,
-            );
+            self.partition_names(partition.label.as_ref(), &partition.guid, &partition.type_guid, &at);
             if partition.number != 0 && !numbers.insert(partition.number) {
                 self.error(&at.key("number"), "another partition of this disk has the same number");
             }
@@ -125,13 +106,9 @@ impl Check {
             }
         }
         let sectors = || disk.partitions.iter().map(|partition| (partition.start, partition.size));
-        let mebibytes =
-            || disk.partitions.iter().map(|partition| (partition.start_mib, partition.size_mib));
-        if sectors().any(|extent| extent != (None, None))
-            && mebibytes().any(|extent| extent != (None, None))
-        {
-            self.error(&at, "this disk mixes sector and MiB fields")
-                .hint("use `startMiB` and `sizeMiB` throughout");
+        let mebibytes = || disk.partitions.iter().map(|partition| (partition.start_mib, partition.size_mib));
+        if sectors().any(|extent| extent != (None, None)) && mebibytes().any(|extent| extent != (None, None)) {
+            self.error(&at, "this disk mixes sector and MiB fields").hint("use `startMiB` and `sizeMiB` throughout");
         }
         self.overlaps(sectors(), &at);
         self.overlaps(mebibytes(), &at);

@@ -45,8 +45,7 @@ impl Check {
 
     pub(super) fn warn_not_installable(&mut self, at: &At<'_>) {
         let message = "the unit has no [Install] section, so enabling it does nothing";
-        self.warn(&at.key("enabled"), message)
-            .hint("add `[Install]` and `WantedBy=multi-user.target`");
+        self.warn(&at.key("enabled"), message).hint("add `[Install]` and `WantedBy=multi-user.target`");
     }
 
     /// For a unit with sound contents, tells whether enabling it has an effect.
