@@ -26,11 +26,13 @@ pub struct Inputs {
     /// Why `hosts` may be incomplete.
     pub hosts_unavailable: Option<Refusal>,
     pub provisioning: Option<Provisioning>,
+    /// Whether a pool that breaks goes on serving what it had.
+    pub keep_last_good: bool,
 }
 
 impl Inputs {
     pub fn of_pools(pools: BTreeMap<String, Result<PoolInput, Refusal>>) -> Self {
-        Self { pools, other_pools: None, hosts: Arc::default(), hosts_unavailable: None, provisioning: None }
+        Self { pools, other_pools: None, hosts: Arc::default(), hosts_unavailable: None, provisioning: None, keep_last_good: false }
     }
 }
 
@@ -74,6 +76,14 @@ pub enum Impact {
     Stale,
     /// No node can boot.
     Blocking,
+}
+
+impl Impact {
+    pub const ALL: [Self; 3] = [Self::Optional, Self::Stale, Self::Blocking];
+
+    pub fn as_str(self) -> &'static str {
+        ["optional", "stale", "blocking"][self as usize]
+    }
 }
 
 impl Problem {

@@ -1,0 +1,81 @@
+//! The HTTP side: listeners, the routes for nodes, and the admin address.
+
+pub mod admin;
+mod boots;
+mod connection;
+mod decide;
+pub mod listener;
+mod metrics;
+mod negotiate;
+mod page;
+mod proxy_header;
+mod request;
+pub mod response;
+pub mod routes;
+mod socket;
+mod status;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use connection::{Connections, Limits};
+use jiff::Timestamp;
+pub use metrics::ConnectionMetrics;
+use tokio::sync::watch;
+
+use crate::access::Access;
+use crate::cache::View;
+use crate::render::Problem;
+use crate::tls::Identity;
+
+/// The state that every route shares.
+pub struct Server {
+    /// The serving command's name.
+    mode: &'static str,
+    started: Timestamp,
+    pub views: watch::Receiver<Arc<View>>,
+    pub access: Access,
+    pub identity: Option<watch::Sender<Arc<Identity>>>,
+    /// Problems that are not the source's, by part.
+    faults: watch::Sender<BTreeMap<&'static str, Problem>>,
+    pub metrics: metrics::Metrics,
+    boots: boots::RecentBoots,
+}
+
+impl Server {
+    pub fn new(
+        mode: &'static str,
+        views: watch::Receiver<Arc<View>>,
+        access: Access,
+        identity: Option<Identity>,
+    ) -> prometheus::Result<Self> {
+        Ok(Self {
+            mode,
+            started: Timestamp::now(),
+            views,
+            access,
+            identity: identity.map(|identity| watch::Sender::new(Arc::new(identity))),
+            faults: watch::Sender::default(),
+            metrics: metrics::Metrics::new()?,
+            boots: boots::RecentBoots::default(),
+        })
+    }
+
+    /// Shows a problem on the admin address until its part is `recovered`, and logs it once.
+    pub fn report(&self, problem: Problem) {
+        self.faults.send_modify(|faults| {
+            if faults.get(problem.part) != Some(&problem) {
+                tracing::error!(part = problem.part, "{}", problem.message);
+                faults.insert(problem.part, problem);
+            }
+        });
+    }
+
+    pub fn recovered(&self, part: &str) {
+        self.faults.send_modify(|faults| _ = faults.remove(part));
+    }
+
+    fn view(&self) -> Arc<View> {
+        self.views.borrow().clone()
+    }
+}
