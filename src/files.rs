@@ -6,6 +6,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use tokio::time::{Interval, MissedTickBehavior};
+
 use crate::document::MAX_BYTES;
 use crate::document::text::printable;
 
@@ -67,14 +69,14 @@ fn stage(target: &Path, bytes: &[u8], mode: u32) -> io::Result<tempfile::NamedTe
     Ok(staged)
 }
 
-fn about(verb: &str, path: &Path, error: &io::Error) -> io::Error {
+pub fn about(verb: &str, path: &Path, error: &io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("cannot {verb} {}: {error}", shown(path)))
 }
 
 /// Whether a read failed for want of descriptors or memory, which says nothing about the file.
 pub fn is_transient(error: &io::Error) -> bool {
     use io::ErrorKind::*;
-    let lasting = [NotFound, PermissionDenied, IsADirectory, NotADirectory, FileTooLarge, InvalidFilename];
+    let lasting = [NotFound, PermissionDenied, IsADirectory, NotADirectory, FileTooLarge, InvalidFilename, InvalidData];
     !lasting.contains(&error.kind())
 }
 
@@ -85,31 +87,43 @@ pub type Contents = Result<Vec<u8>, String>;
 pub struct Follower {
     paths: Vec<PathBuf>,
     accepted: Vec<Contents>,
+    /// What the last poll saw, and since when.
+    seen: (Vec<Contents>, Instant),
+    polls: Interval,
+    doubtful: fn(&Contents) -> bool,
 }
 
 impl Follower {
     const POLL: Duration = Duration::from_millis(200);
-    /// How long contents must stand still to count as whole.
+    /// How long contents must stand still to count as whole, and how long if they do not look it.
     const SETTLE: Duration = Duration::from_millis(600);
+    const SETTLE_IN_DOUBT: Duration = Duration::from_secs(3);
 
     pub fn new(paths: Vec<PathBuf>) -> Self {
-        let accepted = paths.iter().map(|path| read(path).map_err(|error| error.to_string())).collect();
-        Self { paths, accepted }
+        let accepted: Vec<_> = paths.iter().map(|path| read(path).map_err(|error| error.to_string())).collect();
+        let mut polls = tokio::time::interval(Self::POLL);
+        polls.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        Self { paths, seen: (accepted.clone(), Instant::now()), accepted, polls, doubtful: |_| false }
+    }
+
+    pub fn doubting(self, doubtful: fn(&Contents) -> bool) -> Self {
+        Self { doubtful, ..self }
     }
 
     pub fn contents(&self) -> &[Contents] {
         &self.accepted
     }
 
-    /// Waits until the files differ from `contents` and have settled.
+    /// Waits until the files differ from `contents` and have settled. Cancelling it loses nothing.
     pub async fn changed(&mut self) {
-        let mut candidate = (self.accepted.clone(), Instant::now());
         loop {
-            tokio::time::sleep(Self::POLL).await;
+            self.polls.tick().await;
             let Some(now) = self.poll().await else { continue };
-            if now != candidate.0 {
-                candidate = (now, Instant::now());
-            } else if now != self.accepted && candidate.1.elapsed() >= Self::SETTLE {
+            let in_doubt = now.iter().zip(&self.accepted).any(|(new, old)| new != old && (self.doubtful)(new));
+            let settle = if in_doubt { Self::SETTLE_IN_DOUBT } else { Self::SETTLE };
+            if now != self.seen.0 {
+                self.seen = (now, Instant::now());
+            } else if now != self.accepted && self.seen.1.elapsed() >= settle {
                 self.accepted = now;
                 return;
             }
@@ -132,6 +146,12 @@ pub struct Stamp {
     pub inode: (u64, u64),
     length: u64,
     changed: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        fs::metadata(path).ok().as_ref().map(Self::from)
+    }
 }
 
 impl From<&fs::Metadata> for Stamp {

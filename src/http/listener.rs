@@ -75,6 +75,16 @@ fn bind_device(_: &Socket, _: &str) -> io::Result<()> {
     Err(io::Error::other("binding to an interface needs Linux"))
 }
 
+#[cfg(target_os = "linux")]
+pub fn interface_index(name: &str) -> Option<u32> {
+    rustix::net::netdevice::name_to_index(Socket::new(Domain::UNIX, Type::DGRAM, None).ok()?, name).ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn interface_index(_: &str) -> Option<u32> {
+    None
+}
+
 /// Accepts until `stop`. Connections outlive the loop.
 pub async fn accept(listener: TcpListener, endpoint: Endpoint, connections: Arc<Connections>, stop: CancellationToken) {
     let endpoint = Arc::new(endpoint);

@@ -13,3 +13,4 @@ pub use body::{Body, Encoding};
 pub use hosts::HostIndex;
 pub use inputs::{Additions, Impact, Inputs, PoolInput, Problem, SourceState};
 pub use node_config::NodeConfig;
+pub use overlay::forget_replaced_contents;

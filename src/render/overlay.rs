@@ -110,7 +110,7 @@ fn overridden(pool: &v3::Config, overlay: &v3::Config) -> Option<String> {
 }
 
 /// A new source must not inherit the old one's hash or headers: the boot would fail on them.
-fn forget_replaced_contents(layer: &mut v3::Config, overlay: &v3::Config) {
+pub fn forget_replaced_contents(layer: &mut v3::Config, overlay: &v3::Config) {
     let replaced: HashSet<_> =
         overlay.storage.files.iter().filter(|file| file.contents.source.is_some()).map(|file| &file.path).collect();
     for file in layer.storage.files.iter_mut().filter(|file| replaced.contains(&file.path)) {

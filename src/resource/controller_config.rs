@@ -20,6 +20,14 @@ impl ControllerConfig {
     /// The only one that counts.
     pub const NAME: &str = "machine-config-controller";
 
+    /// The error completes a sentence about the object.
+    pub fn read_valid(object: &Node) -> Result<Self, String> {
+        match Self::read(object) {
+            (_, findings) if findings.has_errors() => Err(format!("is invalid: {}", findings.summary())),
+            (config, _) => Ok(config),
+        }
+    }
+
     pub fn read(object: &Node) -> (Self, Findings) {
         let mut findings = Findings::default();
         let mut root = Fields::root(object, &mut findings);

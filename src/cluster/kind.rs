@@ -1,0 +1,74 @@
+//! The kinds that are read from a cluster.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind, Request, Resource};
+
+use crate::resource::{MCO_GROUP, MCO_NAMESPACE, OWN_GROUP};
+
+const REGISTRY_NAMESPACE: &str = "openshift-image-registry";
+
+pub const POOLS: Kind = Kind::new(MCO_GROUP, "v1", "MachineConfigPool", "machineconfigpools");
+/// A cluster keeps hundreds of old ones, and `kubectl apply` copies each into its own metadata.
+pub const MACHINE_CONFIGS: Kind = Kind::new(MCO_GROUP, "v1", "MachineConfig", "machineconfigs").metadata(8);
+pub const CONTROLLER_CONFIGS: Kind = Kind::new(MCO_GROUP, "v1", "ControllerConfig", "controllerconfigs");
+pub const OS_CONFIGS: Kind = Kind::new(MCO_GROUP, "v1", "MachineOSConfig", "machineosconfigs");
+pub const OS_BUILDS: Kind = Kind::new(MCO_GROUP, "v1", "MachineOSBuild", "machineosbuilds");
+pub const HOST_CONFIGS: Kind = Kind::new(OWN_GROUP, "v1alpha1", "HostConfig", "hostconfigs");
+pub const PROVISIONINGS: Kind = Kind::new("metal3.io", "v1alpha1", "Provisioning", "provisionings");
+pub const NODES: Kind = Kind::new("", "v1", "Node", "nodes").metadata(500);
+pub const SECRETS: Kind = Kind::new("", "v1", "Secret", "secrets");
+pub const CONFIG_MAPS: Kind = Kind::namespaced("", "ConfigMap", "configmaps", MCO_NAMESPACE);
+pub const REGISTRY_SERVICES: Kind = Kind::namespaced("", "Service", "services", REGISTRY_NAMESPACE);
+pub const REGISTRY_ROUTES: Kind = Kind::namespaced("route.openshift.io", "Route", "routes", REGISTRY_NAMESPACE);
+
+#[derive(Debug, Clone)]
+pub struct Kind {
+    group: &'static str,
+    version: &'static str,
+    pub name: &'static str,
+    plural: &'static str,
+    pub(super) namespace: Option<Cow<'static, str>>,
+    /// Whether lists and watches leave out everything but the metadata.
+    pub(super) metadata_only: bool,
+    /// How many objects one answer may hold.
+    pub(super) page: u32,
+}
+
+impl Kind {
+    pub fn within(self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.to_owned().into()), ..self }
+    }
+
+    pub const fn metadata(mut self, page: u32) -> Self {
+        (self.metadata_only, self.page) = (true, page);
+        self
+    }
+
+    const fn new(group: &'static str, version: &'static str, name: &'static str, plural: &'static str) -> Self {
+        Self { group, version, name, plural, namespace: None, metadata_only: false, page: 100 }
+    }
+
+    const fn namespaced(group: &'static str, name: &'static str, plural: &'static str, within: &'static str) -> Self {
+        let namespace = Some(Cow::Borrowed(within));
+        Self { group, version: "v1", name, plural, namespace, metadata_only: false, page: 100 }
+    }
+
+    pub(super) fn resource(&self) -> ApiResource {
+        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(self.group, self.version, self.name), self.plural)
+    }
+
+    pub(super) fn request(&self) -> Request {
+        Request::new(DynamicObject::url_path(&self.resource(), self.namespace.as_deref()))
+    }
+}
+
+/// As RBAC rules and CRDs name it, and then as manifests do.
+impl fmt::Display for Kind {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dot = if self.group.is_empty() { "" } else { "." };
+        write!(out, "{}{dot}{} ({})", self.plural, self.group, self.name)?;
+        self.namespace.iter().try_for_each(|namespace| write!(out, " in {namespace}"))
+    }
+}

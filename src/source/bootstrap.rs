@@ -1,0 +1,151 @@
+//! `bootstrap`: inputs from the tree that OpenShift's installer renders.
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+
+use super::cluster::choice::Choice;
+use crate::document::{Node, Source, json};
+use crate::files::{self, Stamp, shown};
+use crate::refusal::{Reason, Refusal};
+use crate::render::{Additions, Inputs, Problem, SourceState};
+use crate::resource::{ControllerConfig, Pool, is_plain_name};
+
+pub const POOLS_DIR: &str = "machine-pools";
+pub const CONFIGS_DIR: &str = "machine-configs";
+pub const CONTROLLER_CONFIG_FILE: &str = "controller-config/machine-config-controller.yaml";
+pub const API_SERVER_FILE: &str = "api-server/api-server.yaml";
+
+const TICK: Duration = Duration::from_millis(50);
+/// How long a tree must stand still when it looks half written.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub struct Tree {
+    pub base: PathBuf,
+    pub kubeconfig: PathBuf,
+    /// By registry host, relative to `base`.
+    pub registry_certificates: Vec<(String, PathBuf)>,
+}
+
+/// One look at the tree, with the files that it depended on.
+#[derive(Default)]
+struct Reading {
+    stamps: Vec<(PathBuf, Option<Stamp>)>,
+    /// A YAML file can stop anywhere and still parse.
+    ends_mid_line: bool,
+    /// A read failed for a reason that says nothing about the tree.
+    inconclusive: bool,
+}
+
+impl Tree {
+    /// Reads the tree now, and follows it from a thread until the receiver is dropped.
+    pub fn follow(self) -> io::Result<watch::Receiver<SourceState>> {
+        let mut reading = Reading::default();
+        let (states, receiver) = watch::channel(self.state(&mut reading));
+        std::thread::Builder::new().name("tree".into()).spawn(move || {
+            let mut pending = None;
+            while !states.is_closed() {
+                std::thread::sleep(TICK);
+                if reading.inconclusive || !reading.is_current() {
+                    reading = Reading::default();
+                    let state = self.state(&mut reading);
+                    let doubtful = reading.ends_mid_line || servable(&state) < servable(&states.borrow());
+                    pending = Some((state, Instant::now() + if doubtful { PATIENCE } else { Duration::ZERO }));
+                } else if let Some((state, _)) = pending.take_if(|(_, due)| *due <= Instant::now()) {
+                    super::publish(&states, state);
+                }
+            }
+        })?;
+        Ok(receiver)
+    }
+
+    /// What the tree under `base` holds for a pool, whether or not `bootstrap` would serve it.
+    pub fn choose(base: &Path, pool: &str) -> Result<(Choice, Option<ControllerConfig>), Refusal> {
+        let mut reading = Reading::default();
+        Ok((reading.choice(base, pool)?, reading.controller_config(base).ok()))
+    }
+
+    fn state(&self, reading: &mut Reading) -> SourceState {
+        let additions = self.additions(reading);
+        let mut pools = BTreeMap::new();
+        for pool in ["master", "arbiter"] {
+            let choice = reading.choice(&self.base, pool);
+            if pool == "master" || pool_file(&self.base, pool).exists() {
+                pools.insert(pool.to_owned(), choice.and_then(|choice| Ok(choice.with(additions.clone()?))));
+            }
+        }
+        let refusal = pools.get("master").and_then(|master| master.as_ref().err());
+        let problems = refusal.map(|refusal| Problem::blocking("tree", &*refusal.detail)).into_iter().collect();
+        let detail = "bootstrap serves only master, and arbiter once the tree has it; other pools wait for the cluster";
+        let inputs = Inputs { other_pools: Some(Reason::PoolNotInBootstrap.because(detail)), ..Inputs::of_pools(pools) };
+        SourceState { inputs: Some(inputs), problems }
+    }
+
+    fn additions(&self, reading: &mut Reading) -> Result<Arc<Additions>, Refusal> {
+        let controller = reading.controller_config(&self.base)?;
+        let kubeconfig = Some(reading.filled(&self.kubeconfig, Reason::CredentialsMissing)?);
+        let mut registry_certificates = Vec::new();
+        for (host, file) in &self.registry_certificates {
+            // The installer's paths start with a slash, and still mean the base directory.
+            let path = self.base.join(file.strip_prefix("/").unwrap_or(file));
+            registry_certificates.push((host.clone(), reading.filled(&path, Reason::CredentialsMissing)?));
+        }
+        Ok(Arc::new(Additions { controller, kubeconfig, registry_certificates }))
+    }
+}
+
+pub fn pool_file(base: &Path, pool: &str) -> PathBuf {
+    base.join(POOLS_DIR).join(format!("{pool}.yaml"))
+}
+
+impl Reading {
+    fn is_current(&self) -> bool {
+        self.stamps.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
+    }
+
+    fn choice(&mut self, base: &Path, pool: &str) -> Result<Choice, Refusal> {
+        let read = Pool::read(&self.object(&pool_file(base, pool), Reason::PoolNotRendered)?).0;
+        let pool = Pool { name: pool.into(), updated_nodes: 0, ..read };
+        let mut machine_config = None;
+        if is_plain_name(&pool.current.name) {
+            let path = base.join(CONFIGS_DIR).join(format!("{}.yaml", pool.current.name));
+            machine_config = Some(json::compact(&self.object(&path, Reason::RenderedConfigMissing)?).into());
+        }
+        Ok(Choice { why: "it is the pool's status.configuration", ..Choice::new(&pool, machine_config)? })
+    }
+
+    fn controller_config(&mut self, base: &Path) -> Result<ControllerConfig, Refusal> {
+        let path = base.join(CONTROLLER_CONFIG_FILE);
+        let object = self.object(&path, Reason::ControllerConfigMissing)?;
+        ControllerConfig::read_valid(&object).map_err(|cause| Reason::InvalidConfig.because(format!("{} {cause}", shown(&path))))
+    }
+
+    fn object(&mut self, path: &Path, if_missing: Reason) -> Result<Node, Refusal> {
+        let invalid = |detail: String| Reason::InvalidConfig.because(detail);
+        let source = Source::new(&shown(path), &self.filled(path, if_missing)?).map_err(|fault| invalid(fault.one_line()))?;
+        self.ends_mid_line |= !source.text.ends_with('\n') && !json::looks_like(&source.text);
+        let object = source.document().map_err(|fault| invalid(fault.one_line()))?;
+        if object.is_map() { Ok(object) } else { Err(invalid(format!("{} holds no Kubernetes object", shown(path)))) }
+    }
+
+    fn filled(&mut self, path: &Path, if_missing: Reason) -> Result<Vec<u8>, Refusal> {
+        self.stamps.push((path.into(), Stamp::of(path)));
+        match files::read(path) {
+            Ok(bytes) if bytes.trim_ascii().is_empty() => Err(if_missing.because(format!("{} is empty", shown(path)))),
+            Ok(bytes) => Ok(bytes),
+            Err(error) => {
+                self.inconclusive |= files::is_transient(&error);
+                let reason = if error.kind() == ErrorKind::FileTooLarge { Reason::InvalidConfig } else { if_missing };
+                Err(reason.because(error.to_string()))
+            }
+        }
+    }
+}
+
+fn servable(state: &SourceState) -> usize {
+    state.inputs.iter().flat_map(|inputs| inputs.pools.values().flatten()).count()
+}
