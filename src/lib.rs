@@ -1,8 +1,20 @@
-#![allow(missing_docs)]
-pub mod change;
-pub mod document;
-pub mod ignition;
-pub mod manifest;
-pub mod refusal;
-pub mod render;
-pub mod resource;
+#![allow(missing_docs, dead_code)]
+mod access;
+mod app;
+mod cache;
+mod certificate;
+mod change;
+mod cluster;
+mod document;
+mod files;
+mod http;
+mod ignition;
+mod logging;
+mod manifest;
+mod metrics;
+mod pointer;
+mod refusal;
+mod render;
+mod resource;
+mod source;
+mod tls;

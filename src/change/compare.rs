@@ -86,6 +86,11 @@ pub fn overridden(parent: &v3::Config, child: &v3::Config) -> Vec<Difference> {
     found
 }
 
+/// All that a config holds, as removals.
+pub fn discarded(config: &v3::Config) -> Vec<Difference> {
+    compare(&canonical(config), &Value::Null)
+}
+
 #[derive(Default)]
 struct Walk {
     path: Vec<(String, Option<String>)>,

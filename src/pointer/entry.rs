@@ -1,0 +1,267 @@
+//! The server entry: the reference whose path ends in `/config/<pool>`.
+
+use std::collections::BTreeSet;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::json;
+
+use super::{Edit, Error, Pointer};
+use crate::document::edit::Editor;
+use crate::document::edit::Seg::{self, Index, Key};
+use crate::ignition::url::Url;
+use crate::ignition::{Config, Spec, v3};
+use crate::resource::{HostId, HostKind, is_plain_name};
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b':');
+
+#[derive(Clone)]
+pub enum Token {
+    /// In a header where the spec has them, else in the query.
+    Set(String),
+    /// Wherever the present one is.
+    Renew(String),
+    Remove,
+}
+
+#[derive(Clone, Copy)]
+pub struct ServerEntry<'a> {
+    pub resource: &'a v3::Resource,
+    pub url: Url<'a>,
+    pub pool: &'a str,
+    /// Its place in the `merge` list. Absent for `replace`.
+    pub position: Option<usize>,
+}
+
+impl<'a> ServerEntry<'a> {
+    pub(super) fn of(resource: &'a v3::Resource, position: Option<usize>) -> Option<Self> {
+        let url = Url::parse(resource.source.as_deref()?).ok().filter(Url::is_http)?;
+        Some(Self { resource, url, pool: pool_of(&url)?, position })
+    }
+
+    pub fn token(&self) -> Option<String> {
+        let in_header = self.resource.http_headers.iter().find_map(bearer).map(str::to_owned);
+        in_header.or_else(|| self.url.parameter("token"))
+    }
+
+    pub fn hosts(&self) -> Vec<HostId> {
+        let pairs = form_urlencoded::parse(self.url.query.unwrap_or_default().as_bytes());
+        pairs.filter_map(|(name, value)| HostId::new(HostKind::from_parameter(&name)?, &value).ok()).collect()
+    }
+
+    /// How much it looks like ours, and not another server's with the same kind of path.
+    fn likeness(&self, known_pools: &BTreeSet<String>, wanted: Option<&Url<'_>>) -> [bool; 5] {
+        [
+            known_pools.contains(self.pool),
+            wanted.is_some_and(|wanted| wanted.host_and_port() == self.url.host_and_port()),
+            matches!(self.url.split_host().1, Some("22623" | "22624")),
+            self.position.is_none(),
+            wanted.and_then(pool_of) == Some(self.pool),
+        ]
+    }
+}
+
+impl Pointer {
+    /// The likeliest, and the first of those that are alike.
+    pub fn server_entry(&self, known_pools: &BTreeSet<String>) -> Option<ServerEntry<'_>> {
+        self.likeliest_entries(known_pools, None).first().copied()
+    }
+
+    /// Every reference, with its place in the `merge` list.
+    pub(super) fn references(&self) -> impl Iterator<Item = (Option<usize>, &v3::Resource)> {
+        let (merged, replacement) = match &self.config {
+            Config::V2(config) => (&config.ignition.config.append[..], &config.ignition.config.replace),
+            Config::V3(config) => (&config.ignition.config.merge[..], &config.ignition.config.replace),
+        };
+        let merged = merged.iter().enumerate().map(|(position, resource)| (Some(position), resource));
+        replacement.source.is_some().then_some((None, replacement)).into_iter().chain(merged)
+    }
+
+    pub(super) fn reference_path(&self, position: Option<usize>) -> Vec<Seg<'static>> {
+        let list = if self.spec().is_v2() { "append" } else { "merge" };
+        let place = position.map_or(vec![Key("replace")], |position| vec![Key(list), Index(position)]);
+        [vec![Key("ignition"), Key("config")], place].concat()
+    }
+
+    fn likeliest_entries(&self, known_pools: &BTreeSet<String>, wanted: Option<&Url<'_>>) -> Vec<ServerEntry<'_>> {
+        let mut all: Vec<_> = self.references().filter_map(|(at, resource)| ServerEntry::of(resource, at)).collect();
+        let best = all.iter().map(|entry| entry.likeness(known_pools, wanted)).max();
+        all.retain(|entry| Some(entry.likeness(known_pools, wanted)) == best);
+        all
+    }
+}
+
+/// For a URL that a user typed. Its path may be left out, to keep the one that the pointer has.
+pub fn check_server_url(text: &str) -> Result<Url<'_>, &'static str> {
+    let url = Url::parse(text)?;
+    let (host, port) = url.split_host();
+    if !url.is_http() || host.is_empty() {
+        Err("it must start with https:// or http:// and a host")
+    } else if host.contains(':') && !url.host_and_port().starts_with('[') {
+        Err("an IPv6 address needs brackets, as in https://[fd00::1]:22623/config/worker")
+    } else if port.is_some_and(|port| port.parse::<u16>().is_err()) {
+        Err("its port is out of range")
+    } else if pool_of(&url).is_none() && !matches!(url.path, "" | "/") {
+        Err("its path must end in /config/<pool>")
+    } else {
+        Ok(url)
+    }
+}
+
+pub(super) fn apply(pointer: Pointer, edit: &Edit, warnings: &mut Vec<String>) -> Result<Pointer, Error> {
+    if edit.url.is_none() && !edit.compress && edit.token.is_none() && edit.hosts.is_empty() && !edit.forget_hosts {
+        return Ok(pointer);
+    }
+    let wanted = edit.url.as_deref().map(check_server_url).transpose();
+    let wanted = wanted.map_err(|cause| Error::refused(format!("the URL is unusable: {cause}")))?;
+    let fresh = v3::Resource::default();
+    let (old, position, resource) = match (&pointer.likeliest_entries(&edit.known_pools, wanted.as_ref())[..], wanted) {
+        ([entry], _) => (entry.url, entry.position, entry.resource),
+        ([], Some(_)) if pointer.references().any(|(position, _)| position.is_none()) => {
+            return Err(Error::refused("its `replace` points elsewhere, so a node would ignore a server entry"));
+        }
+        ([], Some(url)) if pool_of(&url).is_some() => (url, Some(pointer.references().count()), &fresh),
+        ([], Some(_)) => return Err(Error::refused("the URL's path must end in /config/<pool>")),
+        ([], None) => return Err(Error::refused("no reference's path ends in /config/<pool>; add one with --url")),
+        _ => return Err(Error::refused("several references end in /config/<pool>, and none is clearly this server's")),
+    };
+    let mut draft = Draft {
+        editor: pointer.editor.clone(),
+        path: pointer.reference_path(position),
+        query: Query::of(&old),
+        resource,
+        spec: pointer.spec(),
+    };
+    wanted.iter().for_each(|wanted| draft.query.lay_over(&Query::of(wanted)));
+    if edit.forget_hosts {
+        HostKind::ALL.into_iter().for_each(|kind| draft.query.remove(kind.as_str()));
+    }
+    edit.hosts.iter().for_each(|host| draft.query.set(host.kind.as_str(), &host.value));
+    let authority = moved_authority(&old, wanted.as_ref());
+    let path = wanted.filter(|url| pool_of(url).is_some()).unwrap_or(old).path;
+    let url = Url { scheme: wanted.unwrap_or(old).scheme, authority: Some(&authority), path, ..old };
+
+    let asks_for_gzip = wanted.is_some_and(|url| url.parameter("compress").as_deref() == Some("gzip"));
+    if edit.compress || asks_for_gzip {
+        draft.query.set("compress", "gzip");
+    }
+    // The source is written first, so that it leads a new entry.
+    draft.write_source(url)?;
+    if edit.compress || asks_for_gzip {
+        draft.mark_as_gzip()?;
+    }
+    edit.token.iter().try_for_each(|token| draft.place_token(token, url.userinfo().is_some()))?;
+    draft.write_source(url)?;
+    if resource.verification.hash.is_some() && (url.path != old.path || !edit.hosts.is_empty()) {
+        warnings.push("the server entry pins a hash, which the new config will not match; update or remove it".into());
+    }
+    if !url.has_scheme("https") && matches!(edit.token, Some(Token::Set(_))) {
+        warnings.push("the URL is plain HTTP, so anyone on the network can read the token".into());
+    }
+    Pointer::checked(draft.editor)
+}
+
+/// The new host, with the user's credentials unless it brings its own.
+fn moved_authority(old: &Url<'_>, wanted: Option<&Url<'_>>) -> String {
+    let host = wanted.unwrap_or(old).host_and_port();
+    wanted.and_then(Url::userinfo).or(old.userinfo()).map_or(host.into(), |user| format!("{user}@{host}"))
+}
+
+struct Draft<'a> {
+    editor: Editor,
+    path: Vec<Seg<'static>>,
+    query: Query,
+    resource: &'a v3::Resource,
+    spec: Spec,
+}
+
+impl Draft<'_> {
+    fn write_source(&mut self, url: Url<'_>) -> Result<(), Error> {
+        let query = self.query.0.join("&");
+        let query = if query.is_empty() { url.query.filter(|old| old.is_empty()) } else { Some(&*query) };
+        Ok(self.editor.set(&self.at(&[Key("source")]), Url { query, ..url }.to_string().into())?)
+    }
+
+    fn mark_as_gzip(&mut self) -> Result<(), Error> {
+        if self.spec < Spec::V3_1 {
+            return Err(Error::refused(format!("spec {} cannot compress a reference; add --spec 3.1", self.spec.short())));
+        }
+        Ok(self.editor.set(&self.at(&[Key("compression")]), "gzip".into())?)
+    }
+
+    fn place_token(&mut self, token: &Token, has_userinfo: bool) -> Result<(), Error> {
+        let headers = &self.resource.http_headers;
+        let held = headers.iter().position(|header| bearer(header).is_some());
+        let taken = has_userinfo || headers.iter().any(|header| header.name.eq_ignore_ascii_case("authorization"));
+        let list = self.at(&[Key("httpHeaders")]);
+        let at = |rest: &[Seg<'static>]| [&list, rest].concat();
+        match (token, held) {
+            (Token::Set(new) | Token::Renew(new), Some(index)) => {
+                self.editor.set(&at(&[Index(index), Key("value")]), format!("Bearer {new}").into())?;
+            }
+            (Token::Set(new), None) if self.spec >= Spec::V3_1 && !taken => {
+                self.editor.push(&list, json!({"name": "Authorization", "value": format!("Bearer {new}")}))?;
+            }
+            (Token::Set(new) | Token::Renew(new), None) => {
+                self.query.set("token", new);
+                return Ok(());
+            }
+            (Token::Remove, Some(_)) if headers.len() == 1 => self.editor.remove(&list)?,
+            (Token::Remove, Some(index)) => self.editor.remove(&at(&[Index(index)]))?,
+            (Token::Remove, None) => {}
+        }
+        if !matches!(token, Token::Renew(_)) {
+            self.query.remove("token");
+        }
+        Ok(())
+    }
+
+    fn at(&self, rest: &[Seg<'static>]) -> Vec<Seg<'static>> {
+        [&self.path, rest].concat()
+    }
+}
+
+/// A query's pairs as they were written.
+struct Query(Vec<String>);
+
+impl Query {
+    fn of(url: &Url<'_>) -> Self {
+        Self(url.query.filter(|query| !query.is_empty()).into_iter().flat_map(|query| query.split('&')).map(Into::into).collect())
+    }
+
+    fn set(&mut self, name: &str, value: &str) {
+        let already = |pair: &String| decoded(pair) == (name.into(), value.into());
+        let written = self.0.iter().find(|pair| already(pair)).cloned();
+        let written = written.unwrap_or_else(|| format!("{name}={}", utf8_percent_encode(value, ESCAPED)));
+        self.replace(name, vec![written]);
+    }
+
+    fn remove(&mut self, name: &str) {
+        self.replace(name, Vec::new());
+    }
+
+    fn lay_over(&mut self, other: &Self) {
+        for name in other.0.iter().map(|pair| decoded(pair).0) {
+            self.replace(&name, other.0.iter().filter(|pair| decoded(pair).0 == name).cloned().collect());
+        }
+    }
+
+    fn replace(&mut self, name: &str, pairs: Vec<String>) {
+        let place = self.0.iter().position(|pair| decoded(pair).0 == name).unwrap_or(self.0.len());
+        self.0.retain(|pair| decoded(pair).0 != name);
+        self.0.splice(place..place, pairs);
+    }
+}
+
+fn decoded(pair: &str) -> (String, String) {
+    form_urlencoded::parse(pair.as_bytes()).into_owned().next().unwrap_or_default()
+}
+
+fn bearer(header: &v3::Header) -> Option<&str> {
+    let (scheme, token) = header.value.as_deref()?.split_once(' ')?;
+    (header.name.eq_ignore_ascii_case("authorization") && scheme.eq_ignore_ascii_case("bearer")).then(|| token.trim())
+}
+
+fn pool_of<'a>(url: &Url<'a>) -> Option<&'a str> {
+    let (parent, pool) = url.path.strip_suffix('/').unwrap_or(url.path).rsplit_once('/')?;
+    (parent.ends_with("/config") && is_plain_name(pool)).then_some(pool)
+}
