@@ -13,6 +13,8 @@ mod logging;
 mod manifest;
 mod metrics;
 mod pointer;
+mod controller;
+mod probe;
 mod refusal;
 mod render;
 mod resource;

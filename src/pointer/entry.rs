@@ -66,6 +66,19 @@ impl Pointer {
         self.likeliest_entries(known_pools, None).first().copied()
     }
 
+    /// The same customisations for another pool, without what belongs to one host or one config.
+    pub fn for_pool(&self, pool: &str, known_pools: &BTreeSet<String>) -> Result<Self, Error> {
+        let entry = self.server_entry(known_pools).ok_or_else(|| Error::refused("it has no server entry"))?;
+        let parent = entry.url.path.trim_end_matches('/').strip_suffix(entry.pool).unwrap_or("/config/");
+        let (path, mut query) = (format!("{parent}{pool}"), Query::of(&entry.url));
+        HostKind::ALL.into_iter().for_each(|kind| query.remove(kind.as_str()));
+        let mut draft = Draft::new(self, entry.position, entry.resource, query);
+        draft.editor.remove(&draft.at(&[Key("verification"), Key("hash")]))?;
+        draft.place_token(&Token::Remove, false)?;
+        draft.write_source(Url { path: &path, ..entry.url })?;
+        Self::checked(draft.editor)
+    }
+
     /// Every reference, with its place in the `merge` list.
     pub(super) fn references(&self) -> impl Iterator<Item = (Option<usize>, &v3::Resource)> {
         let (merged, replacement) = match &self.config {
@@ -108,7 +121,7 @@ pub fn check_server_url(text: &str) -> Result<Url<'_>, &'static str> {
 }
 
 pub(super) fn apply(pointer: Pointer, edit: &Edit, warnings: &mut Vec<String>) -> Result<Pointer, Error> {
-    if edit.url.is_none() && !edit.compress && edit.token.is_none() && edit.hosts.is_empty() && !edit.forget_hosts {
+    if edit.url.is_none() && !edit.compress && edit.token.is_none() && edit.hosts.is_empty() {
         return Ok(pointer);
     }
     let wanted = edit.url.as_deref().map(check_server_url).transpose();
@@ -124,17 +137,8 @@ pub(super) fn apply(pointer: Pointer, edit: &Edit, warnings: &mut Vec<String>) -
         ([], None) => return Err(Error::refused("no reference's path ends in /config/<pool>; add one with --url")),
         _ => return Err(Error::refused("several references end in /config/<pool>, and none is clearly this server's")),
     };
-    let mut draft = Draft {
-        editor: pointer.editor.clone(),
-        path: pointer.reference_path(position),
-        query: Query::of(&old),
-        resource,
-        spec: pointer.spec(),
-    };
+    let mut draft = Draft::new(&pointer, position, resource, Query::of(&old));
     wanted.iter().for_each(|wanted| draft.query.lay_over(&Query::of(wanted)));
-    if edit.forget_hosts {
-        HostKind::ALL.into_iter().for_each(|kind| draft.query.remove(kind.as_str()));
-    }
     edit.hosts.iter().for_each(|host| draft.query.set(host.kind.as_str(), &host.value));
     let authority = moved_authority(&old, wanted.as_ref());
     let path = wanted.filter(|url| pool_of(url).is_some()).unwrap_or(old).path;
@@ -174,7 +178,12 @@ struct Draft<'a> {
     spec: Spec,
 }
 
-impl Draft<'_> {
+impl<'a> Draft<'a> {
+    fn new(pointer: &Pointer, position: Option<usize>, resource: &'a v3::Resource, query: Query) -> Self {
+        let path = pointer.reference_path(position);
+        Self { editor: pointer.editor.clone(), path, query, resource, spec: pointer.spec() }
+    }
+
     fn write_source(&mut self, url: Url<'_>) -> Result<(), Error> {
         let query = self.query.0.join("&");
         let query = if query.is_empty() { url.query.filter(|old| old.is_empty()) } else { Some(&*query) };

@@ -42,7 +42,6 @@ pub struct Edit {
     pub token: Option<Token>,
     /// Each replaces the parameter of its kind.
     pub hosts: Vec<HostId>,
-    pub forget_hosts: bool,
     /// Pools that exist, which tells the server entry from another server's.
     pub known_pools: BTreeSet<String>,
 }
