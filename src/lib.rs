@@ -1,22 +1,44 @@
-#![allow(missing_docs, dead_code)]
+//! Serves Ignition configs to machines at first boot, and reads, checks, merges and translates them.
+//!
+//! [`Config`] is one Ignition config, in any spec from 2.0 to 3.6. [`Manifests`] is a directory of
+//! MachineConfigs, merged as OpenShift merges them. [`run`] is the whole command line.
+//!
+//! ```
+//! use machine_config_server::{Config, Spec, TranslateOptions};
+//!
+//! let text = r#"{"ignition": {"version": "3.4.0"}, "storage": {"files": [{"path": "/etc/motd"}]}}"#;
+//! let config = Config::parse("motd.ign", text.as_bytes())?;
+//! let older = config.translate(Spec::V3_1, &TranslateOptions::default())?;
+//! assert!(older.to_json().contains("3.1.0"));
+//! # Ok::<(), machine_config_server::Error>(())
+//! ```
+
 mod access;
+mod api;
 mod app;
 mod cache;
 mod certificate;
 mod change;
+mod cli;
 mod cluster;
+mod controller;
 mod document;
 mod files;
 mod http;
 mod ignition;
+mod inspect;
 mod logging;
 mod manifest;
 mod metrics;
 mod pointer;
-mod controller;
 mod probe;
 mod refusal;
 mod render;
 mod resource;
 mod source;
 mod tls;
+
+pub use api::{Config, Error, Manifests, validate};
+pub use cli::run;
+pub use document::{Diagnostic, Severity};
+pub use ignition::{Spec, TranslateOptions, UnknownSpec};

@@ -31,6 +31,30 @@ impl Difference {
         self.path.iter().find_map(|(_, item)| item.as_deref())
     }
 
+    /// The two values, with their secrets replaced.
+    pub fn redacted(&self) -> [Value; 2] {
+        let key = self.path.last().map_or("", |(key, _)| key);
+        [&self.old, &self.new].map(|value| super::redact::value(key, value))
+    }
+
+    /// The values in words, where they are short.
+    pub fn transition(&self) -> String {
+        let shown = |value: &Value| match value {
+            Value::Number(mode) if self.keys().last() == Some(&"mode") => format!("{:04o}", mode.as_i64().unwrap_or(0)),
+            Value::String(text) => printable(text),
+            _ => printable(&value.to_string()),
+        };
+        match self.redacted() {
+            [old, new] if old.is_object() || new.is_object() => self.verb().into(),
+            [Value::Null, only] | [only, Value::Null] => format!("{} {}", self.verb(), shown(&only)),
+            [old, new] => format!("{} -> {}", shown(&old), shown(&new)),
+        }
+    }
+
+    pub fn summary(&self) -> String {
+        format!("{self}: {}", self.transition())
+    }
+
     pub fn verb(&self) -> &'static str {
         match (self.old.is_null(), self.new.is_null()) {
             (true, _) => "added",

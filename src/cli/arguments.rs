@@ -1,0 +1,139 @@
+//! Flags and values that several commands share.
+
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::Args;
+
+use super::console::{Failure, read_input};
+use crate::Manifests;
+use crate::app::AdminAddress;
+use crate::certificate::{Certificate, read_bundle};
+use crate::cluster::Cluster;
+use crate::document::Text;
+use crate::ignition::{Spec, TranslateOptions};
+use crate::pointer::PointerFile;
+use crate::resource::{HostId, HostKind, is_plain_name};
+
+#[derive(Args)]
+#[command(next_help_heading = "Naming a host")]
+pub struct HostFlags {
+    /// The machine's MAC address
+    #[arg(long, value_parser = |text: &str| HostId::new(HostKind::Mac, text))]
+    mac: Option<HostId>,
+    /// The machine's hostname
+    #[arg(long, value_parser = |text: &str| HostId::new(HostKind::Hostname, text))]
+    hostname: Option<HostId>,
+    /// The machine's SMBIOS UUID
+    #[arg(long, value_parser = |text: &str| HostId::new(HostKind::Uuid, text))]
+    uuid: Option<HostId>,
+    /// The machine's serial number
+    #[arg(long, value_parser = |text: &str| HostId::new(HostKind::Serial, text))]
+    serial: Option<HostId>,
+}
+
+impl HostFlags {
+    pub fn named(&self) -> Vec<HostId> {
+        [&self.mac, &self.hostname, &self.uuid, &self.serial].into_iter().flatten().cloned().collect()
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Lifting spec 2")]
+pub struct TranslateFlags {
+    /// Where a spec 2 filesystem is mounted; repeatable
+    #[arg(long, value_name = "NAME=PATH", value_parser = mount)]
+    filesystem: Vec<(String, String)>,
+    /// The disks' logical sector size, for partitions measured in sectors
+    #[arg(long, value_name = "BYTES", value_parser = ["512", "4096"])]
+    sector_size: Option<String>,
+}
+
+impl TranslateFlags {
+    pub fn options(&self) -> TranslateOptions {
+        let options = self.filesystem.iter().fold(TranslateOptions::default(), |all, (name, path)| all.mount(name, path));
+        self.sector_size.iter().flat_map(|bytes| bytes.parse()).fold(options, TranslateOptions::sector_size)
+    }
+}
+
+pub fn served_spec(text: &str) -> Result<Spec, &'static str> {
+    text.parse().ok().filter(|spec| Spec::served().contains(spec)).ok_or("expected 2.2 to 2.4 or 3.0 to 3.6")
+}
+
+pub fn plain_name(text: &str) -> Result<String, &'static str> {
+    is_plain_name(text).then(|| text.into()).ok_or("a name holds only letters, digits, `-`, `.` and `_`")
+}
+
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let span = text.parse().map_or_else(|_| text.parse().ok(), |seconds: i64| jiff::Span::new().try_seconds(seconds).ok());
+    let signed = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok());
+    let positive = signed.and_then(|signed| Duration::try_from(signed).ok()).filter(|duration| !duration.is_zero());
+    positive.ok_or("expected a duration above zero, such as 90s, 15m, 24h or 30d")
+}
+
+pub fn token_lifetime(text: &str) -> Result<Duration, &'static str> {
+    let sensible = Duration::from_secs(1)..=Duration::from_hours(100 * 365 * 24);
+    Some(duration(text)?).filter(|lifetime| sensible.contains(lifetime)).ok_or("expected 1s to 36500d")
+}
+
+pub fn admin_address(text: &str) -> Result<AdminAddress, &'static str> {
+    if text == "off" {
+        return Ok(AdminAddress::Off);
+    }
+    let on_all = text.strip_prefix(':').and_then(|port| Some(SocketAddr::from((Ipv4Addr::UNSPECIFIED, port.parse().ok()?))));
+    let address = on_all.or_else(|| text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6));
+    address.map(AdminAddress::Given).ok_or("expected ADDRESS:PORT, such as 127.0.0.1:22680, or `off`")
+}
+
+pub fn pair(text: &str) -> Option<(&str, &str)> {
+    text.split_once('=').filter(|(name, value)| !name.is_empty() && !value.is_empty())
+}
+
+fn mount(text: &str) -> Result<(String, String), &'static str> {
+    let (name, path) = pair(text).filter(|(_, path)| path.starts_with('/')).ok_or("expected NAME=/absolute/path")?;
+    Ok((name.into(), path.into()))
+}
+
+pub fn read_certificates(paths: &[PathBuf]) -> Result<Vec<Certificate>, Failure> {
+    let mut all = Vec::new();
+    for path in paths {
+        let (name, bytes) = read_input(path)?;
+        all.extend(read_bundle(&bytes).map_err(|cause| format!("cannot use {}: {cause}", name.escape_debug()))?);
+    }
+    Ok(all)
+}
+
+pub fn read_pointer(path: &Path) -> Result<PointerFile, Failure> {
+    let (name, bytes) = read_input(path)?;
+    PointerFile::read(&name, &bytes).map_err(Failure::Findings)
+}
+
+/// A directory, one file of manifests, or `-`.
+pub fn read_manifests(path: &Path, ssh_keys: &[Text]) -> Result<Manifests, Failure> {
+    if path.is_dir() {
+        return Ok(Manifests::read_with_keys(path, ssh_keys)?);
+    }
+    let (name, bytes) = read_input(path)?;
+    Ok(Manifests::parse_with_keys([(&*name, &*bytes)], ssh_keys))
+}
+
+/// Fails within seconds if the API does not answer.
+pub async fn reach_cluster(kubeconfig: Option<&Path>) -> Result<Cluster, Failure> {
+    let cluster = Cluster::new(kubeconfig).await?;
+    cluster.probe().await?;
+    Ok(cluster)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_read_as_in_go_and_with_days() {
+        for (text, seconds) in [("90", 90), ("90s", 90), ("1h30m", 5400), ("1.5h", 5400), ("30d", 2_592_000)] {
+            assert_eq!(duration(text), Ok(Duration::from_secs(seconds)), "{text}");
+        }
+        ["0", "0s", "-1h", "", "soon", "99999999999999999999"].into_iter().for_each(|text| assert!(duration(text).is_err()));
+    }
+}

@@ -1,0 +1,187 @@
+//! `diff`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::console::{Console, Failure, Outcome, counted, read_input, table};
+use crate::change::{Change, Class, Policy, classify, redact};
+use crate::document::text::printable;
+use crate::document::{self, Findings, Node, Source, json};
+use crate::ignition::{Config, Spec, TranslateOptions, data_url, v3};
+use crate::resource::{MachineConfig, Settings, each_object};
+use crate::{Manifests, files};
+
+/// Show what a change does to running nodes, to new ones, and what OpenShift would block
+#[derive(Args)]
+#[command(after_help = "Examples:
+  machine-config-server diff ./manifests.old ./manifests
+  machine-config-server diff old.yaml new.yaml --policy machineconfiguration.yaml --output json")]
+pub struct Diff {
+    /// A MachineConfig, an Ignition config or a directory of manifests
+    old: PathBuf,
+    /// The same, after the change
+    new: PathBuf,
+    /// A MachineConfiguration, for its irreconcilableValidationOverrides
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Compare only this pool of a directory
+    #[arg(long)]
+    pool: Option<String>,
+    /// Show file contents, unit text and keys, which may be secrets
+    #[arg(long)]
+    show_contents: bool,
+}
+
+/// By pool. A single config has none.
+type Side = BTreeMap<Option<String>, (v3::Config, Settings)>;
+
+#[derive(Serialize)]
+struct Row {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pool: Option<String>,
+    class: Class,
+    field: String,
+    change: &'static str,
+    why: &'static str,
+    old: Value,
+    new: Value,
+    #[serde(skip)]
+    transition: String,
+}
+
+impl Diff {
+    pub fn run(self, console: &Console) -> Outcome {
+        if self.old.is_dir() != self.new.is_dir() && self.pool.is_none() {
+            return Err(Failure::Usage("to compare a directory with a file, pass --pool".into()));
+        }
+        let policy = self.policy.as_deref().map(read_policy).transpose()?.unwrap_or_default();
+        let (old, new) = (self.read(&self.old)?, self.read(&self.new)?);
+        let mut rows = Vec::new();
+        for pool in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+            match (old.get(pool), new.get(pool)) {
+                (Some(old), Some(new)) => {
+                    let changes = classify((&old.0, &old.1), (&new.0, &new.1), &policy);
+                    rows.extend(changes.iter().map(|change| Row::of(pool.clone(), change, self.show_contents)));
+                }
+                (old, _) => rows.push(Row::of_pool(pool.clone(), if old.is_some() { "removed" } else { "added" })),
+            }
+        }
+        let blocked = rows.iter().any(|row| row.class == Class::Blocked);
+        console.report(&json!({"blocked": blocked, "changes": rows}), || text(&rows, self.show_contents))?;
+        if blocked { Err(Failure::Reported) } else { Ok(()) }
+    }
+
+    fn read(&self, path: &Path) -> Result<Side, Failure> {
+        if !path.is_dir() {
+            return Ok(Side::from([(None, read_config(path)?)]));
+        }
+        let manifests = Manifests::read(path)?;
+        let has_sources = |pool: &&str| manifests.set.render(pool).is_some_and(|outcome| !outcome.sources.is_empty());
+        let pools: Vec<_> = self.pool.as_deref().map_or_else(|| manifests.pools().filter(has_sources).collect(), |only| vec![only]);
+        if pools.is_empty() {
+            super::console::show(&manifests.check());
+            return Err(format!("{} defines no pool", files::shown(path)).into());
+        }
+        let rendered = pools.into_iter().map(|pool| {
+            let rendered = manifests.rendered(pool)?.0;
+            Ok((self.pool.is_none().then(|| pool.into()), (rendered.config, rendered.settings)))
+        });
+        rendered.collect()
+    }
+}
+
+impl Row {
+    fn of(pool: Option<String>, Change { class, why, difference }: &Change, show_contents: bool) -> Self {
+        let [old, new] = if show_contents { [difference.old.clone(), difference.new.clone()] } else { difference.redacted() };
+        let (field, transition) = (difference.to_string(), difference.transition());
+        Self { pool, class: *class, field, change: difference.verb(), why, old, new, transition }
+    }
+
+    fn of_pool(pool: Option<String>, change: &'static str) -> Self {
+        let (class, why, field) = (Class::NewNodesOnly, "the pool is only on one side", "pool".into());
+        Self { pool, class, field, change, why, old: Value::Null, new: Value::Null, transition: change.into() }
+    }
+}
+
+fn read_objects(path: &Path) -> Result<(Source, Vec<Node>), Failure> {
+    let (name, bytes) = read_input(path)?;
+    let (source, mut objects) = (Source::new(&name, &bytes)?, Vec::new());
+    let read = document::each_document(&source.text, |document| each_object(document, &mut |object| objects.push(object)));
+    read.map_err(|error| Box::new(source.syntax_error(&error)))?;
+    Ok((source, objects))
+}
+
+fn read_config(path: &Path) -> Result<(v3::Config, Settings), Failure> {
+    let (source, objects) = read_objects(path)?;
+    let [object] = &objects[..] else {
+        return Err(format!("{} must hold one config; put several in a directory", files::shown(path)).into());
+    };
+    let (read, findings): (_, Findings) = match object.text_at(&["kind"]) {
+        "MachineConfig" => {
+            let (config, findings) = MachineConfig::read(object);
+            ((config.ignition, config.settings), findings)
+        }
+        "" => {
+            let (config, mut findings) = Config::read(object);
+            ((config.and_then(|config| config.into_v3(&TranslateOptions::default(), &mut findings)), Settings::default()), findings)
+        }
+        _ => return Err(format!("{} is neither a MachineConfig nor an Ignition config", files::shown(path)).into()),
+    };
+    match findings.has_errors() {
+        true => Err(Failure::Findings(source.locate_all(object, &findings))),
+        false => Ok((read.0.unwrap_or_else(|| v3::Config::empty(Spec::V3_0)), read.1)),
+    }
+}
+
+fn read_policy(path: &Path) -> Result<Policy, Failure> {
+    let objects = read_objects(path)?.1;
+    let policy = objects.iter().find(|object| object.text_at(&["kind"]) == "MachineConfiguration");
+    Ok(Policy::read(policy.unwrap_or(&Node::default())).map_err(|cause| format!("{}: {cause}", files::shown(path)))?)
+}
+
+fn text(rows: &[Row], show_contents: bool) -> String {
+    if rows.is_empty() {
+        return "No changes.\n".into();
+    }
+    let field = |row: &Row| row.pool.as_ref().map_or(row.field.clone(), |pool| format!("{pool}: {}", row.field));
+    let classes = [(Class::ReachesRunningNodes, "Reaches running nodes"), (Class::NewNodesOnly, "New nodes only"), (Class::Blocked, "Blocked")];
+    let mut sections = Vec::new();
+    for (class, title) in classes {
+        let rows: Vec<_> = rows.iter().filter(|row| row.class == class).collect();
+        let listed = match class {
+            _ if rows.is_empty() => continue,
+            Class::ReachesRunningNodes => table(["FIELD", "CHANGE"], rows.iter().map(|row| [field(row), row.transition.clone()])),
+            _ => table(["FIELD", "CHANGE", "WHY"], rows.iter().map(|row| [field(row), row.transition.clone(), row.why.into()])),
+        };
+        sections.push(format!("{title} ({}):\n{listed}", counted(rows.len(), "change")));
+    }
+    for row in rows.iter().filter(|_| show_contents) {
+        sections.push(redact::unified(&contents(&row.old), &contents(&row.new), [&field(row), &field(row)]));
+    }
+    sections.join("\n")
+}
+
+/// A value as lines for a terminal, with inline contents decoded.
+fn contents(value: &Value) -> String {
+    let text = match value {
+        Value::Null => String::new(),
+        Value::String(text) => data_url::decode(text).map_or(text.clone(), |bytes| String::from_utf8_lossy(&bytes).into()),
+        Value::Object(fields) => {
+            let field = |(key, value): (&String, &Value)| match contents(value) {
+                inner if inner.lines().count() > 1 || value.is_object() => {
+                    format!("{key}:\n{}", inner.lines().map(|line| format!("  {line}\n")).collect::<String>())
+                }
+                inner => format!("{key}: {}\n", inner.trim_end()),
+            };
+            fields.iter().map(field).collect()
+        }
+        Value::Array(items) => items.iter().map(contents).collect(),
+        other => json::compact(other),
+    };
+    let safe = |letter: char| if letter == '\t' { letter.into() } else { printable(letter.encode_utf8(&mut [0; 4])) };
+    text.lines().map(|line| line.chars().map(safe).collect::<String>() + "\n").collect()
+}

@@ -1,0 +1,108 @@
+//! `explain`.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::arguments::{HostFlags, plain_name, reach_cluster, read_manifests, read_pointer};
+use super::console::{self, Console, Failure, Outcome, table};
+use crate::document::text::printable;
+use crate::inspect::explain::{Explanation, Question, explain};
+use crate::inspect::subject::Subject;
+use crate::source::bootstrap::{CONFIGS_DIR, POOLS_DIR};
+use crate::source::directory::Directory;
+
+/// Show which config a pool serves and why, where each part comes from, and which specs can hold it
+#[derive(Args)]
+#[command(after_help = "Examples:
+  machine-config-server explain ./manifests --pool worker --mac 52:54:00:ab:cd:ef
+  machine-config-server explain --kubeconfig ~/.kube/config --pool worker --pointer worker.ign")]
+pub struct Explain {
+    /// A directory of manifests, or an installer's tree [default: the cluster]
+    dir: Option<PathBuf>,
+    /// The pool [default: the pointer's]
+    #[arg(long, value_parser = plain_name, required_unless_present = "pointer")]
+    pool: Option<String>,
+    /// The cluster's credentials [default: $KUBECONFIG, ~/.kube/config, or the pod's]
+    #[arg(long, value_name = "FILE", conflicts_with = "dir")]
+    kubeconfig: Option<PathBuf>,
+    /// The pointer that the node boots with
+    #[arg(long, value_name = "FILE")]
+    pointer: Option<PathBuf>,
+    /// A file of public SSH keys, as given to `serve`; repeatable
+    #[arg(long, value_name = "FILE", requires = "dir")]
+    ssh_key: Vec<PathBuf>,
+    #[command(flatten)]
+    host: HostFlags,
+    /// The address that the machine would ask from
+    #[arg(long, value_name = "IP")]
+    address: Option<IpAddr>,
+}
+
+impl Explain {
+    pub fn run(self, console: &Console) -> Outcome {
+        let pointer = self.pointer.as_deref().map(read_pointer).transpose()?.map(|file| file.pointer);
+        let known: BTreeSet<_> = self.pool.iter().cloned().collect();
+        let entry = pointer.as_ref().and_then(|pointer| pointer.server_entry(&known));
+        let pool = self.pool.as_deref().or(entry.map(|entry| entry.pool));
+        let pool = pool.ok_or_else(|| Failure::Usage("the pointer names no pool; pass --pool".into()))?;
+        let hosts = Some(self.host.named()).filter(|named| !named.is_empty()).or(entry.map(|entry| entry.hosts()));
+        let question = Question { pool, hosts: hosts.unwrap_or_default(), address: self.address, pointer: pointer.as_ref() };
+        let explanation = explain(&self.subject(pool)?, &question);
+        if !console.wants_json() {
+            explanation.warnings.iter().for_each(console::warn);
+        }
+        console.report(&explanation, || text(&explanation))?;
+        if explanation.refusal.is_some() { Err(Failure::Reported) } else { Ok(()) }
+    }
+
+    fn subject(&self, pool: &str) -> Result<Subject, Failure> {
+        let is_tree = |dir: &Path| [POOLS_DIR, CONFIGS_DIR].iter().all(|name| dir.join(name).is_dir());
+        match &self.dir {
+            None => super::block_on(async {
+                Ok(Subject::of_cluster(&reach_cluster(self.kubeconfig.as_deref()).await?, pool).await?)
+            }),
+            Some(dir) if is_tree(dir) => Ok(Subject::of_tree(dir, pool)),
+            Some(dir) => {
+                let keys = Directory { ssh_key_files: self.ssh_key.clone(), ..Directory::default() }.ssh_keys()?;
+                let manifests = read_manifests(dir, &keys)?;
+                // A pool that cannot be rendered is what there is to explain.
+                let outcome = manifests.set.render(pool).filter(|_| !manifests.set.has_errors());
+                let outcome = outcome.map_or_else(|| manifests.outcome(pool).map(|(outcome, _)| outcome), Ok)?;
+                Ok(Subject::of_directory(&manifests.set, &outcome))
+            }
+        }
+    }
+}
+
+fn text(explanation: &Explanation) -> String {
+    let Explanation { pool, config, why, layered_image, sources, host_configs, refusal, specs, entries, .. } = explanation;
+    let listed = |names: &[String]| (!names.is_empty()).then(|| names.iter().map(|name| printable(name)).collect::<Vec<_>>().join(", "));
+    let facts = [
+        ("Pool", Some(pool.clone())),
+        ("Config", config.clone()),
+        ("Because", why.map(Into::into)),
+        ("Image", layered_image.as_deref().map(printable)),
+        ("Sources", listed(sources)),
+        ("HostConfigs", listed(host_configs)),
+        ("Refused", refusal.as_ref().map(|refusal| format!("{} {}: {}", refusal.status, refusal.reason.as_str(), refusal.detail))),
+    ];
+    let facts = facts.into_iter().filter_map(|(name, value)| Some(format!("{:13}{}\n", format!("{name}:"), value?)));
+    let mut sections = vec![facts.collect::<String>()];
+    if refusal.is_none() {
+        let served = |blocked_by: &Option<String>| blocked_by.as_ref().map_or("yes".into(), |field| format!("no: {field}"));
+        sections.push(table(["SPEC", "SERVED"], specs.iter().map(|spec| [spec.spec.to_string(), served(&spec.blocked_by)])));
+        let rows = entries.iter().map(|entry| {
+            let others = [("overrides", &entry.overrides), ("amended by", &entry.amended_by)];
+            let others = others.into_iter().filter_map(|(verb, names)| Some(format!("{verb} {}", listed(names)?)));
+            [entry.kind.into(), entry.name.clone(), entry.source.clone(), others.collect::<Vec<_>>().join("; ")]
+        });
+        sections.push(table(["KIND", "NAME", "FROM", "NOTE"], rows));
+    }
+    if !explanation.overridden_in_pointer.is_empty() {
+        sections.push(table(["OVERRIDDEN IN THE POINTER"], explanation.overridden_in_pointer.iter().map(|field| [field.clone()])));
+    }
+    sections.join("\n")
+}

@@ -1,0 +1,220 @@
+//! `pointer new`, `update`, `check` and `extract`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use super::arguments::{HostFlags, TranslateFlags, plain_name, read_certificates, read_pointer, served_spec};
+use super::console::{self, Console, Failure, Outcome, read_input};
+use crate::document::text::lenient;
+use crate::document::yaml;
+use crate::files::{self, SECRET_MODE};
+use crate::ignition::Spec;
+use crate::pointer::{self, Edit, Pointer, Token, check_server_url};
+use crate::probe;
+
+/// Make, edit and check the small config that a node boots with
+#[derive(Subcommand)]
+pub enum Command {
+    New(New),
+    Update(Update),
+    Check(Check),
+    Extract(Extract),
+    Sync(super::sync::Sync),
+}
+
+/// Print a fresh pointer config
+#[derive(Args)]
+#[command(after_help = "Example:
+  machine-config-server pointer new --url https://mcs.example.com:22623/config/worker --ca certs/ca.crt --compress")]
+pub struct New {
+    /// The pool's URL, ending in /config/<pool>
+    #[arg(long)]
+    url: String,
+    /// The Ignition spec, which the boot image must be able to read
+    #[arg(long, default_value = "3.2", value_parser = served_spec)]
+    spec: Spec,
+    /// Write this file, atomically and with mode 0600, instead of stdout
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    parts: Parts,
+}
+
+/// Change what is asked, and keep every other byte
+#[derive(Args)]
+#[command(after_help = "Examples:
+  machine-config-server pointer update worker.ign --ca new-ca.crt --diff
+  machine-config-server pointer update worker-user-data.yaml --retire-ca old-ca.crt --in-place")]
+pub struct Update {
+    /// A pointer, its base64, a Secret manifest, or `-` for stdin
+    file: PathBuf,
+    /// Stop trusting the certificates in this file; repeatable
+    #[arg(long, value_name = "FILE")]
+    retire_ca: Vec<PathBuf>,
+    /// Move the server entry to this URL. Its query and headers stay
+    #[arg(long)]
+    url: Option<String>,
+    /// Translate the pointer, with all its customisations
+    #[arg(long, value_parser = served_spec)]
+    spec: Option<Spec>,
+    /// Replace the file, atomically and with the same mode
+    #[arg(long, conflicts_with = "diff")]
+    in_place: bool,
+    /// Print only what would change, with no secrets
+    #[arg(long)]
+    diff: bool,
+    #[command(flatten)]
+    parts: Parts,
+    #[command(flatten)]
+    translation: TranslateFlags,
+}
+
+#[derive(Args)]
+struct Parts {
+    /// Trust the certificates in this file; repeatable
+    #[arg(long, value_name = "FILE")]
+    ca: Vec<PathBuf>,
+    /// Have the node download its config gzipped. It needs spec 3.1
+    #[arg(long)]
+    compress: bool,
+    /// A token from `token new`. Other users can see it in the process list; --token-file avoids that
+    #[arg(long, conflicts_with = "token_file")]
+    token: Option<String>,
+    /// Read the token from this file, or `-` for stdin
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    #[command(flatten)]
+    host: HostFlags,
+}
+
+/// Fetch as the pointer's node would, and list the customisations that the pool overrides
+#[derive(Args)]
+#[command(after_help = "Example:\n  kubectl -n openshift-machine-api get secret worker-user-data -o yaml | machine-config-server pointer check -")]
+pub struct Check {
+    /// A pointer, its base64, a Secret manifest, or `-` for stdin
+    file: PathBuf,
+    /// The newest spec that the node's Ignition reads [default: the pointer's]
+    #[arg(long, value_parser = served_spec)]
+    spec: Option<Spec>,
+    #[command(flatten)]
+    translation: TranslateFlags,
+}
+
+/// Print a pointer's customisations as a MachineConfig
+#[derive(Args)]
+#[command(after_help = "Example:\n  machine-config-server pointer extract worker.ign --role worker > 99-worker-pointer.yaml")]
+pub struct Extract {
+    /// A pointer, its base64, a Secret manifest, or `-` for stdin
+    file: PathBuf,
+    /// The value of the MachineConfig's role label
+    #[arg(long, value_parser = plain_name)]
+    role: String,
+    /// The MachineConfig's name [default: 99-<role>-pointer]
+    #[arg(long, value_parser = plain_name)]
+    name: Option<String>,
+    /// The server's CAs, which are left out [default: the only CA, or those named as the server's]
+    #[arg(long, value_name = "FILE")]
+    ca: Vec<PathBuf>,
+    #[command(flatten)]
+    translation: TranslateFlags,
+}
+
+impl Command {
+    pub fn run(self, console: &Console) -> Outcome {
+        match self {
+            Self::New(command) => command.run(),
+            Self::Update(command) => command.run(console),
+            Self::Check(command) => command.run(console),
+            Self::Extract(command) => command.run(console),
+            Self::Sync(command) => command.run(console),
+        }
+    }
+}
+
+impl Parts {
+    /// The URL and the token are checked here, since clap would quote them in its error.
+    fn edit(&self, url: Option<String>) -> Result<Edit, Failure> {
+        let checked = url.as_deref().map(check_server_url).transpose();
+        checked.map_err(|cause| Failure::Usage(format!("--url is unusable: {cause}")))?;
+        let from_file = self.token_file.as_deref().map(read_input).transpose()?.map(|(_, bytes)| lenient(&bytes));
+        let token = from_file.or(self.token.clone()).map(|token| token.trim().to_owned());
+        if token.as_ref().is_some_and(|token| token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic())) {
+            return Err(Failure::Usage("the token must be one word, as `token new` prints it".into()));
+        }
+        let (trust, token) = (read_certificates(&self.ca)?, token.map(Token::Set));
+        Ok(Edit { url, trust, token, compress: self.compress, hosts: self.host.named(), ..Edit::default() })
+    }
+}
+
+impl New {
+    fn run(self) -> Outcome {
+        if self.parts.ca.is_empty() && self.url.starts_with("https") {
+            console::warn("without --ca, the node trusts only its system's CAs");
+        }
+        let edit = self.parts.edit(Some(self.url))?;
+        let edited = Pointer::empty(self.spec).and_then(|empty| empty.edit(&edit)).map_err(|error| error.to_string())?;
+        edited.warnings.iter().for_each(console::warn);
+        console::deliver(self.out.as_deref(), format!("{}\n", edited.pointer.text()))
+    }
+}
+
+impl Update {
+    fn run(self, console: &Console) -> Outcome {
+        if self.in_place && self.file == *"-" {
+            return Err(Failure::Usage("--in-place needs a file, not stdin".into()));
+        }
+        let retire = read_certificates(&self.retire_ca)?.iter().map(|retired| retired.fingerprint().into()).collect();
+        let edit = Edit { spec: self.spec, translation: self.translation.options(), retire, ..self.parts.edit(self.url)? };
+        let file = read_pointer(&self.file)?;
+        let edited = file.pointer.edit(&edit).map_err(|error| Failure::Findings(error.diagnostics(&file.inner)))?;
+        edited.warnings.iter().for_each(console::warn);
+        let changed = edited.pointer.text() != file.pointer.text();
+        if self.diff {
+            let diff = Pointer::diff(Some(&file.pointer), &edited.pointer, &files::shown(&self.file));
+            return console.report(&json!({"changed": changed, "diff": diff}), || diff.clone());
+        }
+        let bytes = file.with(&edited.pointer)?;
+        if !self.in_place {
+            return console::print(bytes);
+        }
+        if changed {
+            files::write(&self.file, &bytes, SECRET_MODE)?;
+        }
+        console::note(format!("{}: {}", files::shown(&self.file), if changed { "updated" } else { "nothing to change" }));
+        console.report(&json!({"changed": changed}), String::new)
+    }
+}
+
+impl Check {
+    fn run(self, console: &Console) -> Outcome {
+        let pointer = read_pointer(&self.file)?.pointer;
+        let (announced, options) = (self.spec.unwrap_or(pointer.spec()), self.translation.options());
+        let report = super::block_on(async { Ok(probe::check(&pointer, announced, &options).await) })?;
+        if !console.wants_json() {
+            report.warnings.iter().for_each(console::warn);
+            report.overridden.iter().for_each(|field| console::warn(format!("the served config overrides {field}")));
+        }
+        let url = report.url.as_deref().unwrap_or("the pointer");
+        console.report(&report, || match (report.ok, report.spec, report.bytes) {
+            (true, Some(spec), Some(bytes)) => format!("ok: {url} gave {bytes} bytes in spec {spec}\n"),
+            _ => String::new(),
+        })?;
+        match (&report.reason, &report.detail) {
+            (Some(reason), Some(detail)) => Err(format!("{url}: {reason}: {detail}").into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Extract {
+    fn run(self, console: &Console) -> Outcome {
+        let (file, ours) = (read_pointer(&self.file)?, read_certificates(&self.ca)?);
+        let name = self.name.unwrap_or_else(|| format!("99-{}-pointer", self.role));
+        let extracted = pointer::extract(&file.pointer, (&name, &self.role), &ours, &self.translation.options());
+        let (object, warnings) = extracted.map_err(|error| Failure::Findings(error.diagnostics(&file.inner)))?;
+        warnings.iter().for_each(console::warn);
+        console.report(&object, || yaml::write(&object))
+    }
+}

@@ -1,0 +1,193 @@
+//! `render`.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use serde_json::{Value, json};
+
+use super::arguments::{HostFlags, TranslateFlags, read_manifests, read_pointer, served_spec};
+use super::console::{self, Console, Failure, Outcome};
+use super::serving::NodeExtras;
+use crate::Manifests;
+use crate::document::{Diagnostic, Findings, json, yaml};
+use crate::files::{self, SECRET_MODE};
+use crate::ignition::{self, Config, Spec, TranslateOptions, v3};
+use crate::manifest::in_reading_order;
+use crate::pointer::{self, PointerFile};
+use crate::render::{Encoding, NodeConfig};
+use crate::resource::{ControllerConfig, HostConfig, HostId, MCO_API_VERSION};
+use crate::source::bootstrap::{CONFIGS_DIR, CONTROLLER_CONFIG_FILE, pool_file};
+
+/// Print what a node gets from a directory of manifests, or write a tree for `bootstrap`
+#[derive(Args)]
+#[command(after_help = "Examples:
+  machine-config-server render ./manifests --pool worker --spec 3.4
+  machine-config-server render ./manifests --pool worker --format machineconfig
+  machine-config-server render ./manifests --pool master --pointer bootstrap.ign --out offline.ign
+  machine-config-server render ./manifests --dest-dir ./tree")]
+pub struct Render {
+    /// A directory of manifests, one file of them, or `-` for stdin
+    dir: PathBuf,
+    /// The pool to render
+    #[arg(long, required_unless_present = "dest_dir")]
+    pool: Option<String>,
+    /// The Ignition spec [default: the pointer's, else the rendered config's own]
+    #[arg(long, value_parser = served_spec)]
+    spec: Option<Spec>,
+    /// What to print
+    #[arg(long, value_enum, default_value = "ignition")]
+    format: Form,
+    /// Flatten this pointer config and the pool into one config that needs no network
+    #[arg(long, value_name = "FILE")]
+    pointer: Option<PathBuf>,
+    /// Write the tree that `bootstrap` serves. OpenShift's templates are not applied, so its nodes do not
+    /// join an OpenShift cluster
+    #[arg(long, value_name = "DIR")]
+    #[arg(conflicts_with_all = ["spec", "format", "pointer", "out", "node_kubeconfig", "address", "HostFlags"])]
+    dest_dir: Option<PathBuf>,
+    /// Write this file, atomically and with mode 0600, instead of stdout
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    extras: NodeExtras,
+    #[command(flatten)]
+    host: HostFlags,
+    /// The address that the machine would ask from
+    #[arg(long, value_name = "IP")]
+    address: Option<IpAddr>,
+    #[command(flatten)]
+    translation: TranslateFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Form {
+    /// The node's Ignition config
+    Ignition,
+    /// The rendered MachineConfig
+    Machineconfig,
+}
+
+impl Render {
+    pub fn run(self, console: &Console) -> Outcome {
+        let mut hosts = self.host.named();
+        if self.format == Form::Machineconfig && (self.spec.is_some() || self.pointer.is_some()) {
+            return Err(Failure::Usage("--spec and --pointer go with --format ignition".into()));
+        }
+        let directory = self.extras.of(self.dir);
+        let manifests = read_manifests(&directory.root, &directory.ssh_keys()?)?;
+        let pool = match (&self.dest_dir, &self.pool) {
+            (Some(base), only) => return write_tree(&manifests, only.as_deref(), base, console),
+            (None, pool) => pool.as_deref().unwrap_or_default(),
+        };
+        let (outcome, warnings) = manifests.outcome(pool)?;
+        console::show(&warnings);
+        let rendered = outcome.rendered.as_ref().map_err(Clone::clone)?;
+        if self.format == Form::Machineconfig {
+            let object = rendered.to_object();
+            let text = if console.wants_json() { json::pretty(&object) + "\n" } else { yaml::write(&object) };
+            return console::deliver(self.out.as_deref(), text);
+        }
+        let node = NodeConfig::build(&outcome.input(manifests.set.additions(directory.kubeconfig()?))?)?;
+        let file = self.pointer.as_deref().map(read_pointer).transpose()?;
+        let entry = file.as_ref().and_then(|file| file.pointer.server_entry(&BTreeSet::from([pool.into()])));
+        if hosts.is_empty() {
+            hosts = entry.map(|entry| entry.hosts()).unwrap_or_default();
+        }
+        let overlays = overlays(&manifests, pool, &hosts, self.address);
+        let mut text = match &file {
+            Some(file) => flattened(file, pool, (&node, &overlays), self.spec, &self.translation.options())?.into(),
+            None => {
+                let own = overlays.iter().flat_map(|host| &host.overlay).map(v3::Config::spec).fold(rendered.config.spec(), Spec::max);
+                node.body(Some(self.spec.unwrap_or(own)), &overlays, Encoding::Plain)?.1.to_vec()
+            }
+        };
+        text.push(b'\n');
+        console::deliver(self.out.as_deref(), text)
+    }
+}
+
+fn overlays<'a>(manifests: &'a Manifests, pool: &str, hosts: &[HostId], address: Option<IpAddr>) -> Vec<&'a HostConfig> {
+    let overlays = manifests.set.hosts.matching(pool, hosts, address);
+    let unmatched = hosts.iter().filter(|host| !overlays.iter().any(|overlay| overlay.identities.contains(host)));
+    unmatched.for_each(|host| console::warn(format!("no HostConfig matches {host}")));
+    overlays
+}
+
+/// Without `asked`, in the pointer's spec or else the oldest newer one that can hold the result.
+fn flattened(
+    file: &PointerFile,
+    pool: &str,
+    (node, overlays): (&NodeConfig, &[&HostConfig]),
+    asked: Option<Spec>,
+    options: &TranslateOptions,
+) -> Result<String, Failure> {
+    let pointer = &file.pointer;
+    let entry = pointer.server_entry(&BTreeSet::from([pool.into()]));
+    entry.filter(|entry| entry.pool != pool).inspect(|entry| console::warn(format!("the pointer asks for pool {}", entry.pool)));
+    let attempt = |spec: Spec| {
+        let mut findings = Findings::default();
+        let served = node.model(Some(spec), overlays)?.into_v3(options, &mut findings).ok_or_else(|| findings.summary())?;
+        let flat = pointer::flatten(pointer, entry.as_ref(), served, options);
+        let flat = flat.map_err(|error| Failure::Findings(error.diagnostics(&file.inner)))?;
+        let (merged, mut findings) = (Config::V3(flat.config), Findings::default());
+        findings.0.extend(merged.validate().errors().cloned());
+        let config = ignition::translate(merged, spec, options, &mut findings);
+        if findings.has_errors() {
+            return Err(format!("the pointer and the pool do not fit together in spec {spec}: {}", findings.summary()).into());
+        }
+        flat.warnings.iter().for_each(console::warn);
+        flat.overridden.iter().for_each(|field| console::warn(format!("the pool overrides the pointer's {field}")));
+        Ok(json::compact(&config))
+    };
+    let first = asked.unwrap_or(pointer.spec().max(Spec::V2_2));
+    attempt(first).or_else(|failure| {
+        let mut newer = Spec::served().iter().filter(|spec| asked.is_none() && **spec > first);
+        let (spec, text) = newer.find_map(|spec| Some((spec, attempt(*spec).ok()?))).ok_or(failure)?;
+        console::warn(format!("the pointer's spec {first} cannot hold the result, so it is in {spec}"));
+        Ok(text)
+    })
+}
+
+/// Nothing is written unless every pool renders, and a pool's file comes after the config that it names.
+fn write_tree(manifests: &Manifests, only: Option<&str>, base: &Path, console: &Console) -> Outcome {
+    let has_sources = |pool: &&str| manifests.set.render(pool).is_some_and(|outcome| !outcome.sources.is_empty());
+    let pools: Vec<_> = only.map_or_else(|| manifests.pools().filter(has_sources).collect(), |only| vec![only]);
+    let (mut objects, mut diagnostics) = (vec![(base.join(CONTROLLER_CONFIG_FILE), controller_config(manifests))], Vec::new());
+    for &pool in if pools.is_empty() { &["master"][..] } else { &pools } {
+        match manifests.rendered(pool) {
+            Err(error) => diagnostics.extend_from_slice(error.diagnostics()),
+            Ok((rendered, warnings)) => {
+                diagnostics.extend(warnings);
+                let configuration = json!({"configuration": {"name": rendered.name}});
+                let object = json!({
+                    "apiVersion": MCO_API_VERSION, "kind": "MachineConfigPool", "metadata": {"name": pool},
+                    "spec": configuration, "status": configuration,
+                });
+                objects.push((base.join(CONFIGS_DIR).join(format!("{}.yaml", rendered.name)), rendered.to_object()));
+                objects.push((pool_file(base, pool), object));
+            }
+        }
+    }
+    let diagnostics = in_reading_order(diagnostics);
+    if diagnostics.iter().any(Diagnostic::is_error) {
+        return Err(Failure::Findings(diagnostics));
+    }
+    console::show(&diagnostics);
+    for (path, object) in &objects {
+        path.parent().map(files::create_dir).transpose()?;
+        files::write(path, yaml::write(object).as_bytes(), SECRET_MODE)?;
+    }
+    console::warn("OpenShift's templates are not applied, so these nodes will not join an OpenShift cluster");
+    let written: Vec<_> = objects.iter().map(|(path, _)| path.to_string_lossy()).collect();
+    console.report(&json!({"written": written}), || written.join("\n") + "\n")
+}
+
+/// `bootstrap` waits for one, so a directory without gets an empty one.
+fn controller_config(manifests: &Manifests) -> Value {
+    let empty = json!({
+        "apiVersion": MCO_API_VERSION, "kind": "ControllerConfig", "metadata": {"name": ControllerConfig::NAME}, "spec": {},
+    });
+    manifests.set.controller_config().map_or(empty, |own| own.node.to_value())
+}

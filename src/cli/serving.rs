@@ -1,0 +1,194 @@
+//! `serve`, `start` and `bootstrap`.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use tokio::sync::watch;
+
+use super::arguments::pair;
+use super::console::{self, Console, Failure, Outcome};
+use super::greeting::Greeting;
+use super::server_flags::{Port, ServerFlags};
+use crate::access::AuthMode;
+use crate::app::{self, ProfileSource};
+use crate::cluster::Cluster;
+use crate::ignition::url::Url;
+use crate::source::bootstrap::{API_SERVER_FILE, Tree};
+use crate::source::cluster;
+use crate::source::directory::{Directory, StartError};
+use crate::tls::authority::CertificateDir;
+
+/// A handshake takes under a millisecond, so a few threads outrun any site, and each one costs memory.
+const MAX_THREADS: usize = 8;
+
+/// Serve a directory of manifests, with no cluster
+#[derive(Args)]
+#[command(after_help = "Examples:
+  machine-config-server serve ./manifests
+  machine-config-server serve ./manifests --bind-address :: --san mcs.example.com --ssh-key ~/.ssh/id_ed25519.pub")]
+pub struct Serve {
+    /// MachineConfigs, pools and HostConfigs, in YAML or JSON
+    dir: PathBuf,
+    #[command(flatten)]
+    extras: NodeExtras,
+    /// Where to keep the CA and certificate that are made without --cert and --key
+    #[arg(long, default_value = "certs", value_name = "DIR")]
+    cert_dir: PathBuf,
+    /// Another name or address for that certificate; repeatable
+    #[arg(long, value_name = "NAME", value_parser = certificate_name, value_delimiter = ',', conflicts_with = "cert")]
+    san: Vec<String>,
+    #[command(flatten)]
+    server: ServerFlags,
+}
+
+/// What `serve` and `render` add to a directory.
+#[derive(Args)]
+pub struct NodeExtras {
+    /// A file of public SSH keys for the user `core`; repeatable
+    #[arg(long, value_name = "FILE")]
+    ssh_key: Vec<PathBuf>,
+    /// A file for the node's /etc/kubernetes/kubeconfig. OpenShift's templates are not applied, so the
+    /// node does not join an OpenShift cluster
+    #[arg(long, value_name = "FILE")]
+    node_kubeconfig: Option<PathBuf>,
+}
+
+/// Serve from a cluster's API
+#[derive(Args)]
+#[command(after_help = "Example:\n  machine-config-server start --apiserver-url https://api-int.example.com:6443")]
+pub struct Start {
+    /// The API's address as nodes reach it
+    #[arg(long, value_name = "URL", value_parser = api_url)]
+    apiserver_url: String,
+    /// The server's own credentials [default: $KUBECONFIG, ~/.kube/config, or the pod's]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<String>,
+    /// Where the nodes' bootstrap `token` and `ca.crt` are mounted
+    #[arg(long, default_value = "/etc/mcs/bootstrap-token", value_name = "DIR")]
+    bootstrap_token_dir: PathBuf,
+    #[command(flatten)]
+    server: ServerFlags,
+}
+
+/// Serve the tree that OpenShift's installer renders
+#[derive(Args)]
+#[command(after_help = "Example:\n  machine-config-server bootstrap --server-basedir ./tree --bootstrap-kubeconfig ./kubeconfig")]
+pub struct Bootstrap {
+    /// The tree. Its api-server/api-server.yaml decides the TLS profile
+    #[arg(long, default_value = "/etc/mcs/bootstrap", value_name = "DIR")]
+    server_basedir: PathBuf,
+    /// The kubeconfig that nodes get
+    #[arg(long, default_value = "/etc/kubernetes/kubeconfig", value_name = "FILE")]
+    bootstrap_kubeconfig: PathBuf,
+    /// A registry's CA, relative to the tree; repeatable
+    #[arg(long, value_name = "HOST=FILE", value_parser = registry_certificate)]
+    bootstrap_certs: Vec<(String, PathBuf)>,
+    #[command(flatten)]
+    server: ServerFlags,
+}
+
+impl NodeExtras {
+    pub fn of(self, root: PathBuf) -> Directory {
+        if self.node_kubeconfig.is_some() {
+            console::warn("OpenShift's templates are not applied, so these nodes will not join an OpenShift cluster");
+        }
+        Directory { root, ssh_key_files: self.ssh_key, node_kubeconfig: self.node_kubeconfig, provisioning: None }
+    }
+}
+
+impl Serve {
+    pub fn run(self, console: &Console) -> Outcome {
+        let Self { dir, extras, cert_dir, san, mut server } = self;
+        if server.cert.is_some() != server.key.is_some() {
+            return Err(Failure::Usage("--cert and --key go together".into()));
+        }
+        let _flush = server.log.start()?;
+        let directory = Directory { provisioning: server.provisioning.clone(), ..extras.of(dir) };
+        let source = directory.follow().map_err(|error| match error {
+            StartError::Io(error) => error.into(),
+            StartError::Invalid(diagnostics) => Failure::Findings(diagnostics),
+        })?;
+        server.insecure_port.get_or_insert(Port(None));
+        // Loopback is on no other interface.
+        if server.bind_interface.is_none() && server.provisioning.is_none() {
+            server.bind_address.get_or_insert(Ipv4Addr::LOCALHOST.into());
+        }
+        let mut ca = None;
+        if server.cert.is_none() && server.secure_port.0.is_some() {
+            let made = CertificateDir::prepare(&cert_dir, &certificate_names(san.clone(), server.bind_address))?;
+            (ca, server.cert, server.key) = (Some(made.ca), Some(made.chain), Some(made.key));
+        }
+        let pools = source.borrow().inputs.iter().flat_map(|inputs| &inputs.pools).filter(|(_, input)| input.is_ok()).map(|(name, _)| name.clone()).collect::<Vec<_>>();
+        let pool = pools.iter().find(|pool| *pool == "worker").or(pools.first()).map_or("worker", |pool| pool);
+        let key_file = server.token_key_file.clone().filter(|_| server.auth == AuthMode::Enforce);
+        let greeting = Greeting { pool, ca, key_file, public_name: san.into_iter().next() };
+        let settings = server.settings("serve", None)?;
+        on_threads(app::serve(settings, source, |addresses| _ = greeting.print(addresses, console)))
+    }
+}
+
+impl Start {
+    pub fn run(self) -> Outcome {
+        let _flush = self.server.log.start()?;
+        let provisioning = self.server.provisioning.clone();
+        let source = cluster::Settings { apiserver_url: self.apiserver_url, token_dir: self.bootstrap_token_dir, provisioning };
+        let settings = self.server.settings("start", None)?;
+        on_threads(async {
+            let cluster = Cluster::new(self.kubeconfig.as_deref().filter(|path| !path.is_empty()).map(Path::new)).await?;
+            let (states, receiver) = watch::channel(Default::default());
+            tokio::spawn(cluster::follow(cluster, source, states));
+            app::serve(settings, receiver, |_| {}).await
+        })
+    }
+}
+
+impl Bootstrap {
+    pub fn run(self) -> Outcome {
+        if self.server.provisioning.is_some() {
+            let advice = "use --bind-interface and --allow-from";
+            return Err(Failure::Usage(format!("the installer's tree holds no Provisioning object; {advice}")));
+        }
+        let _flush = self.server.log.start()?;
+        let profile = ProfileSource::File(self.server_basedir.join(API_SERVER_FILE));
+        let settings = self.server.settings("bootstrap", Some(profile))?;
+        let tree = Tree { base: self.server_basedir, kubeconfig: self.bootstrap_kubeconfig, registry_certificates: self.bootstrap_certs };
+        on_threads(app::serve(settings, tree.follow()?, |_| {}))
+    }
+}
+
+fn on_threads(server: impl Future<Output = Result<(), String>>) -> Outcome {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let outcome = runtime.block_on(server);
+    runtime.shutdown_background();
+    Ok(outcome?)
+}
+
+fn certificate_names(mut names: Vec<String>, bound: Option<IpAddr>) -> Vec<String> {
+    let own = certificate_name(&rustix::system::uname().nodename().to_string_lossy()).ok();
+    let bound = bound.filter(|address| !address.is_unspecified()).map(|address| address.to_string());
+    names.extend(["localhost", "127.0.0.1", "::1"].map(String::from).into_iter().chain(own).chain(bound));
+    names.sort();
+    names.dedup();
+    names
+}
+
+fn certificate_name(text: &str) -> Result<String, &'static str> {
+    if let Ok(address) = text.trim_start_matches('[').trim_end_matches(']').parse::<IpAddr>() {
+        return Ok(address.to_string());
+    }
+    let name = text.trim_end_matches('.').to_ascii_lowercase();
+    let valid = rustls::pki_types::DnsName::try_from(name.strip_prefix("*.").unwrap_or(&name)).is_ok();
+    valid.then_some(name).ok_or("expected a DNS name or an IP address, with no scheme or port")
+}
+
+fn api_url(text: &str) -> Result<String, &'static str> {
+    let usable = Url::parse(text).is_ok_and(|url| url.is_http() && !url.split_host().0.is_empty());
+    usable.then(|| text.into()).ok_or("expected a URL such as https://api-int.example.com:6443")
+}
+
+fn registry_certificate(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let stays_inside = |host: &str| host.split('/').all(|part| !matches!(part, "" | "." | ".."));
+    pair(text).filter(|(host, _)| stays_inside(host)).map(|(host, file)| (host.into(), file.into())).ok_or("expected HOST=FILE")
+}
