@@ -78,7 +78,8 @@ pub fn read_bundle(bytes: &[u8]) -> Result<Vec<Certificate>, String> {
     let mut bundle = Vec::new();
     let blocks = blocks.into_iter().map(|range| &text[range]);
     for (index, block) in blocks.filter(|block| block.starts_with("-----BEGIN CERTIFICATE-----")).enumerate() {
-        let certificate = Certificate::from_block(block).ok_or_else(|| format!("certificate {} is damaged", index + 1))?;
+        let certificate =
+            Certificate::from_block(block).ok_or_else(|| format!("certificate {} is damaged", index + 1))?;
         if !bundle.contains(&certificate) {
             bundle.push(certificate);
         }

@@ -52,7 +52,8 @@ pub fn write(path: &Path, bytes: &[u8], mode_if_new: u32) -> io::Result<()> {
 
 /// As `write`, but a file that is there already is an error.
 pub fn create(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
-    let created = stage(path, bytes, mode).and_then(|staged| staged.persist_noclobber(path).map_err(|error| error.error));
+    let created =
+        stage(path, bytes, mode).and_then(|staged| staged.persist_noclobber(path).map_err(|error| error.error));
     created.map(drop).map_err(|error| about("create", path, &error))
 }
 

@@ -38,7 +38,8 @@ pub fn start(format: LogFormat, verbosity: u32) -> io::Result<Flush> {
         LogFormat::Json => layer.json().flatten_event(true).with_current_span(false).with_span_list(false).boxed(),
     };
     // Other crates stay silent: their debug lines can hold Secrets.
-    let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), if verbosity < 4 { Level::INFO } else { Level::DEBUG });
+    let own =
+        Targets::new().with_target(env!("CARGO_CRATE_NAME"), if verbosity < 4 { Level::INFO } else { Level::DEBUG });
     // A program that embeds the server may have set up its own logging.
     _ = tracing_subscriber::registry().with(layer).with(own).try_init();
     Ok(Flush)

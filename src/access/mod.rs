@@ -57,7 +57,8 @@ impl Access {
         if ranges.peek().is_none() || ranges.any(|range| range.contains(peer)) {
             return Ok(());
         }
-        let detail = format!("{peer} is outside --allow-from and the provisioning network; boot from an allowed address");
+        let detail =
+            format!("{peer} is outside --allow-from and the provisioning network; boot from an allowed address");
         Err(Reason::AddressNotAllowed.because(detail))
     }
 
@@ -89,7 +90,9 @@ impl Grant {
 
 fn scope(claims: Claims, pool: &str, named: &[HostId]) -> Result<Option<HostId>, Refusal> {
     if claims.pool != pool {
-        return Err(Reason::TokenForOtherPool.because("the token is for another pool; make one with `token new --pool`"));
+        return Err(
+            Reason::TokenForOtherPool.because("the token is for another pool; make one with `token new --pool`")
+        );
     }
     if claims.host.as_ref().is_some_and(|own| named.iter().any(|host| host != own)) {
         return Err(Reason::TokenForOtherHost.because("the token names its own host; drop the other host parameters"));

@@ -44,7 +44,8 @@ impl Keys {
     /// One base64 key a line. An error names the line and never quotes it.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         let text = lenient(bytes);
-        let keys = key_lines(&text).map(|(number, line)| Key::parse(line).map_err(|cause| format!("line {number} {cause}")));
+        let keys =
+            key_lines(&text).map(|(number, line)| Key::parse(line).map_err(|cause| format!("line {number} {cause}")));
         let keys = keys.collect::<Result<Vec<_>, _>>()?;
         if keys.is_empty() { Err("it holds no key; make one with `token keygen`".into()) } else { Ok(Self(keys)) }
     }
@@ -72,7 +73,8 @@ impl Keys {
         let header = jsonwebtoken::decode_header(token).ok().filter(|header| header.alg == Algorithm::HS256);
         let id = header.and_then(|header| header.kid).ok_or_else(invalid)?;
         let Some(position) = self.0.iter().position(|key| key.id == id) else {
-            let detail = "the token's key is not in --token-key-file; wait for a new key to spread, or make a new token";
+            let detail =
+                "the token's key is not in --token-key-file; wait for a new key to spread, or make a new token";
             return Err(Reason::UnknownKey.because(detail));
         };
         let mut validation = Validation::new(Algorithm::HS256);
@@ -92,7 +94,8 @@ impl Key {
             return Err(format!("is too short: it holds {} bytes, and a key needs {MIN_KEY_BYTES}", secret.len()));
         }
         let id = sha256_hex(&[b"machine-config-server key id\0", &secret[..]].concat())[..16].into();
-        let keys = EncodingKey::from_secret(&secret).and_then(|signing| Ok((signing, DecodingKey::from_secret(&secret)?)));
+        let keys =
+            EncodingKey::from_secret(&secret).and_then(|signing| Ok((signing, DecodingKey::from_secret(&secret)?)));
         let (signing, verifying) = keys.or(Err("is not a usable key"))?;
         Ok(Self { id, signing, verifying })
     }

@@ -34,7 +34,9 @@ impl Config {
         let (model, findings) = ignition::Config::read(&root);
         let diagnostics = source.damage().into_iter().chain(source.locate_all(&root, &findings)).collect();
         match model {
-            Some(model) => Ok(Self { model, warnings: diagnostics, name: name.into(), origin: Some((source, root).into()) }),
+            Some(model) => {
+                Ok(Self { model, warnings: diagnostics, name: name.into(), origin: Some((source, root).into()) })
+            }
             None => Err(Error(diagnostics)),
         }
     }
@@ -85,7 +87,8 @@ impl Config {
     /// ```
     pub fn merge(configs: &[Self], options: &TranslateOptions) -> Result<Self, Error> {
         const NAME: &str = "the merged config";
-        let newest = configs.iter().map(Self::spec).max().ok_or_else(|| Error::about(NAME, "there is nothing to merge"))?;
+        let newest =
+            configs.iter().map(Self::spec).max().ok_or_else(|| Error::about(NAME, "there is nothing to merge"))?;
         let (mut layers, mut diagnostics) = (Vec::new(), Vec::new());
         for config in configs {
             let mut findings = Findings::default();

@@ -87,10 +87,12 @@ impl Manifests {
     pub(crate) fn outcome(&self, pool: &str) -> Result<(PoolOutcome<'_>, Vec<Diagnostic>), Error> {
         let outcome = self.set.render(pool);
         let own = outcome.iter().flat_map(|outcome| &outcome.diagnostics);
-        let mut warnings = Error::unless_clean(in_reading_order(self.set.diagnostics.iter().chain(own).cloned().collect()))?;
+        let mut warnings =
+            Error::unless_clean(in_reading_order(self.set.diagnostics.iter().chain(own).cloned().collect()))?;
         let Some(outcome) = outcome else {
             let known = Some(self.pools().collect::<Vec<_>>().join(", ")).filter(|known| !known.is_empty());
-            let known = known.map_or("no MachineConfig has a role label".into(), |known| format!("the pools are {known}"));
+            let known =
+                known.map_or("no MachineConfig has a role label".into(), |known| format!("the pools are {known}"));
             warnings.extend(Error::about(&self.name, format!("there is no pool {}; {known}", printable(pool))).0);
             return Err(Error(warnings));
         };

@@ -75,7 +75,9 @@ impl Listeners {
         for (socket, identity) in bound.sockets.into_iter().zip(identities) {
             let interface = bound.interface.as_ref().map(|(name, _)| name.clone());
             let endpoint = Endpoint { router: router.clone(), identity, proxies: self.proxies.clone(), interface };
-            socket.map(|socket| accepting.spawn(listener::accept(socket, endpoint, self.connections.clone(), stop.clone())));
+            socket.map(|socket| {
+                accepting.spawn(listener::accept(socket, endpoint, self.connections.clone(), stop.clone()))
+            });
         }
         bound.interface
     }
@@ -98,7 +100,8 @@ impl Listeners {
     /// While the provisioning interface is missing, the listeners stay where they can answer 503.
     fn wanted(&self) -> Interface {
         let view = self.server.views.borrow().clone();
-        let provisioned = view.snapshot.as_ref().and_then(|snapshot| snapshot.inputs.provisioning.as_ref()?.interface.clone());
+        let provisioned =
+            view.snapshot.as_ref().and_then(|snapshot| snapshot.inputs.provisioning.as_ref()?.interface.clone());
         let located = |name: String| {
             let index = listener::interface_index(&name);
             (name, index)
@@ -106,7 +109,8 @@ impl Listeners {
         let (provisioned, given) = (provisioned.map(located), self.interface.clone().map(located));
         match provisioned.as_ref().or(given.as_ref()) {
             Some((name, None)) => {
-                self.server.report(Problem::blocking(PART, format!("interface {} does not exist", name.escape_debug())));
+                self.server
+                    .report(Problem::blocking(PART, format!("interface {} does not exist", name.escape_debug())));
             }
             _ => self.server.recovered(PART),
         }
@@ -115,7 +119,8 @@ impl Listeners {
 
     fn bind(&self, interface: Interface) -> Result<Bound, String> {
         let name = interface.as_ref().map(|(name, _)| name.as_str());
-        let [secure, plain] = self.ports.map(|port| port.map(|port| listener::bind(self.address, port, name)).transpose());
+        let [secure, plain] =
+            self.ports.map(|port| port.map(|port| listener::bind(self.address, port, name)).transpose());
         Ok(Bound { sockets: [secure?, plain?], interface })
     }
 }

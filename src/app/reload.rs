@@ -53,7 +53,9 @@ impl TlsFollower {
                     current.send_replace(Arc::new(identity));
                     server.recovered(PART);
                 }
-                Err(cause) => server.report(Problem::stale(PART, format!("keeping the last good certificate: {cause}"))),
+                Err(cause) => {
+                    server.report(Problem::stale(PART, format!("keeping the last good certificate: {cause}")))
+                }
             }
         }
     }
@@ -69,7 +71,8 @@ impl TlsFollower {
                 Profile::of_api_server(&object).map_err(|cause| format!("{}: {cause}", shown(path)))?
             }
         };
-        let identity = Identity::new((&self.settings.chain, contents(0)?), (&self.settings.key, contents(1)?), &profile)?;
+        let identity =
+            Identity::new((&self.settings.chain, contents(0)?), (&self.settings.key, contents(1)?), &profile)?;
         profile.warnings.iter().filter(|warning| !self.warned.contains(warning)).for_each(|warning| warn!("{warning}"));
         self.warned = profile.warnings;
         if identity.certificate.not_after < jiff::Timestamp::now() {

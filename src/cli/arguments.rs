@@ -52,7 +52,8 @@ pub struct TranslateFlags {
 
 impl TranslateFlags {
     pub fn options(&self) -> TranslateOptions {
-        let options = self.filesystem.iter().fold(TranslateOptions::default(), |all, (name, path)| all.mount(name, path));
+        let options =
+            self.filesystem.iter().fold(TranslateOptions::default(), |all, (name, path)| all.mount(name, path));
         self.sector_size.iter().flat_map(|bytes| bytes.parse()).fold(options, TranslateOptions::sector_size)
     }
 }
@@ -66,7 +67,8 @@ pub fn plain_name(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let span = text.parse().map_or_else(|_| text.parse().ok(), |seconds: i64| jiff::Span::new().try_seconds(seconds).ok());
+    let span =
+        text.parse().map_or_else(|_| text.parse().ok(), |seconds: i64| jiff::Span::new().try_seconds(seconds).ok());
     let signed = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok());
     let positive = signed.and_then(|signed| Duration::try_from(signed).ok()).filter(|duration| !duration.is_zero());
     positive.ok_or("expected a duration above zero, such as 90s, 15m, 24h or 30d")
@@ -81,7 +83,8 @@ pub fn admin_address(text: &str) -> Result<AdminAddress, &'static str> {
     if text == "off" {
         return Ok(AdminAddress::Off);
     }
-    let on_all = text.strip_prefix(':').and_then(|port| Some(SocketAddr::from((Ipv4Addr::UNSPECIFIED, port.parse().ok()?))));
+    let on_all =
+        text.strip_prefix(':').and_then(|port| Some(SocketAddr::from((Ipv4Addr::UNSPECIFIED, port.parse().ok()?))));
     let address = on_all.or_else(|| text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6));
     address.map(AdminAddress::Given).ok_or("expected ADDRESS:PORT, such as 127.0.0.1:22680, or `off`")
 }
@@ -134,6 +137,8 @@ mod tests {
         for (text, seconds) in [("90", 90), ("90s", 90), ("1h30m", 5400), ("1.5h", 5400), ("30d", 2_592_000)] {
             assert_eq!(duration(text), Ok(Duration::from_secs(seconds)), "{text}");
         }
-        ["0", "0s", "-1h", "", "soon", "99999999999999999999"].into_iter().for_each(|text| assert!(duration(text).is_err()));
+        ["0", "0s", "-1h", "", "soon", "99999999999999999999"]
+            .into_iter()
+            .for_each(|text| assert!(duration(text).is_err()));
     }
 }

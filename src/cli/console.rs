@@ -102,7 +102,8 @@ pub fn conclude(outcome: Outcome) -> ExitCode {
 pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let safe = |cell: String| cell.split(' ').map(printable).collect::<Vec<_>>().join(" ");
     let rows: Vec<_> = [heading.map(str::to_owned)].into_iter().chain(rows).map(|row| row.map(safe)).collect();
-    let widths: [_; N] = std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let widths: [_; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
     let padded = |(cell, width): (&String, usize)| format!("{cell}{}  ", " ".repeat(width - cell.chars().count()));
     rows.iter().map(|row| row.iter().zip(widths).map(padded).collect::<String>().trim_end().to_owned() + "\n").collect()
 }

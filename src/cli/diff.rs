@@ -81,7 +81,8 @@ impl Diff {
         }
         let manifests = Manifests::read(path)?;
         let has_sources = |pool: &&str| manifests.set.render(pool).is_some_and(|outcome| !outcome.sources.is_empty());
-        let pools: Vec<_> = self.pool.as_deref().map_or_else(|| manifests.pools().filter(has_sources).collect(), |only| vec![only]);
+        let pools: Vec<_> =
+            self.pool.as_deref().map_or_else(|| manifests.pools().filter(has_sources).collect(), |only| vec![only]);
         if pools.is_empty() {
             super::console::show(&manifests.check());
             return Err(format!("{} defines no pool", files::shown(path)).into());
@@ -96,7 +97,8 @@ impl Diff {
 
 impl Row {
     fn of(pool: Option<String>, Change { class, why, difference }: &Change, show_contents: bool) -> Self {
-        let [old, new] = if show_contents { [difference.old.clone(), difference.new.clone()] } else { difference.redacted() };
+        let [old, new] =
+            if show_contents { [difference.old.clone(), difference.new.clone()] } else { difference.redacted() };
         let (field, transition) = (difference.to_string(), difference.transition());
         Self { pool, class: *class, field, change: difference.verb(), why, old, new, transition }
     }
@@ -110,7 +112,8 @@ impl Row {
 fn read_objects(path: &Path) -> Result<(Source, Vec<Node>), Failure> {
     let (name, bytes) = read_input(path)?;
     let (source, mut objects) = (Source::new(&name, &bytes)?, Vec::new());
-    let read = document::each_document(&source.text, |document| each_object(document, &mut |object| objects.push(object)));
+    let read =
+        document::each_document(&source.text, |document| each_object(document, &mut |object| objects.push(object)));
     read.map_err(|error| Box::new(source.syntax_error(&error)))?;
     Ok((source, objects))
 }
@@ -127,7 +130,13 @@ fn read_config(path: &Path) -> Result<(v3::Config, Settings), Failure> {
         }
         "" => {
             let (config, mut findings) = Config::read(object);
-            ((config.and_then(|config| config.into_v3(&TranslateOptions::default(), &mut findings)), Settings::default()), findings)
+            (
+                (
+                    config.and_then(|config| config.into_v3(&TranslateOptions::default(), &mut findings)),
+                    Settings::default(),
+                ),
+                findings,
+            )
         }
         _ => return Err(format!("{} is neither a MachineConfig nor an Ignition config", files::shown(path)).into()),
     };
@@ -148,14 +157,23 @@ fn text(rows: &[Row], show_contents: bool) -> String {
         return "No changes.\n".into();
     }
     let field = |row: &Row| row.pool.as_ref().map_or(row.field.clone(), |pool| format!("{pool}: {}", row.field));
-    let classes = [(Class::ReachesRunningNodes, "Reaches running nodes"), (Class::NewNodesOnly, "New nodes only"), (Class::Blocked, "Blocked")];
+    let classes = [
+        (Class::ReachesRunningNodes, "Reaches running nodes"),
+        (Class::NewNodesOnly, "New nodes only"),
+        (Class::Blocked, "Blocked"),
+    ];
     let mut sections = Vec::new();
     for (class, title) in classes {
         let rows: Vec<_> = rows.iter().filter(|row| row.class == class).collect();
         let listed = match class {
             _ if rows.is_empty() => continue,
-            Class::ReachesRunningNodes => table(["FIELD", "CHANGE"], rows.iter().map(|row| [field(row), row.transition.clone()])),
-            _ => table(["FIELD", "CHANGE", "WHY"], rows.iter().map(|row| [field(row), row.transition.clone(), row.why.into()])),
+            Class::ReachesRunningNodes => {
+                table(["FIELD", "CHANGE"], rows.iter().map(|row| [field(row), row.transition.clone()]))
+            }
+            _ => table(
+                ["FIELD", "CHANGE", "WHY"],
+                rows.iter().map(|row| [field(row), row.transition.clone(), row.why.into()]),
+            ),
         };
         sections.push(format!("{title} ({}):\n{listed}", counted(rows.len(), "change")));
     }
@@ -169,7 +187,9 @@ fn text(rows: &[Row], show_contents: bool) -> String {
 fn contents(value: &Value) -> String {
     let text = match value {
         Value::Null => String::new(),
-        Value::String(text) => data_url::decode(text).map_or(text.clone(), |bytes| String::from_utf8_lossy(&bytes).into()),
+        Value::String(text) => {
+            data_url::decode(text).map_or(text.clone(), |bytes| String::from_utf8_lossy(&bytes).into())
+        }
         Value::Object(fields) => {
             let field = |(key, value): (&String, &Value)| match contents(value) {
                 inner if inner.lines().count() > 1 || value.is_object() => {

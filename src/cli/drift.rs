@@ -25,13 +25,20 @@ pub struct Drift {
 
 impl Drift {
     pub fn run(self, console: &Console) -> Outcome {
-        let mut nodes = super::block_on(async { Ok(drift::survey(&reach_cluster(self.kubeconfig.as_deref()).await?).await?) })?;
+        let mut nodes =
+            super::block_on(async { Ok(drift::survey(&reach_cluster(self.kubeconfig.as_deref()).await?).await?) })?;
         nodes.retain(|node| self.pool.is_none() || node.pool == self.pool);
         if let Some(pool) = self.pool.filter(|_| nodes.is_empty()) {
             return Err(format!("no node is in a pool named {}", pool.escape_debug()).into());
         }
-        console.report(&nodes, || table(["NODE", "POOL", "STATE", "BOOTED WITH", "DIFFERENCES"], nodes.iter().flat_map(rows)))?;
-        if self.check && nodes.iter().any(|node| node.state != State::Current) { Err(Failure::Reported) } else { Ok(()) }
+        console.report(&nodes, || {
+            table(["NODE", "POOL", "STATE", "BOOTED WITH", "DIFFERENCES"], nodes.iter().flat_map(rows))
+        })?;
+        if self.check && nodes.iter().any(|node| node.state != State::Current) {
+            Err(Failure::Reported)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -44,7 +51,13 @@ fn rows(node: &NodeDrift) -> Vec<[String; 5]> {
     };
     let or_dash = |text: &Option<String>| text.clone().unwrap_or("-".into());
     let mut details = node.reason.iter().chain(&node.differences).cloned();
-    let first = [node.node.clone(), or_dash(&node.pool), state.into(), or_dash(&node.booted_with), details.next().unwrap_or_default()];
+    let first = [
+        node.node.clone(),
+        or_dash(&node.pool),
+        state.into(),
+        or_dash(&node.booted_with),
+        details.next().unwrap_or_default(),
+    ];
     let further = details.map(|detail| [String::new(), String::new(), String::new(), String::new(), detail]);
     [first].into_iter().chain(further).collect()
 }

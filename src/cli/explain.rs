@@ -49,7 +49,8 @@ impl Explain {
         let pool = self.pool.as_deref().or(entry.map(|entry| entry.pool));
         let pool = pool.ok_or_else(|| Failure::Usage("the pointer names no pool; pass --pool".into()))?;
         let hosts = Some(self.host.named()).filter(|named| !named.is_empty()).or(entry.map(|entry| entry.hosts()));
-        let question = Question { pool, hosts: hosts.unwrap_or_default(), address: self.address, pointer: pointer.as_ref() };
+        let question =
+            Question { pool, hosts: hosts.unwrap_or_default(), address: self.address, pointer: pointer.as_ref() };
         let explanation = explain(&self.subject(pool)?, &question);
         if !console.wants_json() {
             explanation.warnings.iter().for_each(console::warn);
@@ -78,8 +79,11 @@ impl Explain {
 }
 
 fn text(explanation: &Explanation) -> String {
-    let Explanation { pool, config, why, layered_image, sources, host_configs, refusal, specs, entries, .. } = explanation;
-    let listed = |names: &[String]| (!names.is_empty()).then(|| names.iter().map(|name| printable(name)).collect::<Vec<_>>().join(", "));
+    let Explanation { pool, config, why, layered_image, sources, host_configs, refusal, specs, entries, .. } =
+        explanation;
+    let listed = |names: &[String]| {
+        (!names.is_empty()).then(|| names.iter().map(|name| printable(name)).collect::<Vec<_>>().join(", "))
+    };
     let facts = [
         ("Pool", Some(pool.clone())),
         ("Config", config.clone()),
@@ -87,13 +91,22 @@ fn text(explanation: &Explanation) -> String {
         ("Image", layered_image.as_deref().map(printable)),
         ("Sources", listed(sources)),
         ("HostConfigs", listed(host_configs)),
-        ("Refused", refusal.as_ref().map(|refusal| format!("{} {}: {}", refusal.status, refusal.reason.as_str(), refusal.detail))),
+        (
+            "Refused",
+            refusal
+                .as_ref()
+                .map(|refusal| format!("{} {}: {}", refusal.status, refusal.reason.as_str(), refusal.detail)),
+        ),
     ];
     let facts = facts.into_iter().filter_map(|(name, value)| Some(format!("{:13}{}\n", format!("{name}:"), value?)));
     let mut sections = vec![facts.collect::<String>()];
     if refusal.is_none() {
-        let served = |blocked_by: &Option<String>| blocked_by.as_ref().map_or("yes".into(), |field| format!("no: {field}"));
-        sections.push(table(["SPEC", "SERVED"], specs.iter().map(|spec| [spec.spec.to_string(), served(&spec.blocked_by)])));
+        let served =
+            |blocked_by: &Option<String>| blocked_by.as_ref().map_or("yes".into(), |field| format!("no: {field}"));
+        sections.push(table(
+            ["SPEC", "SERVED"],
+            specs.iter().map(|spec| [spec.spec.to_string(), served(&spec.blocked_by)]),
+        ));
         let rows = entries.iter().map(|entry| {
             let others = [("overrides", &entry.overrides), ("amended by", &entry.amended_by)];
             let others = others.into_iter().filter_map(|(verb, names)| Some(format!("{verb} {}", listed(names)?)));
@@ -102,7 +115,10 @@ fn text(explanation: &Explanation) -> String {
         sections.push(table(["KIND", "NAME", "FROM", "NOTE"], rows));
     }
     if !explanation.overridden_in_pointer.is_empty() {
-        sections.push(table(["OVERRIDDEN IN THE POINTER"], explanation.overridden_in_pointer.iter().map(|field| [field.clone()])));
+        sections.push(table(
+            ["OVERRIDDEN IN THE POINTER"],
+            explanation.overridden_in_pointer.iter().map(|field| [field.clone()]),
+        ));
     }
     sections.join("\n")
 }

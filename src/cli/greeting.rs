@@ -32,17 +32,39 @@ impl Greeting<'_> {
             Err(_) => url_at(format!("{name}:{}", address.port())),
         });
         let page = addresses.admin.map(|admin| format!("http://{}/", local(admin)));
-        console.report(&json!({"url": url, "ca": self.ca.as_ref().map(|ca| ca.to_string_lossy()), "admin": page}), || {
-            let program = quoted(&std::env::args_os().next().unwrap_or_default().to_string_lossy());
-            let path = |path: &PathBuf| quoted(&path.to_string_lossy());
-            let ca = self.ca.as_ref().map(path).or(addresses.secure.map(|_| "YOUR_CA.crt".into()));
-            let token = self.key_file.as_ref().map(|keys| format!("$({program} token new --token-key-file {} --pool {})", path(keys), self.pool));
-            let flag = |value: &Option<String>, before: &str, after: &str| value.as_ref().map_or(String::new(), |value| format!("{before}{value}{after}"));
-            let curl = format!("curl{}{} {}", flag(&ca, " --cacert ", ""), flag(&token, " -H \"Authorization: Bearer ", "\""), quoted(&url));
-            let pointer = format!("{program} pointer new --url {}{}{}", quoted(&public_url), flag(&ca, " --ca ", ""), flag(&token, " --token \"", "\""));
-            let reach = if address.ip().is_loopback() { " (other machines need --bind-address and --san)" } else { "" };
-            format!("Fetch a config:\n  {curl}\nMake a pointer config to boot with{reach}:\n  {pointer}\n{}", flag(&page, "Status page: ", "\n"))
-        })
+        console.report(
+            &json!({"url": url, "ca": self.ca.as_ref().map(|ca| ca.to_string_lossy()), "admin": page}),
+            || {
+                let program = quoted(&std::env::args_os().next().unwrap_or_default().to_string_lossy());
+                let path = |path: &PathBuf| quoted(&path.to_string_lossy());
+                let ca = self.ca.as_ref().map(path).or(addresses.secure.map(|_| "YOUR_CA.crt".into()));
+                let token = self
+                    .key_file
+                    .as_ref()
+                    .map(|keys| format!("$({program} token new --token-key-file {} --pool {})", path(keys), self.pool));
+                let flag = |value: &Option<String>, before: &str, after: &str| {
+                    value.as_ref().map_or(String::new(), |value| format!("{before}{value}{after}"))
+                };
+                let curl = format!(
+                    "curl{}{} {}",
+                    flag(&ca, " --cacert ", ""),
+                    flag(&token, " -H \"Authorization: Bearer ", "\""),
+                    quoted(&url)
+                );
+                let pointer = format!(
+                    "{program} pointer new --url {}{}{}",
+                    quoted(&public_url),
+                    flag(&ca, " --ca ", ""),
+                    flag(&token, " --token \"", "\"")
+                );
+                let reach =
+                    if address.ip().is_loopback() { " (other machines need --bind-address and --san)" } else { "" };
+                format!(
+                    "Fetch a config:\n  {curl}\nMake a pointer config to boot with{reach}:\n  {pointer}\n{}",
+                    flag(&page, "Status page: ", "\n")
+                )
+            },
+        )
     }
 }
 
@@ -51,4 +73,3 @@ fn quoted(word: &str) -> String {
     let plain = word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./:=@".contains(&byte));
     if plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
-

@@ -46,7 +46,8 @@ impl Man {
     pub fn run(self) -> Outcome {
         if let Some(folder) = &self.dest_dir {
             files::create_dir(folder)?;
-            return Ok(clap_mangen::generate_to(Cli::command(), folder).map_err(|error| files::about("write", folder, &error))?);
+            return Ok(clap_mangen::generate_to(Cli::command(), folder)
+                .map_err(|error| files::about("write", folder, &error))?);
         }
         let mut page = Vec::new();
         clap_mangen::Man::new(Cli::command()).render(&mut page)?;

@@ -111,7 +111,9 @@ fn command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
     cli.build();
     let flags = SERVING.iter().filter_map(|name| cli.find_subcommand(name)).flat_map(clap::Command::get_arguments);
     let with_values = flags.filter(|flag| flag.get_action().takes_values() && !flag.is_require_equals_set());
-    let spellings = |flag: &clap::Arg| [flag.get_long().map(|long| format!("--{long}")), flag.get_short().map(|short| format!("-{short}"))];
+    let spellings = |flag: &clap::Arg| {
+        [flag.get_long().map(|long| format!("--{long}")), flag.get_short().map(|short| format!("-{short}"))]
+    };
     let with_values: Vec<OsString> = with_values.flat_map(spellings).flatten().map(Into::into).collect();
     let mut position = 1;
     while let Some(flag) = arguments.get(position).filter(|word| is_flag(word)) {
@@ -153,7 +155,10 @@ mod tests {
         fn check(command: &clap::Command, page: &str) {
             let flags = command.get_arguments().filter(|flag| !flag.is_hide_set()).filter_map(clap::Arg::get_long);
             flags.for_each(|flag| assert!(page.contains(&format!("--{flag}")), "--{flag} of {}", command.get_name()));
-            command.get_subcommands().inspect(|inner| assert!(page.contains(inner.get_name()))).for_each(|inner| check(inner, page));
+            for inner in command.get_subcommands() {
+                assert!(page.contains(inner.get_name()), "{}", inner.get_name());
+                check(inner, page);
+            }
         }
         check(&Cli::command(), include_str!("../../docs/commands.md"));
     }

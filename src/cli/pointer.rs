@@ -91,7 +91,9 @@ struct Parts {
 
 /// Fetch as the pointer's node would, and list the customisations that the pool overrides
 #[derive(Args)]
-#[command(after_help = "Example:\n  kubectl -n openshift-machine-api get secret worker-user-data -o yaml | machine-config-server pointer check -")]
+#[command(
+    after_help = "Example:\n  kubectl -n openshift-machine-api get secret worker-user-data -o yaml | machine-config-server pointer check -"
+)]
 pub struct Check {
     /// A pointer, its base64, a Secret manifest, or `-` for stdin
     file: PathBuf,
@@ -104,7 +106,9 @@ pub struct Check {
 
 /// Print a pointer's customisations as a MachineConfig
 #[derive(Args)]
-#[command(after_help = "Example:\n  machine-config-server pointer extract worker.ign --role worker > 99-worker-pointer.yaml")]
+#[command(
+    after_help = "Example:\n  machine-config-server pointer extract worker.ign --role worker > 99-worker-pointer.yaml"
+)]
 pub struct Extract {
     /// A pointer, its base64, a Secret manifest, or `-` for stdin
     file: PathBuf,
@@ -154,7 +158,8 @@ impl New {
             console::warn("without --ca, the node trusts only its system's CAs");
         }
         let edit = self.parts.edit(Some(self.url))?;
-        let edited = Pointer::empty(self.spec).and_then(|empty| empty.edit(&edit)).map_err(|error| error.to_string())?;
+        let edited =
+            Pointer::empty(self.spec).and_then(|empty| empty.edit(&edit)).map_err(|error| error.to_string())?;
         edited.warnings.iter().for_each(console::warn);
         console::deliver(self.out.as_deref(), format!("{}\n", edited.pointer.text()))
     }
@@ -166,7 +171,8 @@ impl Update {
             return Err(Failure::Usage("--in-place needs a file, not stdin".into()));
         }
         let retire = read_certificates(&self.retire_ca)?.iter().map(|retired| retired.fingerprint().into()).collect();
-        let edit = Edit { spec: self.spec, translation: self.translation.options(), retire, ..self.parts.edit(self.url)? };
+        let edit =
+            Edit { spec: self.spec, translation: self.translation.options(), retire, ..self.parts.edit(self.url)? };
         let file = read_pointer(&self.file)?;
         let edited = file.pointer.edit(&edit).map_err(|error| Failure::Findings(error.diagnostics(&file.inner)))?;
         edited.warnings.iter().for_each(console::warn);
@@ -182,7 +188,11 @@ impl Update {
         if changed {
             files::write(&self.file, &bytes, SECRET_MODE)?;
         }
-        console::note(format!("{}: {}", files::shown(&self.file), if changed { "updated" } else { "nothing to change" }));
+        console::note(format!(
+            "{}: {}",
+            files::shown(&self.file),
+            if changed { "updated" } else { "nothing to change" }
+        ));
         console.report(&json!({"changed": changed}), String::new)
     }
 }

@@ -99,7 +99,11 @@ impl Render {
         let mut text = match &file {
             Some(file) => flattened(file, pool, (&node, &overlays), self.spec, &self.translation.options())?.into(),
             None => {
-                let own = overlays.iter().flat_map(|host| &host.overlay).map(v3::Config::spec).fold(rendered.config.spec(), Spec::max);
+                let own = overlays
+                    .iter()
+                    .flat_map(|host| &host.overlay)
+                    .map(v3::Config::spec)
+                    .fold(rendered.config.spec(), Spec::max);
                 node.body(Some(self.spec.unwrap_or(own)), &overlays, Encoding::Plain)?.1.to_vec()
             }
         };
@@ -108,7 +112,12 @@ impl Render {
     }
 }
 
-fn overlays<'a>(manifests: &'a Manifests, pool: &str, hosts: &[HostId], address: Option<IpAddr>) -> Vec<&'a HostConfig> {
+fn overlays<'a>(
+    manifests: &'a Manifests,
+    pool: &str,
+    hosts: &[HostId],
+    address: Option<IpAddr>,
+) -> Vec<&'a HostConfig> {
     let overlays = manifests.set.hosts.matching(pool, hosts, address);
     let unmatched = hosts.iter().filter(|host| !overlays.iter().any(|overlay| overlay.identities.contains(host)));
     unmatched.for_each(|host| console::warn(format!("no HostConfig matches {host}")));
@@ -125,17 +134,22 @@ fn flattened(
 ) -> Result<String, Failure> {
     let pointer = &file.pointer;
     let entry = pointer.server_entry(&BTreeSet::from([pool.into()]));
-    entry.filter(|entry| entry.pool != pool).inspect(|entry| console::warn(format!("the pointer asks for pool {}", entry.pool)));
-    let attempt = |spec: Spec| {
+    entry
+        .filter(|entry| entry.pool != pool)
+        .inspect(|entry| console::warn(format!("the pointer asks for pool {}", entry.pool)));
+    let attempt = |spec: Spec| -> Result<String, Failure> {
         let mut findings = Findings::default();
-        let served = node.model(Some(spec), overlays)?.into_v3(options, &mut findings).ok_or_else(|| findings.summary())?;
+        let served =
+            node.model(Some(spec), overlays)?.into_v3(options, &mut findings).ok_or_else(|| findings.summary())?;
         let flat = pointer::flatten(pointer, entry.as_ref(), served, options);
         let flat = flat.map_err(|error| Failure::Findings(error.diagnostics(&file.inner)))?;
         let (merged, mut findings) = (Config::V3(flat.config), Findings::default());
         findings.0.extend(merged.validate().errors().cloned());
         let config = ignition::translate(merged, spec, options, &mut findings);
         if findings.has_errors() {
-            return Err(format!("the pointer and the pool do not fit together in spec {spec}: {}", findings.summary()).into());
+            return Err(
+                format!("the pointer and the pool do not fit together in spec {spec}: {}", findings.summary()).into()
+            );
         }
         flat.warnings.iter().for_each(console::warn);
         flat.overridden.iter().for_each(|field| console::warn(format!("the pool overrides the pointer's {field}")));
@@ -154,7 +168,8 @@ fn flattened(
 fn write_tree(manifests: &Manifests, only: Option<&str>, base: &Path, console: &Console) -> Outcome {
     let has_sources = |pool: &&str| manifests.set.render(pool).is_some_and(|outcome| !outcome.sources.is_empty());
     let pools: Vec<_> = only.map_or_else(|| manifests.pools().filter(has_sources).collect(), |only| vec![only]);
-    let (mut objects, mut diagnostics) = (vec![(base.join(CONTROLLER_CONFIG_FILE), controller_config(manifests))], Vec::new());
+    let (mut objects, mut diagnostics) =
+        (vec![(base.join(CONTROLLER_CONFIG_FILE), controller_config(manifests))], Vec::new());
     for &pool in if pools.is_empty() { &["master"][..] } else { &pools } {
         match manifests.rendered(pool) {
             Err(error) => diagnostics.extend_from_slice(error.diagnostics()),

@@ -70,7 +70,12 @@ pub struct ServerFlags {
     proxy_protocol_from: Vec<AddressRange>,
     /// Answer 503 to a named host that no HostConfig matches
     #[arg(long, help_heading = "Access", num_args = 0..=1, require_equals = true, value_name = "BOOL")]
-    #[arg(default_value_t = false, default_missing_value = "true", hide_default_value = true, hide_possible_values = true)]
+    #[arg(
+        default_value_t = false,
+        default_missing_value = "true",
+        hide_default_value = true,
+        hide_possible_values = true
+    )]
     require_host: bool,
 
     #[command(flatten)]
@@ -216,7 +221,11 @@ impl FromArgMatches for KlogFlags {
 }
 
 fn port(text: &str) -> Result<Port, &'static str> {
-    if text == "off" { Ok(Port(None)) } else { text.parse().map(Some).map(Port).or(Err("expected 0 to 65535, or `off`")) }
+    if text == "off" {
+        Ok(Port(None))
+    } else {
+        text.parse().map(Some).map(Port).or(Err("expected 0 to 65535, or `off`"))
+    }
 }
 
 fn address(text: &str) -> Result<IpAddr, &'static str> {

@@ -73,7 +73,9 @@ pub struct Start {
 
 /// Serve the tree that OpenShift's installer renders
 #[derive(Args)]
-#[command(after_help = "Example:\n  machine-config-server bootstrap --server-basedir ./tree --bootstrap-kubeconfig ./kubeconfig")]
+#[command(
+    after_help = "Example:\n  machine-config-server bootstrap --server-basedir ./tree --bootstrap-kubeconfig ./kubeconfig"
+)]
 pub struct Bootstrap {
     /// The tree. Its api-server/api-server.yaml decides the TLS profile
     #[arg(long, default_value = "/etc/mcs/bootstrap", value_name = "DIR")]
@@ -119,7 +121,14 @@ impl Serve {
             let made = CertificateDir::prepare(&cert_dir, &certificate_names(san.clone(), server.bind_address))?;
             (ca, server.cert, server.key) = (Some(made.ca), Some(made.chain), Some(made.key));
         }
-        let pools = source.borrow().inputs.iter().flat_map(|inputs| &inputs.pools).filter(|(_, input)| input.is_ok()).map(|(name, _)| name.clone()).collect::<Vec<_>>();
+        let pools = source
+            .borrow()
+            .inputs
+            .iter()
+            .flat_map(|inputs| &inputs.pools)
+            .filter(|(_, input)| input.is_ok())
+            .map(|(name, _)| name.clone())
+            .collect::<Vec<_>>();
         let pool = pools.iter().find(|pool| *pool == "worker").or(pools.first()).map_or("worker", |pool| pool);
         let key_file = server.token_key_file.clone().filter(|_| server.auth == AuthMode::Enforce);
         let greeting = Greeting { pool, ca, key_file, public_name: san.into_iter().next() };
@@ -132,10 +141,12 @@ impl Start {
     pub fn run(self) -> Outcome {
         let _flush = self.server.log.start()?;
         let provisioning = self.server.provisioning.clone();
-        let source = cluster::Settings { apiserver_url: self.apiserver_url, token_dir: self.bootstrap_token_dir, provisioning };
+        let source =
+            cluster::Settings { apiserver_url: self.apiserver_url, token_dir: self.bootstrap_token_dir, provisioning };
         let settings = self.server.settings("start", None)?;
         on_threads(async {
-            let cluster = Cluster::new(self.kubeconfig.as_deref().filter(|path| !path.is_empty()).map(Path::new)).await?;
+            let cluster =
+                Cluster::new(self.kubeconfig.as_deref().filter(|path| !path.is_empty()).map(Path::new)).await?;
             let (states, receiver) = watch::channel(Default::default());
             tokio::spawn(cluster::follow(cluster, source, states));
             app::serve(settings, receiver, |_| {}).await
@@ -152,7 +163,11 @@ impl Bootstrap {
         let _flush = self.server.log.start()?;
         let profile = ProfileSource::File(self.server_basedir.join(API_SERVER_FILE));
         let settings = self.server.settings("bootstrap", Some(profile))?;
-        let tree = Tree { base: self.server_basedir, kubeconfig: self.bootstrap_kubeconfig, registry_certificates: self.bootstrap_certs };
+        let tree = Tree {
+            base: self.server_basedir,
+            kubeconfig: self.bootstrap_kubeconfig,
+            registry_certificates: self.bootstrap_certs,
+        };
         on_threads(app::serve(settings, tree.follow()?, |_| {}))
     }
 }
@@ -190,5 +205,8 @@ fn api_url(text: &str) -> Result<String, &'static str> {
 
 fn registry_certificate(text: &str) -> Result<(String, PathBuf), &'static str> {
     let stays_inside = |host: &str| host.split('/').all(|part| !matches!(part, "" | "." | ".."));
-    pair(text).filter(|(host, _)| stays_inside(host)).map(|(host, file)| (host.into(), file.into())).ok_or("expected HOST=FILE")
+    pair(text)
+        .filter(|(host, _)| stays_inside(host))
+        .map(|(host, file)| (host.into(), file.into()))
+        .ok_or("expected HOST=FILE")
 }

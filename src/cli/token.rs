@@ -80,7 +80,9 @@ impl New {
     fn run(self, console: &Console) -> Outcome {
         let mut hosts = self.host.named();
         if hosts.len() > 1 {
-            return Err(Failure::Usage("a token names one host; give one of --mac, --hostname, --uuid and --serial".into()));
+            return Err(Failure::Usage(
+                "a token names one host; give one of --mac, --hostname, --uuid and --serial".into(),
+            ));
         }
         let (keys, iat) = (self.file.read()?.0, Timestamp::now().as_second());
         let claims = Claims { pool: self.pool, host: hosts.pop(), iat, exp: iat + self.ttl.as_secs() as i64 };
@@ -94,7 +96,8 @@ impl New {
 impl KeyFile {
     fn read(&self) -> Result<(Keys, String), Failure> {
         let bytes = console::read_input(&self.token_key_file)?.1;
-        let keys = Keys::parse(&bytes).map_err(|cause| format!("cannot use {}: {cause}", shown(&self.token_key_file)))?;
+        let keys =
+            Keys::parse(&bytes).map_err(|cause| format!("cannot use {}: {cause}", shown(&self.token_key_file)))?;
         Ok((keys, lenient(&bytes)))
     }
 

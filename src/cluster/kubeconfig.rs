@@ -31,7 +31,8 @@ pub async fn load(path: Option<&Path>) -> Result<Config, String> {
 /// kube's own reader quotes the text around a mistake, which here is a credential.
 fn read(path: &Path) -> Result<Kubeconfig, String> {
     let bytes = files::read(path).map_err(|error| error.to_string())?;
-    let root = Source::new(&shown(path), &bytes).and_then(|source| source.document()).map_err(|fault| fault.one_line())?;
+    let root =
+        Source::new(&shown(path), &bytes).and_then(|source| source.document()).map_err(|fault| fault.one_line())?;
     let mut config: Kubeconfig =
         serde_json::from_value(root.to_value()).map_err(|_| format!("{} is not a kubeconfig", shown(path)))?;
     let clusters = config.clusters.iter_mut().flat_map(|named| &mut named.cluster);

@@ -39,7 +39,8 @@ impl Cluster {
         (config.connect_timeout, config.default_retry) = (Some(CONNECT_TIMEOUT), false);
         let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());
         let address = authority.rsplit('@').next().unwrap_or_default().to_owned();
-        let client = config.try_into().map_err(|error| format!("the kubeconfig is unusable: {}", failure::text(&error)))?;
+        let client =
+            config.try_into().map_err(|error| format!("the kubeconfig is unusable: {}", failure::text(&error)))?;
         Ok(Self { client, address })
     }
 
@@ -73,7 +74,8 @@ impl Cluster {
     pub async fn list<T>(&self, kind: &Kind, read: impl Fn(&Node) -> T) -> Result<Vec<T>, Failure> {
         let (mut all, mut page) = (Vec::new(), ListParams::default().limit(kind.page));
         loop {
-            let request = if kind.metadata_only { kind.request().list_metadata(&page) } else { kind.request().list(&page) };
+            let request =
+                if kind.metadata_only { kind.request().list_metadata(&page) } else { kind.request().list(&page) };
             let list = parse(kind, &self.call("list", kind, request).await?)?;
             all.extend(list.get("items").map_or(&[][..], Node::items).iter().map(&read));
             match list.text_at(&["metadata", "continue"]) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use kube::core::{ApiResource, DynamicObject, PartialObjectMeta};
+use kube::core::{ApiResource, DynamicObject, DynamicResourceScope, PartialObjectMeta};
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Resource, ResourceExt};
 use serde::Serialize;
@@ -89,7 +89,16 @@ async fn keep_probing(cluster: Cluster, report: watch::Sender<Option<String>>, c
 }
 
 /// Objects of any shape, so that one that is odd never fails a whole list.
-trait Untyped: Resource<DynamicType = ApiResource> + Clone + Debug + Serialize + DeserializeOwned + Send + 'static {}
+trait Untyped:
+    Resource<DynamicType = ApiResource, Scope = DynamicResourceScope>
+    + Clone
+    + Debug
+    + Serialize
+    + DeserializeOwned
+    + Send
+    + 'static
+{
+}
 impl Untyped for DynamicObject {}
 impl Untyped for PartialObjectMeta<DynamicObject> {}
 

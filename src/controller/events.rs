@@ -25,14 +25,19 @@ pub struct Announcer {
 impl Announcer {
     pub fn new(cluster: &Cluster, namespace: &str) -> Self {
         let reporter = Reporter { controller: "machineconfigserver.dev/pointer-sync".into(), instance: None };
-        Self { recorder: Recorder::new(cluster.client.clone(), reporter), namespace: namespace.into(), standing: HashSet::new() }
+        Self {
+            recorder: Recorder::new(cluster.client.clone(), reporter),
+            namespace: namespace.into(),
+            standing: HashSet::new(),
+        }
     }
 
     pub async fn announce(&mut self, outcomes: &[Outcome]) {
         let (earlier, mut events) = (std::mem::take(&mut self.standing), Vec::new());
         for outcome in outcomes {
             let (secret, message) = (&outcome.secret, &outcome.message);
-            let mut warnings: Vec<_> = outcome.warnings.iter().map(|warning| ("PointerWarning", warning.clone())).collect();
+            let mut warnings: Vec<_> =
+                outcome.warnings.iter().map(|warning| ("PointerWarning", warning.clone())).collect();
             match outcome.state {
                 State::Updated | State::Created => {
                     info!(secret, "{message}");
@@ -52,7 +57,8 @@ impl Announcer {
                 self.standing.insert(key);
             }
         }
-        let sent = futures::stream::iter(events).map(|(outcome, kind, reason, note)| self.publish(outcome, kind, reason, note));
+        let sent = futures::stream::iter(events)
+            .map(|(outcome, kind, reason, note)| self.publish(outcome, kind, reason, note));
         let all = tokio::time::timeout(PATIENCE, sent.buffer_unordered(CONCURRENT_CALLS).collect::<Vec<_>>()).await;
         if !all.is_ok_and(|all| all.into_iter().all(|published| published)) {
             warn!("some Events were not recorded; check the permission to create and patch events.events.k8s.io");

@@ -28,11 +28,18 @@ impl Health {
         let actions = ("action", WRITES.map(State::as_str));
         let health = Self {
             last: watch::Sender::new(Err("the first pass has not finished".into())),
-            secrets: registry.gauges("pointer_secrets", &["state"], "Secrets that hold a pointer, after the last pass.")?,
+            secrets: registry.gauges(
+                "pointer_secrets",
+                &["state"],
+                "Secrets that hold a pointer, after the last pass.",
+            )?,
             writes: registry.counters_of("pointer_writes_total", actions, "Writes to Secrets.")?,
-            conflicts: registry.counter("pointer_conflicts_total", "Writes that lost a race and were planned again.")?,
-            errors: registry.counter("pointer_sync_errors_total", "Passes that could not read the cluster or the bundle.")?,
-            last_sync: registry.gauge("pointer_last_sync_timestamp_seconds", "When a pass last looked at every Secret.")?,
+            conflicts: registry
+                .counter("pointer_conflicts_total", "Writes that lost a race and were planned again.")?,
+            errors: registry
+                .counter("pointer_sync_errors_total", "Passes that could not read the cluster or the bundle.")?,
+            last_sync: registry
+                .gauge("pointer_last_sync_timestamp_seconds", "When a pass last looked at every Secret.")?,
             token_expiry: registry.gauge(
                 "pointer_token_expiry_timestamp_seconds",
                 "When the first of the renewed tokens expires, or 0 if there is none.",
@@ -52,7 +59,8 @@ impl Health {
             Ok(outcomes) => outcomes,
             Err(cause) => {
                 self.errors.inc();
-                return _ = self.last.send_replace(Err(cause.clone()));
+                _ = self.last.send_replace(Err(cause.clone()));
+                return;
             }
         };
         self.count_secrets(outcomes);
@@ -63,7 +71,9 @@ impl Health {
         self.last_sync.set(jiff::Timestamp::now().as_second());
         self.token_expiry.set(outcomes.iter().filter_map(|outcome| outcome.token_expiry).min().unwrap_or(0));
         let faults = outcomes.iter().filter(|outcome| outcome.state.is_fault());
-        _ = self.last.send_replace(Ok(faults.map(|fault| format!("Secret {}: {}", fault.secret, fault.message)).collect()));
+        _ = self
+            .last
+            .send_replace(Ok(faults.map(|fault| format!("Secret {}: {}", fault.secret, fault.message)).collect()));
     }
 
     fn count_secrets(&self, outcomes: &[Outcome]) {

@@ -167,7 +167,8 @@ impl Reconciler {
 
     /// The bundle, and the fingerprints of all that were read so far.
     async fn bundle(&self) -> Result<(Vec<Certificate>, BTreeSet<String>), String> {
-        let config_map = self.cluster.get(&kind::CONFIG_MAPS, BUNDLE_CONFIG_MAP).await.map_err(|failure| failure.message)?;
+        let config_map =
+            self.cluster.get(&kind::CONFIG_MAPS, BUNDLE_CONFIG_MAP).await.map_err(|failure| failure.message)?;
         let (place, bytes) = match config_map {
             Some(map) => {
                 let binary = BASE64_STANDARD.decode(map.text_at(&["binaryData", "ca-bundle.crt"])).unwrap_or_default();
@@ -179,7 +180,8 @@ impl Reconciler {
                 (place, self.controller_config().await?.unwrap_or_default().root_ca)
             }
         };
-        let bundle = read_bundle(&bytes).map_err(|cause| format!("nothing is changed, since {place} is unusable: {cause}"))?;
+        let bundle =
+            read_bundle(&bytes).map_err(|cause| format!("nothing is changed, since {place} is unusable: {cause}"))?;
         let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
         seen.extend(bundle.iter().map(|certificate| certificate.fingerprint().to_owned()));
         Ok((bundle, seen.clone()))
@@ -192,7 +194,8 @@ impl Reconciler {
 
     fn described(&self, outcome: Outcome, managed: Managed) -> Outcome {
         let Managed { old, new, changes, warnings, token_expiry, .. } = managed;
-        let diff = if self.settings.dry_run { Pointer::diff(old.as_ref(), &new, &outcome.secret) } else { String::new() };
+        let diff =
+            if self.settings.dry_run { Pointer::diff(old.as_ref(), &new, &outcome.secret) } else { String::new() };
         Outcome { message: changes.join("; "), warnings, token_expiry, diff, ..outcome }
     }
 }

@@ -97,7 +97,9 @@ impl Goal {
     fn pointer_of(&self, secret: &Secret) -> Result<Option<Pointer>, String> {
         let bytes = secret.user_data().unwrap_or_default();
         let text = lenient(&bytes);
-        if !json::looks_like(&text) || (json::parse(&text).is_ok() && !text.contains("config/") && !text.contains("config\\/")) {
+        if !json::looks_like(&text)
+            || (json::parse(&text).is_ok() && !text.contains("config/") && !text.contains("config\\/"))
+        {
             return Ok(None);
         }
         let text = std::str::from_utf8(&bytes).or(Err("it is not UTF-8"))?;
@@ -114,14 +116,23 @@ impl Goal {
         changes.extend(token.as_ref().map(|_| "renewed the token".into()));
         let spec = self.spec.filter(|spec| *spec > old.spec());
         changes.extend(spec.map(|spec| format!("lifted spec {} to {}", old.spec().short(), spec.short())));
-        let edit = Edit { spec, trust: self.bundle.clone(), retire, token, known_pools: self.pools.clone(), ..Edit::default() };
+        let edit = Edit {
+            spec,
+            trust: self.bundle.clone(),
+            retire,
+            token,
+            known_pools: self.pools.clone(),
+            ..Edit::default()
+        };
         let edited = old.edit(&edit).map_err(|error| error.to_string())?;
         warnings.extend(edited.warnings);
 
         let (before, after) = (old.certificates(), edited.pointer.certificates());
         for (verb, these, those) in [("trusted", &after, &before), ("retired", &before, &after)] {
             let moved = these.iter().filter(|certificate| !those.contains(certificate));
-            changes.extend(moved.map(|moved| format!("{verb} {} ({})", moved.summary.subject, &moved.fingerprint()[..16])));
+            changes.extend(
+                moved.map(|moved| format!("{verb} {} ({})", moved.summary.subject, &moved.fingerprint()[..16])),
+            );
         }
         let mut fingerprints = recorded.to_vec();
         let held_once = before.iter().map(|held| held.fingerprint().to_owned()).filter(|held| self.seen.contains(held));
@@ -134,7 +145,11 @@ impl Goal {
     }
 
     /// A new token if one is due, and when the token that the stub ends up with expires.
-    fn renewed_token(&self, pointer: &Pointer, warnings: &mut Vec<String>) -> Result<(Option<Token>, Option<i64>), String> {
+    fn renewed_token(
+        &self,
+        pointer: &Pointer,
+        warnings: &mut Vec<String>,
+    ) -> Result<(Option<Token>, Option<i64>), String> {
         let held = pointer.server_entry(&self.pools).and_then(|entry| entry.token());
         let (Some(keys), Some(held)) = (&self.keys, held) else { return Ok((None, None)) };
         // Signing whatever a Secret claims would give a token to anyone who can write one.

@@ -34,7 +34,8 @@ impl Secret {
     pub fn read(object: &Node) -> Self {
         let key = ["userData", "value"].into_iter().find(|key| object.dig(&["data", key]).is_some());
         let entries = object.get("data").filter(|_| key.is_some()).into_iter().flat_map(Node::entries);
-        let opted_out = object.dig(&["metadata", "annotations", OPT_OUT]).is_some() && annotation(object, OPT_OUT) != "false";
+        let opted_out =
+            object.dig(&["metadata", "annotations", OPT_OUT]).is_some() && annotation(object, OPT_OUT) != "false";
         let reasons = [
             (opted_out, "it opts out"),
             (object.dig(&["metadata", "labels", OPERATORS]).is_some(), "OpenShift's operator manages it"),

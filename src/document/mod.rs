@@ -9,7 +9,7 @@ pub mod text;
 pub mod yaml;
 
 pub use diagnostic::{Diagnostic, Source};
-pub use finding::{At, FieldPath, Finding, Findings, Severity, Step, nearest};
+pub use finding::{At, Finding, Findings, Severity, Step, nearest};
 pub use node::{Data, Entry, Node, Span, Text};
 
 /// The largest input file. A real rendered config is about 1.5 MiB.

@@ -32,7 +32,8 @@ pub fn router(server: Arc<Server>) -> Router {
 }
 
 async fn status_page(State(server): State<Arc<Server>>) -> Response {
-    let mut response = response::document(StatusCode::OK, "text/html; charset=utf-8", page::render(&Status::of(&server)));
+    let mut response =
+        response::document(StatusCode::OK, "text/html; charset=utf-8", page::render(&Status::of(&server)));
     let policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
     response.headers_mut().insert(CONTENT_SECURITY_POLICY, HeaderValue::from_static(policy));
     response

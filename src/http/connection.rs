@@ -164,7 +164,9 @@ impl Connections {
     fn handshake_fault(&self, peer: IpAddr, error: &io::Error) -> Fault {
         let (fault, hint) = match error.get_ref().and_then(|inner| inner.downcast_ref()) {
             None => return Fault::HandshakeAbandoned,
-            Some(rustls::Error::AlertReceived(UnknownCA | BadCertificate | CertificateUnknown | CertificateExpired)) => {
+            Some(rustls::Error::AlertReceived(
+                UnknownCA | BadCertificate | CertificateUnknown | CertificateExpired,
+            )) => {
                 (Fault::CertificateRejected, "the client rejects our certificate; run `pointer check` on its pointer")
             }
             Some(_) => (Fault::HandshakeFailed, "the client speaks plain HTTP, or no TLS that the profile allows"),

@@ -91,5 +91,6 @@ pub fn find_overlays<'a>(
 }
 
 pub fn not_synced() -> Refusal {
-    Reason::NotSynced.because("the server has not read its source yet; /readyz on the admin address says what is missing")
+    Reason::NotSynced
+        .because("the server has not read its source yet; /readyz on the admin address says what is missing")
 }

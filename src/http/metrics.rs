@@ -110,8 +110,13 @@ impl ConnectionMetrics {
             limit: registry.gauge("connections_limit", "The most connections that may be open.")?,
             probes: registry.counter("connection_probes_total", "Connections that closed without sending a byte.")?,
             waits: registry.counter("connection_waits_total", "Connections that had to wait for room.")?,
-            accept_errors: registry.counter("accept_errors_total", "Failures to accept, as for want of descriptors.")?,
-            faults: registry.counters_of("connection_faults_total", ("reason", FAULT_NAMES), "Connections ended early.")?,
+            accept_errors: registry
+                .counter("accept_errors_total", "Failures to accept, as for want of descriptors.")?,
+            faults: registry.counters_of(
+                "connection_faults_total",
+                ("reason", FAULT_NAMES),
+                "Connections ended early.",
+            )?,
         })
     }
 
@@ -135,8 +140,10 @@ fn state(status: &Status) -> Result<Registry> {
         found.clone().for_each(|problem| parts.with_label_values(&[problem.part, impact.as_str()]).set(1));
         problems.with_label_values(&[impact.as_str()]).set(found.count() as i64);
     }
-    let servable = registry.gauges("pool_servable", &["pool", "spec"], "Whether the pool can be served in the spec.")?;
-    let rejected = registry.gauges("pool_stale", &["pool"], "Whether a broken change left the last good config served.")?;
+    let servable =
+        registry.gauges("pool_servable", &["pool", "spec"], "Whether the pool can be served in the spec.")?;
+    let rejected =
+        registry.gauges("pool_stale", &["pool"], "Whether a broken change left the last good config served.")?;
     let info = registry.gauges("pool_info", &["pool", "config"], "1 for the rendered config that the pool serves.")?;
     for pool in &status.pools {
         for spec in &pool.specs {

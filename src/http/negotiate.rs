@@ -42,7 +42,8 @@ pub fn accepts_gzip(accept_encoding: &str) -> bool {
 fn announced(accept: &str) -> Option<(u64, u64)> {
     let ours = choices(accept).filter(|choice| choice.name.eq_ignore_ascii_case(IGNITION_MEDIA_TYPE));
     let readable = ours.filter_map(|choice| Some((choice.quality, numbers(choice.version?)?)));
-    let best = readable.filter(|(quality, _)| *quality > 0.0).reduce(|best, next| if next.0 > best.0 { next } else { best });
+    let best =
+        readable.filter(|(quality, _)| *quality > 0.0).reduce(|best, next| if next.0 > best.0 { next } else { best });
     best.map(|(_, numbers)| numbers)
 }
 

@@ -125,7 +125,8 @@ fn pools(pools: &[PoolStatus]) -> Markup {
 
 fn pool_rows(pool: &PoolStatus) -> Markup {
     let blocked: Vec<_> = pool.specs.iter().filter_map(|spec| Some((spec.spec, spec.obstacle.as_ref()?))).collect();
-    let note = |class: &str, text: Markup| html! { tr .note { td {} td .(class) colspan=(1 + pool.specs.len()) { (text) } } };
+    let note =
+        |class: &str, text: Markup| html! { tr .note { td {} td .(class) colspan=(1 + pool.specs.len()) { (text) } } };
     html! {
         tbody {
             tr {

@@ -13,7 +13,10 @@ pub enum Parsed {
     Incomplete,
     Invalid,
     /// A load balancer's own connection, such as a health check, has no source.
-    Header { length: usize, source: Option<IpAddr> },
+    Header {
+        length: usize,
+        source: Option<IpAddr>,
+    },
 }
 
 pub fn parse(bytes: &[u8]) -> Parsed {
@@ -32,7 +35,8 @@ fn text(bytes: &[u8]) -> Parsed {
         return if bytes.len() < MAX_TEXT_LENGTH { Parsed::Incomplete } else { Parsed::Invalid };
     };
     let line = &bytes[..=end];
-    let source = match line.is_ascii().then(|| v1::Header::try_from(line).ok()).flatten().map(|header| header.addresses) {
+    let source = match line.is_ascii().then(|| v1::Header::try_from(line).ok()).flatten().map(|header| header.addresses)
+    {
         None => return Parsed::Invalid,
         Some(v1::Addresses::Tcp4(addresses)) => Some(addresses.source_address.into()),
         Some(v1::Addresses::Tcp6(addresses)) => Some(addresses.source_address.into()),

@@ -53,8 +53,11 @@ pub(super) fn refusal(refusal: &Refusal) -> Response {
 }
 
 pub(super) fn document(status: StatusCode, media_type: &'static str, text: String) -> Response {
-    let headers =
-        [(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, "no-store"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
+    let headers = [
+        (header::CONTENT_TYPE, media_type),
+        (header::CACHE_CONTROL, "no-store"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
     (status, headers, text).into_response()
 }
 
@@ -67,7 +70,8 @@ pub fn metrics(families: &[MetricFamily]) -> Response {
 
 /// The answer of `/readyz`: a verdict, then one line for each thing that is amiss.
 pub fn readiness(ready: bool, notes: impl IntoIterator<Item = String>) -> Response {
-    let (status, verdict) = if ready { (StatusCode::OK, "ready") } else { (StatusCode::SERVICE_UNAVAILABLE, "not ready") };
+    let (status, verdict) =
+        if ready { (StatusCode::OK, "ready") } else { (StatusCode::SERVICE_UNAVAILABLE, "not ready") };
     let lines = [verdict.to_owned()].into_iter().chain(notes).map(|line| line + "\n");
     document(status, "text/plain; charset=utf-8", lines.collect())
 }

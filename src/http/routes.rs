@@ -43,7 +43,8 @@ async fn config(State(server): State<Arc<Server>>, Extension(peer): Extension<Pe
 }
 
 async fn health(State(server): State<Arc<Server>>) -> Response {
-    let status = if server.views.borrow().snapshot.is_some() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    let status =
+        if server.views.borrow().snapshot.is_some() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
     (status, [(CONTENT_LENGTH, HeaderValue::from_static("0"))]).into_response()
 }
 

@@ -16,7 +16,7 @@ pub mod validate;
 
 pub use decode::decode;
 pub use merge::merge;
-pub use schema::{Field, Sequence, each, filled};
+pub use schema::each;
 pub use spec::{Spec, UnknownSpec, version_numbers};
 pub use translate::{TranslateOptions, from_v3, inflate_inline_files, translate};
 

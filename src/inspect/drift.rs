@@ -70,7 +70,15 @@ impl NodeDrift {
             _ => None,
         };
         let (pool, reason) = (pool.ok().map(|pool| pool.name.clone()), reason.map(Into::into));
-        Self { node: name_of(node).into(), pool, state: State::Unknown, booted_with, differences: Vec::new(), target, reason }
+        Self {
+            node: name_of(node).into(),
+            pool,
+            state: State::Unknown,
+            booted_with,
+            differences: Vec::new(),
+            target,
+            reason,
+        }
     }
 }
 

@@ -71,11 +71,13 @@ pub fn explain(subject: &Subject, question: &Question<'_>) -> Explanation {
 impl Explanation {
     fn fill(&mut self, subject: &Subject, question: &Question<'_>) -> Result<(), Refusal> {
         let input = subject.input.as_ref().map_err(Refusal::clone)?;
-        (self.config, self.why, self.layered_image) = (Some(input.name.clone()), Some(input.why), input.layered_image.clone());
+        (self.config, self.why, self.layered_image) =
+            (Some(input.name.clone()), Some(input.why), input.layered_image.clone());
         let node = NodeConfig::build(input)?;
         let overlays = subject.hosts.matching(question.pool, &question.hosts, question.address);
         self.host_configs = overlays.iter().map(|overlay| overlay.name.to_string()).collect();
-        let unmatched = question.hosts.iter().filter(|host| !overlays.iter().any(|overlay| overlay.identities.contains(host)));
+        let unmatched =
+            question.hosts.iter().filter(|host| !overlays.iter().any(|overlay| overlay.identities.contains(host)));
         self.warnings.extend(unmatched.map(|host| format!("no HostConfig matches {host}")));
         node.check_overlays(&overlays)?;
         for &spec in Spec::served() {
@@ -92,9 +94,11 @@ impl Explanation {
         let traced = winners(&subject.sources).into_iter().map(|winner| ((winner.kind, winner.name.clone()), winner));
         let mut traced: HashMap<_, _> = traced.collect();
         let present = winners(std::slice::from_ref(&rendered)).into_iter();
-        self.entries = present.map(|winner| traced.remove(&(winner.kind, winner.name.clone())).unwrap_or(winner)).collect();
+        self.entries =
+            present.map(|winner| traced.remove(&(winner.kind, winner.name.clone())).unwrap_or(winner)).collect();
         if !subject.sources.is_empty() && has_moved_on(&subject.sources, &rendered) {
-            self.warnings.push("the sources have changed since this config was rendered, so they may be misnamed".into());
+            self.warnings
+                .push("the sources have changed since this config was rendered, so they may be misnamed".into());
         }
         Ok(())
     }
@@ -106,14 +110,20 @@ impl Explanation {
         self.warnings.extend(astray.map(|entry| format!("the pointer asks for pool {}", entry.pool)));
         let served = served.into_v3(&options, &mut Findings::default())?;
         let flattened = pointer::flatten(pointer, entry.as_ref(), served, &options);
-        let flattened = flattened.map_err(|error| self.warnings.push(format!("the pointer is left out: {error}"))).ok()?;
+        let flattened =
+            flattened.map_err(|error| self.warnings.push(format!("the pointer is left out: {error}"))).ok()?;
         self.overridden_in_pointer = flattened.overridden.iter().map(ToString::to_string).collect();
         self.warnings.extend(flattened.warnings.iter().cloned());
         Some(flattened)
     }
 }
 
-fn provenance(pointer: Option<&Flattened>, sources: &[MachineConfig], node: &NodeConfig, overlays: &[&HostConfig]) -> Provenance {
+fn provenance(
+    pointer: Option<&Flattened>,
+    sources: &[MachineConfig],
+    node: &NodeConfig,
+    overlays: &[&HostConfig],
+) -> Provenance {
     let mut provenance = Provenance::default();
     pointer.iter().for_each(|pointer| provenance.add("the pointer", &pointer.beneath));
     for source in sources {
@@ -131,6 +141,7 @@ fn provenance(pointer: Option<&Flattened>, sources: &[MachineConfig], node: &Nod
 fn has_moved_on(sources: &[MachineConfig], rendered: &MachineConfig) -> bool {
     let merged = merged::merge("", &sources.iter().collect::<Vec<_>>(), &ControllerConfig::default());
     let (Ok(merged), Some(config)) = (merged, &rendered.ignition) else { return true };
-    let changes = change::classify((config, &rendered.settings), (&merged.config, &rendered.settings), &Policy::default());
+    let changes =
+        change::classify((config, &rendered.settings), (&merged.config, &rendered.settings), &Policy::default());
     changes.iter().any(|change| change.difference.keys().last() != Some(&"overwrite"))
 }

@@ -28,22 +28,29 @@ impl Subject {
     }
 
     pub fn of_tree(base: &Path, pool: &str) -> Self {
-        Self::of(Tree::choose(base, pool).map(|(choice, controller)| choice.with(additions(controller.unwrap_or_default()))))
+        Self::of(
+            Tree::choose(base, pool).map(|(choice, controller)| choice.with(additions(controller.unwrap_or_default()))),
+        )
     }
 
     pub async fn of_cluster(cluster: &Cluster, name: &str) -> Result<Self, Failure> {
         let pools = cluster.list(&kind::POOLS, |object| Pool::read(object).0).await?;
         let Some(pool) = pools.iter().find(|pool| pool.name == name) else {
             let known = pools.iter().map(|pool| printable(&pool.name)).collect::<Vec<_>>().join(", ");
-            return Ok(Self::of(Err(Reason::UnknownPool.because(format!("there is no such pool; the pools are: {known}")))));
+            return Ok(Self::of(Err(
+                Reason::UnknownPool.because(format!("there is no such pool; the pools are: {known}"))
+            )));
         };
         let (configuration, mut warnings) = (pool.for_new_nodes().0, Vec::new());
         let machine_config = cluster.get_text(&kind::MACHINE_CONFIGS, &configuration.name).await?;
         let layered_image = optional(layered_image(cluster, pool).await, &mut warnings)?;
         let controller = cluster.get(&kind::CONTROLLER_CONFIGS, ControllerConfig::NAME).await?;
-        let controller = controller.map_or(Err("does not exist".into()), |object| ControllerConfig::read_valid(&object));
+        let controller =
+            controller.map_or(Err("does not exist".into()), |object| ControllerConfig::read_valid(&object));
         let input = Choice::new(pool, machine_config.map(Into::into)).and_then(|choice| {
-            let missing = |cause| Reason::ControllerConfigMissing.because(format!("ControllerConfig {} {cause}", ControllerConfig::NAME));
+            let missing = |cause| {
+                Reason::ControllerConfigMissing.because(format!("ControllerConfig {} {cause}", ControllerConfig::NAME))
+            };
             Ok(Choice { layered_image, ..choice }.with(additions(controller.map_err(missing)?)))
         });
         let mut sources = Vec::new();

@@ -192,7 +192,10 @@ impl<'a> Draft<'a> {
 
     fn mark_as_gzip(&mut self) -> Result<(), Error> {
         if self.spec < Spec::V3_1 {
-            return Err(Error::refused(format!("spec {} cannot compress a reference; add --spec 3.1", self.spec.short())));
+            return Err(Error::refused(format!(
+                "spec {} cannot compress a reference; add --spec 3.1",
+                self.spec.short()
+            )));
         }
         Ok(self.editor.set(&self.at(&[Key("compression")]), "gzip".into())?)
     }
@@ -234,7 +237,14 @@ struct Query(Vec<String>);
 
 impl Query {
     fn of(url: &Url<'_>) -> Self {
-        Self(url.query.filter(|query| !query.is_empty()).into_iter().flat_map(|query| query.split('&')).map(Into::into).collect())
+        Self(
+            url.query
+                .filter(|query| !query.is_empty())
+                .into_iter()
+                .flat_map(|query| query.split('&'))
+                .map(Into::into)
+                .collect(),
+        )
     }
 
     fn set(&mut self, name: &str, value: &str) {

@@ -27,7 +27,8 @@ pub fn extract(
     }
     let rest = trust::remove(&Pointer::checked(editor)?, &own_fingerprints(pointer, ours))?;
     let (config, mut warnings) = resolve_embedded(&rest, options)?;
-    let ignored = ignition::decode(pointer.editor.root()).findings.0.into_iter().filter(|finding| finding.key.is_some());
+    let ignored =
+        ignition::decode(pointer.editor.root()).findings.0.into_iter().filter(|finding| finding.key.is_some());
     warnings.extend(ignored.map(|finding| finding.to_string()));
 
     let mut findings = Findings::default();

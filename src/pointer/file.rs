@@ -112,7 +112,8 @@ impl Slot {
     fn refilled(&self, text: &str, pointer: &str) -> Result<String, String> {
         let value = if self.encoded { base64_like(&self.value, pointer) } else { pointer.into() };
         let written = text.get(self.span.clone()).unwrap_or_default();
-        let span = self.span.start + written.len() - written.trim_start().len()..self.span.start + written.trim_end().len();
+        let span =
+            self.span.start + written.len() - written.trim_start().len()..self.span.start + written.trim_end().len();
         let line = text.get(..span.start).unwrap_or_default().rsplit('\n').next().unwrap_or_default();
         let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
         let indented = value.trim_end().replace('\n', &format!("{newline}{}", " ".repeat(line.len())));
@@ -124,9 +125,13 @@ impl Slot {
         let candidates = [(span.clone(), own_style), (self.key_end..span.end, format!(": {}", json::compact(&value)))];
         let values = |text: &str| objects(text).ok().map(|all| all.iter().map(Node::to_value).collect::<Value>());
         let before = values(text).unwrap_or_default();
-        let spliced = candidates.into_iter().filter_map(|(range, new)| Some([text.get(..range.start)?, &new, text.get(range.end..)?].concat()));
-        let mut good = spliced.filter(|spliced| values(spliced).is_some_and(|after| self.changes(&before, &after, &value) == Some(1)));
-        good.next().ok_or_else(|| "the Secret's value is shared through a YAML alias, so it cannot be edited alone".into())
+        let spliced = candidates
+            .into_iter()
+            .filter_map(|(range, new)| Some([text.get(..range.start)?, &new, text.get(range.end..)?].concat()));
+        let mut good = spliced
+            .filter(|spliced| values(spliced).is_some_and(|after| self.changes(&before, &after, &value) == Some(1)));
+        good.next()
+            .ok_or_else(|| "the Secret's value is shared through a YAML alias, so it cannot be edited alone".into())
     }
 
     /// How many strings went from the old value to `new`, if nothing else differs.

@@ -92,7 +92,8 @@ impl Resolver<'_> {
             kept.ignition.config.merge.push(reference.clone());
             return Ok(kept);
         }
-        let refused = |cause: &dyn std::fmt::Display| Error::refused(format!("an embedded config is unusable: {cause}"));
+        let refused =
+            |cause: &dyn std::fmt::Display| Error::refused(format!("an embedded config is unusable: {cause}"));
         if depth > MAX_EMBEDDING {
             return Err(refused(&format!("it lies past the limit of {MAX_EMBEDDING} levels")));
         }

@@ -66,7 +66,8 @@ impl Lift<'_> {
             } else {
                 let bytes = self.inflater.open(resource).map_err(|error| refused(&error))?;
                 let inner = Pointer::parse(&String::from_utf8_lossy(&bytes));
-                let inner = inner.and_then(|inner| self.document(&inner, depth + 1)).map_err(|error| refused(&error))?;
+                let inner =
+                    inner.and_then(|inner| self.document(&inner, depth + 1)).map_err(|error| refused(&error))?;
                 trust::refill(&mut editor, &pointer.reference_path(position), resource, inner.text())?;
             }
         }
@@ -92,7 +93,9 @@ fn rewritten(pointer: &Pointer, wanted: &Config) -> Result<Pointer, Error> {
     if !holds(editor.root()) {
         let spec = wanted.spec().short();
         let advice = "`validate` lists the ignored keys; remove the one concerned";
-        return Err(Error::refused(format!("a key that is ignored now would be lost or take effect in {spec}; {advice}")));
+        return Err(Error::refused(format!(
+            "a key that is ignored now would be lost or take effect in {spec}; {advice}"
+        )));
     }
     Pointer::checked(editor)
 }
@@ -120,7 +123,8 @@ fn graft(old: &Node, new: Node, unknown: &[Span]) -> Node {
 fn graft_entries(old: &Node, mut new: Vec<Entry>, unknown: &[Span]) -> Vec<Entry> {
     let mut grafted = Vec::new();
     for entry in old.entries() {
-        let mut names = [&*entry.key].into_iter().chain(RENAMED.iter().filter(|(from, _)| entry.folds_to(from)).map(|(_, to)| *to));
+        let mut names =
+            [&*entry.key].into_iter().chain(RENAMED.iter().filter(|(from, _)| entry.folds_to(from)).map(|(_, to)| *to));
         if unknown.binary_search_by_key(&entry.key_span.range().start, |span| span.range().start).is_ok() {
             grafted.push(entry.clone());
         } else if let Some(index) = names.find_map(|name| new.iter().position(|new| new.folds_to(name))) {

@@ -132,8 +132,8 @@ impl Pointer {
     fn checked(editor: Editor) -> Result<Self, Error> {
         let (config, findings) = Config::read(editor.root());
         let config = config.ok_or(Error::Invalid(findings))?;
-        let mut sections = editor.root().entries().filter(|entry| entry.folds_to("ignition"));
-        if sections.next().is_some_and(|section| repeats_a_key(&section.node)) || sections.next().is_some() {
+        let sections: Vec<_> = editor.root().entries().filter(|entry| entry.folds_to("ignition")).collect();
+        if sections.len() > 1 || sections.iter().any(|section| repeats_a_key(&section.node)) {
             return Err(Error::repeated_key());
         }
         Ok(Self { editor, config })
@@ -163,7 +163,9 @@ impl Error {
 
     fn repeated_key() -> Self {
         let mut findings = Findings::default();
-        findings.error(&At::Root, "a key is repeated, so an edit would have no sure meaning").hint("`validate` shows it");
+        findings
+            .error(&At::Root, "a key is repeated, so an edit would have no sure meaning")
+            .hint("`validate` shows it");
         Self::Invalid(findings)
     }
 }

@@ -12,7 +12,8 @@ use crate::document::edit::Seg::{self, Index, Key};
 use crate::ignition::content::{self, Inflater, pem_blocks};
 use crate::ignition::{Spec, data_url, v3};
 
-pub(super) const LIST: [Seg<'static>; 4] = [Key("ignition"), Key("security"), Key("tls"), Key("certificateAuthorities")];
+pub(super) const LIST: [Seg<'static>; 4] =
+    [Key("ignition"), Key("security"), Key("tls"), Key("certificateAuthorities")];
 
 /// The text of one entry. It is empty if the entry is remote or unreadable, and so wholly the user's.
 #[derive(Default)]
@@ -37,7 +38,11 @@ impl Bundle {
     fn without(&self, retired: &BTreeSet<String>) -> Option<String> {
         let goes = |held: &Option<Certificate>| held.as_ref().is_some_and(|held| retired.contains(held.fingerprint()));
         let mut text = self.text.clone();
-        self.blocks.iter().rev().filter(|(_, held)| goes(held)).for_each(|(range, _)| text.replace_range(range.clone(), ""));
+        self.blocks
+            .iter()
+            .rev()
+            .filter(|(_, held)| goes(held))
+            .for_each(|(range, _)| text.replace_range(range.clone(), ""));
         (text != self.text).then(|| up_to_last_block(text))
     }
 }
@@ -52,7 +57,8 @@ pub(super) fn apply(pointer: Pointer, edit: &Edit) -> Result<Pointer, Error> {
     let bundles: Vec<_> = entries.iter().map(|entry| Bundle::open(entry, &mut inflater)).collect();
     let mut held: BTreeSet<_> = bundles.iter().flat_map(Bundle::certificates).map(Certificate::fingerprint).collect();
     let wanted = edit.trust.iter().filter(|certificate| !edit.retire.contains(certificate.fingerprint()));
-    let mut missing: Vec<_> = wanted.filter(|wanted| held.insert(wanted.fingerprint())).map(Certificate::to_pem).collect();
+    let mut missing: Vec<_> =
+        wanted.filter(|wanted| held.insert(wanted.fingerprint())).map(Certificate::to_pem).collect();
     let mut rewritten: Vec<_> = bundles.iter().map(|bundle| bundle.without(&edit.retire)).collect();
     if missing.is_empty() && rewritten.iter().all(Option::is_none) {
         return Ok(pointer);
@@ -102,7 +108,8 @@ pub(super) fn refill(editor: &mut Editor, path: &[Seg<'_>], old: &v3::Resource, 
 
 fn rewrite(editor: &mut Editor, entries: &[v3::Resource], texts: &[Option<String>]) -> Result<(), Error> {
     let untouched = entries.iter().zip(texts).filter(|(_, text)| text.is_none());
-    let mut sources: BTreeSet<_> = untouched.filter_map(|(entry, _)| entry.source.as_deref()).map(str::to_owned).collect();
+    let mut sources: BTreeSet<_> =
+        untouched.filter_map(|(entry, _)| entry.source.as_deref()).map(str::to_owned).collect();
     for (index, (entry, text)) in entries.iter().zip(texts).enumerate().rev() {
         let path = [&LIST[..], &[Index(index)]].concat();
         match text {
@@ -116,7 +123,11 @@ fn rewrite(editor: &mut Editor, entries: &[v3::Resource], texts: &[Option<String
 }
 
 fn source_like(old: &v3::Resource, text: &str) -> String {
-    if old.is_gzip() { data_url::encode(&content::gzip(text.as_bytes())) } else { data_url::encode_text_base64(text.as_bytes()) }
+    if old.is_gzip() {
+        data_url::encode(&content::gzip(text.as_bytes()))
+    } else {
+        data_url::encode_text_base64(text.as_bytes())
+    }
 }
 
 fn is_wholly_ours(bundle: &Bundle, edit: &Edit) -> bool {

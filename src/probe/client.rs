@@ -30,8 +30,10 @@ pub async fn fetch(resource: &v3::Resource, announced: Spec, verifier: Arc<Verif
     let url = Url::parse(resource.source.as_deref().unwrap_or_default()).ok().filter(Url::is_http);
     let url = url.ok_or_else(|| Failure::new("InvalidPointer", "only HTTP and HTTPS sources can be checked"))?;
     let request = request(&url, resource, announced);
-    let request = request.ok_or_else(|| Failure::new("InvalidPointer", "its URL or a header cannot be sent over HTTP"))?;
-    let late = |_| Failure::new("Timeout", format!("{} did not answer within {} s", url.host_and_port(), PATIENCE.as_secs()));
+    let request =
+        request.ok_or_else(|| Failure::new("InvalidPointer", "its URL or a header cannot be sent over HTTP"))?;
+    let late =
+        |_| Failure::new("Timeout", format!("{} did not answer within {} s", url.host_and_port(), PATIENCE.as_secs()));
     match timeout(PATIENCE, exchange(&url, request, verifier)).await.map_err(late)?? {
         (StatusCode::OK, body) => Ok(body),
         (status, body) => Err(refusal(status, &body)),
@@ -40,11 +42,12 @@ pub async fn fetch(resource: &v3::Resource, announced: Spec, verifier: Arc<Verif
 
 fn request(url: &Url<'_>, resource: &v3::Resource, announced: Spec) -> Option<Request<Empty<Bytes>>> {
     let query = url.query.map_or(String::new(), |query| format!("?{query}"));
-    let mut request = Request::get(format!("/{}{query}", url.path.strip_prefix('/').unwrap_or_default()).replace(' ', "%20"))
-        .header(HOST, url.host_and_port())
-        .header(ACCEPT, format!("application/vnd.coreos.ignition+json;version={announced}, */*;q=0.1"))
-        .header(ACCEPT_ENCODING, "identity")
-        .header(USER_AGENT, concat!("machine-config-server-check/", env!("CARGO_PKG_VERSION")));
+    let mut request =
+        Request::get(format!("/{}{query}", url.path.strip_prefix('/').unwrap_or_default()).replace(' ', "%20"))
+            .header(HOST, url.host_and_port())
+            .header(ACCEPT, format!("application/vnd.coreos.ignition+json;version={announced}, */*;q=0.1"))
+            .header(ACCEPT_ENCODING, "identity")
+            .header(USER_AGENT, concat!("machine-config-server-check/", env!("CARGO_PKG_VERSION")));
     if let Some(userinfo) = url.userinfo() {
         let pair = format!("{userinfo}{}", if userinfo.contains(':') { "" } else { ":" });
         let pair: Vec<_> = percent_decode_str(&pair).collect();
@@ -58,8 +61,14 @@ fn request(url: &Url<'_>, resource: &v3::Resource, announced: Spec) -> Option<Re
     Some(request)
 }
 
-async fn exchange(url: &Url<'_>, request: Request<Empty<Bytes>>, verifier: Arc<Verifier>) -> Result<(StatusCode, Vec<u8>), Failure> {
-    let unreachable = |cause: &dyn Display| Failure::new("Unreachable", format!("cannot connect to {}: {cause}", url.host_and_port()));
+async fn exchange(
+    url: &Url<'_>,
+    request: Request<Empty<Bytes>>,
+    verifier: Arc<Verifier>,
+) -> Result<(StatusCode, Vec<u8>), Failure> {
+    let unreachable = |cause: &dyn Display| {
+        Failure::new("Unreachable", format!("cannot connect to {}: {cause}", url.host_and_port()))
+    };
     let ((host, port), secure) = (url.split_host(), url.has_scheme("https"));
     let port = port.filter(|port| !port.is_empty()).unwrap_or(if secure { "443" } else { "80" });
     let port: u16 = port.parse().map_err(|_| unreachable(&"the port is out of range"))?;
@@ -67,7 +76,8 @@ async fn exchange(url: &Url<'_>, request: Request<Empty<Bytes>>, verifier: Arc<V
     if !secure {
         return converse(stream, request).await;
     }
-    let name = ServerName::try_from(host.split('%').next().unwrap_or_default().to_owned()).map_err(|error| unreachable(&error))?;
+    let name = ServerName::try_from(host.split('%').next().unwrap_or_default().to_owned())
+        .map_err(|error| unreachable(&error))?;
     let connector = verifier.clone().connector().map_err(|error| unreachable(&error))?;
     let secured = connector.connect(name, stream).await.map_err(|error| {
         let detail = format!("the TLS handshake failed: {error}; check that this is the HTTPS port");
@@ -80,7 +90,8 @@ async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     request: Request<Empty<Bytes>>,
 ) -> Result<(StatusCode, Vec<u8>), Failure> {
-    let broken = |cause: &dyn Display| Failure::new("InvalidResponse", format!("the answer is not whole HTTP: {cause}"));
+    let broken =
+        |cause: &dyn Display| Failure::new("InvalidResponse", format!("the answer is not whole HTTP: {cause}"));
     let handshake = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await;
     let (mut sender, connection) = handshake.map_err(|error| broken(&error))?;
     tokio::spawn(connection);
@@ -95,7 +106,10 @@ fn refusal(status: StatusCode, body: &[u8]) -> Failure {
     let fate = if status.is_server_error() { "a node would retry for ever" } else { "a node would give up" };
     let detail = match problem.text_at(&["detail"]) {
         "" => format!("the server answered {status}, and {fate}"),
-        detail => format!("the server answered {status}, and {fate}: {}", detail.split(' ').map(printable).collect::<Vec<_>>().join(" ")),
+        detail => format!(
+            "the server answered {status}, and {fate}: {}",
+            detail.split(' ').map(printable).collect::<Vec<_>>().join(" ")
+        ),
     };
     let reason = Some(problem.text_at(&["reason"])).filter(|reason| !reason.is_empty()).unwrap_or("HttpStatus");
     Failure { status: Some(status.as_u16()), ..Failure::new(reason, detail) }

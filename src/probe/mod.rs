@@ -50,7 +50,12 @@ pub async fn check(pointer: &Pointer, announced: Spec, options: &TranslateOption
     }
 }
 
-async fn boot(pointer: &Pointer, announced: Spec, options: &TranslateOptions, report: &mut Report) -> Result<(), Failure> {
+async fn boot(
+    pointer: &Pointer,
+    announced: Spec,
+    options: &TranslateOptions,
+    report: &mut Report,
+) -> Result<(), Failure> {
     let entry = pointer.server_entry(&BTreeSet::new());
     let entry = entry.ok_or_else(|| Failure::new("NoServerEntry", "no reference's path ends in /config/<pool>"))?;
     report.url = Some(entry.url.redacted());
@@ -65,7 +70,9 @@ async fn boot(pointer: &Pointer, announced: Spec, options: &TranslateOptions, re
 
     let mut findings = Findings::default();
     let flattened = served.into_v3(options, &mut findings).ok_or_else(|| findings.summary());
-    match flattened.and_then(|served| pointer::flatten(pointer, Some(&entry), served, options).map_err(|error| error.to_string())) {
+    match flattened
+        .and_then(|served| pointer::flatten(pointer, Some(&entry), served, options).map_err(|error| error.to_string()))
+    {
         Err(cause) if announced.is_v2() => report.warnings.push(format!("overrides cannot be listed: {cause}")),
         Err(cause) => return Err(Failure::new("InvalidPointer", cause)),
         Ok(flattened) => {
@@ -85,7 +92,8 @@ async fn boot(pointer: &Pointer, announced: Spec, options: &TranslateOptions, re
 async fn authorities(pointer: &Pointer, announced: Spec) -> Result<Vec<Certificate>, Failure> {
     let mut roots = Vec::new();
     for (number, entry) in (1..).zip(pointer.authorities()) {
-        let unusable = |cause: &dyn std::fmt::Display| Failure::new("InvalidCa", format!("CA {number} is unusable: {cause}"));
+        let unusable =
+            |cause: &dyn std::fmt::Display| Failure::new("InvalidCa", format!("CA {number} is unusable: {cause}"));
         let bytes = match entry.is_inline() {
             true => Inflater::default().open(entry).map_err(|error| unusable(&error))?,
             false => {
@@ -101,7 +109,8 @@ async fn authorities(pointer: &Pointer, announced: Spec) -> Result<Vec<Certifica
             return Err(unusable(&"Ignition fails on anything after the last END line, even a blank line"));
         }
         for block in blocks {
-            roots.push(Certificate::from_block(&text[block]).ok_or_else(|| unusable(&"a PEM block is no certificate"))?);
+            roots
+                .push(Certificate::from_block(&text[block]).ok_or_else(|| unusable(&"a PEM block is no certificate"))?);
         }
     }
     Ok(roots)

@@ -28,7 +28,8 @@ impl Verifier {
     }
 
     pub fn connector(self: Arc<Self>) -> Result<TlsConnector, Error> {
-        let builder = ClientConfig::builder_with_provider(self.provider.clone()).with_safe_default_protocol_versions()?;
+        let builder =
+            ClientConfig::builder_with_provider(self.provider.clone()).with_safe_default_protocol_versions()?;
         Ok(Arc::new(builder.dangerous().with_custom_certificate_verifier(self).with_no_client_auth()).into())
     }
 
@@ -37,7 +38,13 @@ impl Verifier {
         self.rejection.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 
-    fn judge(&self, der: &CertificateDer<'_>, chain: &[CertificateDer<'_>], name: &ServerName<'_>, now: UnixTime) -> Result<(), Failure> {
+    fn judge(
+        &self,
+        der: &CertificateDer<'_>,
+        chain: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        now: UnixTime,
+    ) -> Result<(), Failure> {
         let unreadable = || Failure::new("InvalidCertificate", "the server's certificate cannot be read");
         let leaf = Certificate::from_der(der.to_vec()).ok_or_else(unreadable)?;
         let parsed = ParsedCertificate::try_from(der).map_err(|_| unreadable())?;

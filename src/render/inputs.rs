@@ -32,7 +32,14 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn of_pools(pools: BTreeMap<String, Result<PoolInput, Refusal>>) -> Self {
-        Self { pools, other_pools: None, hosts: Arc::default(), hosts_unavailable: None, provisioning: None, keep_last_good: false }
+        Self {
+            pools,
+            other_pools: None,
+            hosts: Arc::default(),
+            hosts_unavailable: None,
+            provisioning: None,
+            keep_last_good: false,
+        }
     }
 }
 

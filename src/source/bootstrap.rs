@@ -81,7 +81,8 @@ impl Tree {
         let refusal = pools.get("master").and_then(|master| master.as_ref().err());
         let problems = refusal.map(|refusal| Problem::blocking("tree", &*refusal.detail)).into_iter().collect();
         let detail = "bootstrap serves only master, and arbiter once the tree has it; other pools wait for the cluster";
-        let inputs = Inputs { other_pools: Some(Reason::PoolNotInBootstrap.because(detail)), ..Inputs::of_pools(pools) };
+        let inputs =
+            Inputs { other_pools: Some(Reason::PoolNotInBootstrap.because(detail)), ..Inputs::of_pools(pools) };
         SourceState { inputs: Some(inputs), problems }
     }
 
@@ -121,12 +122,14 @@ impl Reading {
     fn controller_config(&mut self, base: &Path) -> Result<ControllerConfig, Refusal> {
         let path = base.join(CONTROLLER_CONFIG_FILE);
         let object = self.object(&path, Reason::ControllerConfigMissing)?;
-        ControllerConfig::read_valid(&object).map_err(|cause| Reason::InvalidConfig.because(format!("{} {cause}", shown(&path))))
+        ControllerConfig::read_valid(&object)
+            .map_err(|cause| Reason::InvalidConfig.because(format!("{} {cause}", shown(&path))))
     }
 
     fn object(&mut self, path: &Path, if_missing: Reason) -> Result<Node, Refusal> {
         let invalid = |detail: String| Reason::InvalidConfig.because(detail);
-        let source = Source::new(&shown(path), &self.filled(path, if_missing)?).map_err(|fault| invalid(fault.one_line()))?;
+        let source =
+            Source::new(&shown(path), &self.filled(path, if_missing)?).map_err(|fault| invalid(fault.one_line()))?;
         self.ends_mid_line |= !source.text.ends_with('\n') && !json::looks_like(&source.text);
         let object = source.document().map_err(|fault| invalid(fault.one_line()))?;
         if object.is_map() { Ok(object) } else { Err(invalid(format!("{} holds no Kubernetes object", shown(path)))) }

@@ -78,7 +78,13 @@ impl Directory {
         Ok(receiver)
     }
 
-    fn keep_following(&self, mut reader: Reader, first: Look, mut logged: HashSet<String>, states: &watch::Sender<SourceState>) {
+    fn keep_following(
+        &self,
+        mut reader: Reader,
+        first: Look,
+        mut logged: HashSet<String>,
+        states: &watch::Sender<SourceState>,
+    ) {
         let (mut seen, mut unloaded_since, mut pause) = (Ok(first), None, PAUSES.0);
         while !states.is_closed() {
             std::thread::sleep(pause);
@@ -91,7 +97,10 @@ impl Directory {
             if look != seen {
                 (seen, unloaded_since) = (look, Some(start));
             } else if unloaded_since.is_some_and(|since| start - since >= SETTLE) {
-                let loaded = seen.as_ref().map_err(|cause| unusable(cause.clone())).and_then(|look| self.load(&mut reader, look));
+                let loaded = seen
+                    .as_ref()
+                    .map_err(|cause| unusable(cause.clone()))
+                    .and_then(|look| self.load(&mut reader, look));
                 let mut state = match loaded {
                     Err(error) if files::is_transient(&error) => continue,
                     // A file that changed while it was being read may have been read in part.
@@ -135,7 +144,8 @@ impl Directory {
             problems.push(Problem::blocking("directory", format!("{} defines no pool", shown(&self.root))));
         }
         let network = self.provisioning.as_ref().map(|name| (name, set.provisioning(name)));
-        if let Some((name, found)) = network.filter(|(_, found)| found.is_none_or(|found| found.value.range.is_none())) {
+        if let Some((name, found)) = network.filter(|(_, found)| found.is_none_or(|found| found.value.range.is_none()))
+        {
             let fault = found.and_then(|found| found.diagnostics.first()).map(Diagnostic::one_line);
             let fault = fault.map_or("is not in the directory".into(), |fault| format!("is invalid: {fault}"));
             problems.push(Problem::blocking("Provisioning", format!("Provisioning {name} {fault}")));

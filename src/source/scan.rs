@@ -92,8 +92,10 @@ fn read_file(path: &Path, exists: bool) -> io::Result<ManifestFile> {
     match File::open(path).and_then(files::read_limited) {
         Ok(bytes) => Ok(ManifestFile::read(&name, &bytes)),
         Err(error) if exists && files::is_transient(&error) => Err(files::about("read", path, &error)),
-        Err(error) => {
-            Ok(ManifestFile::unreadable(Diagnostic::of_file(Severity::Error, &name, format!("cannot read it: {error}"))))
-        }
+        Err(error) => Ok(ManifestFile::unreadable(Diagnostic::of_file(
+            Severity::Error,
+            &name,
+            format!("cannot read it: {error}"),
+        ))),
     }
 }

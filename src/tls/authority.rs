@@ -33,7 +33,9 @@ impl CertificateDir {
     pub fn prepare(folder: &Path, names: &[String]) -> Result<Self, String> {
         let [ca, chain, key, ca_key] = ["ca.crt", "tls.crt", "tls.key", "ca.key"].map(|name| folder.join(name));
         let paths = Self { ca, chain, key, ca_key };
-        paths.fill(folder, names).map_err(|cause| format!("cannot set up certificates in {}: {cause}", shown(folder)))?;
+        paths
+            .fill(folder, names)
+            .map_err(|cause| format!("cannot set up certificates in {}: {cause}", shown(folder)))?;
         Ok(paths)
     }
 

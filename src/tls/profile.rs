@@ -74,12 +74,14 @@ impl Profile {
     /// The profile that an `APIServer` object asks for.
     pub fn of_api_server(object: &Node) -> Result<Self, String> {
         let profile = object.dig(&["spec", "tlsSecurityProfile"]);
-        match (profile.map_or("", |profile| profile.text_at(&["type"])), profile.and_then(|found| found.get("custom"))) {
+        match (profile.map_or("", |profile| profile.text_at(&["type"])), profile.and_then(|found| found.get("custom")))
+        {
             ("Old", _) => Ok(Self::new(MinVersion::BelowTls12, [])),
             ("Modern", _) => Ok(Self::new(MinVersion::Tls13, [])),
             ("Custom", Some(custom)) => {
                 let minimum = custom.text_at(&["minTLSVersion"]).parse();
-                let minimum = minimum.map_err(|cause| format!("spec.tlsSecurityProfile.custom.minTLSVersion: {cause}"))?;
+                let minimum =
+                    minimum.map_err(|cause| format!("spec.tlsSecurityProfile.custom.minTLSVersion: {cause}"))?;
                 let names = custom.get("ciphers").map_or(&[][..], Node::items).iter().filter_map(Node::text);
                 Ok(Self::new(minimum, names.map(|name| &**name)))
             }
@@ -118,7 +120,8 @@ mod tests {
 
     #[test]
     fn both_namings_select_a_suite_and_the_rest_share_one_warning() {
-        let names = "TLS_AES_128_GCM_SHA256,ECDHE-RSA-AES128-GCM-SHA256, TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305,DES-CBC3-SHA,X";
+        let names =
+            "TLS_AES_128_GCM_SHA256,ECDHE-RSA-AES128-GCM-SHA256, TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305,DES-CBC3-SHA,X";
         let profile = Profile::new(MinVersion::Tls12, names.split(','));
         assert_eq!(profile.tls12_suites, [SUITES[3].0, SUITES[5].0]);
         assert_eq!(profile.warnings, ["skipping unsupported cipher suites: DES-CBC3-SHA, X"]);

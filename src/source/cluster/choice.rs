@@ -140,7 +140,8 @@ impl Chooser {
             failed.clone().map_or(Ok(()), Err)?;
             let fetched = self.cluster.get_text(&kind::MACHINE_CONFIGS, name).await;
             let text = fetched.map_err(|failure| failed.insert(failure).clone())?;
-            let version = |text: &str| json::parse(text).map_or(watched.unwrap_or_default(), |root| resource_version(&root));
+            let version =
+                |text: &str| json::parse(text).map_or(watched.unwrap_or_default(), |root| resource_version(&root));
             self.fetched.insert(name.into(), text.map(|text| (version(&text), text.into())));
         }
         Ok(self.fetched.get(name).and_then(|found| Some(found.as_ref()?.1.clone())))
@@ -149,7 +150,11 @@ impl Chooser {
     async fn image(&mut self, pool: &Pool, problems: &mut Vec<Problem>) -> Option<String> {
         let image = {
             let (configs, builds) = (self.os_configs.borrow(), self.os_builds.borrow());
-            layering::built_image(pool, configs.objects.values().map(Arc::as_ref), builds.objects.values().map(Arc::as_ref))?
+            layering::built_image(
+                pool,
+                configs.objects.values().map(Arc::as_ref),
+                builds.objects.values().map(Arc::as_ref),
+            )?
         };
         match self.registry.is_external(&self.cluster, &image).await {
             Ok(external) => external.then_some(image),

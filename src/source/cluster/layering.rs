@@ -39,7 +39,8 @@ impl OsBuild {
         Self {
             os_config: object.text_at(&["spec", "machineOSConfig", "name"]).into(),
             machine_config: object.text_at(&["spec", "machineConfig", "name"]).into(),
-            succeeded: conditions.any(|held| held.text_at(&["type"]) == "Succeeded" && held.text_at(&["status"]) == "True"),
+            succeeded: conditions
+                .any(|held| held.text_at(&["type"]) == "Succeeded" && held.text_at(&["status"]) == "True"),
         }
     }
 }
@@ -52,8 +53,10 @@ pub fn built_image<'a>(
 ) -> Option<String> {
     let config = configs.into_iter().find(|config| config.pool == pool.name)?;
     let served = &pool.for_new_nodes().0.name;
-    let is_proof = |build: &OsBuild| build.succeeded && build.os_config == config.name && build.machine_config == *served;
-    (pool.updated_nodes > 0 && !config.image.is_empty() && builds.into_iter().any(is_proof)).then(|| config.image.clone())
+    let is_proof =
+        |build: &OsBuild| build.succeeded && build.os_config == config.name && build.machine_config == *served;
+    (pool.updated_nodes > 0 && !config.image.is_empty() && builds.into_iter().any(is_proof))
+        .then(|| config.image.clone())
 }
 
 /// The hosts of the cluster's own registry, which a node cannot reach before it has joined.

@@ -72,10 +72,17 @@ impl Assembler {
             (network, findings.summary())
         };
         Self {
-            controller: watches.add(kind::CONTROLLER_CONFIGS, Some(ControllerConfig::NAME), ControllerConfig::read_valid),
+            controller: watches.add(
+                kind::CONTROLLER_CONFIGS,
+                Some(ControllerConfig::NAME),
+                ControllerConfig::read_valid,
+            ),
             api_ca: watches.add(kind::CONFIG_MAPS, Some(credentials::CONFIG_MAP), credentials::api_ca),
             hosts: watches.add(kind::HOST_CONFIGS, None, |object| HostConfig::read(object).0),
-            provisioning: settings.provisioning.as_deref().map(|name| watches.add(kind::PROVISIONINGS, Some(name), provisioning)),
+            provisioning: settings
+                .provisioning
+                .as_deref()
+                .map(|name| watches.add(kind::PROVISIONINGS, Some(name), provisioning)),
             index: Arc::default(),
             settings,
         }
@@ -93,7 +100,10 @@ impl Assembler {
             (name.clone(), choice.clone().and_then(|choice| Ok(choice.with(additions.clone()?))))
         });
         let inputs = Inputs::of_pools(pools.collect::<BTreeMap<_, _>>());
-        SourceState { inputs: Some(Inputs { hosts: self.index.clone(), hosts_unavailable, provisioning, ..inputs }), problems }
+        SourceState {
+            inputs: Some(Inputs { hosts: self.index.clone(), hosts_unavailable, provisioning, ..inputs }),
+            problems,
+        }
     }
 
     /// Absent until the kinds that it needs have been listed.
@@ -104,14 +114,17 @@ impl Assembler {
         if !(controller.listed && api_ca.listed) {
             return None;
         }
-        let controller = controller.objects.values().next().map_or(Err("does not exist".into()), |read| (**read).clone());
+        let controller =
+            controller.objects.values().next().map_or(Err("does not exist".into()), |read| (**read).clone());
         let controller = controller.map_err(|cause| format!("ControllerConfig {} {cause}", ControllerConfig::NAME));
-        let kubeconfig = token_dir.kubeconfig(&self.settings.apiserver_url, api_ca.objects.values().next().map(|ca| &ca[..]));
+        let kubeconfig =
+            token_dir.kubeconfig(&self.settings.apiserver_url, api_ca.objects.values().next().map(|ca| &ca[..]));
         let mut blocked = |part, reason: Reason, detail: String| {
             problems.push(Problem::blocking(part, &detail));
             reason.because(detail)
         };
-        let controller = controller.map_err(|detail| blocked("ControllerConfig", Reason::ControllerConfigMissing, detail));
+        let controller =
+            controller.map_err(|detail| blocked("ControllerConfig", Reason::ControllerConfigMissing, detail));
         let kubeconfig = kubeconfig.map_err(|detail| blocked("credentials", Reason::CredentialsMissing, detail));
         Some(controller.and_then(|controller| {
             Ok(Arc::new(Additions { controller, kubeconfig: Some(kubeconfig?), registry_certificates: Vec::new() }))
