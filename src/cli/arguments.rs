@@ -83,9 +83,11 @@ pub fn admin_address(text: &str) -> Result<AdminAddress, &'static str> {
     if text == "off" {
         return Ok(AdminAddress::Off);
     }
+    // A manifest writes `[$(POD_IP)]:22680` without knowing the address family.
+    let bracketed = text.strip_prefix('[').map(|rest| rest.replace("]:", ":")).and_then(|bare| bare.parse().ok());
     let on_all =
         text.strip_prefix(':').and_then(|port| Some(SocketAddr::from((Ipv4Addr::UNSPECIFIED, port.parse().ok()?))));
-    let address = on_all.or_else(|| text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6));
+    let address = bracketed.or(on_all).or_else(|| text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6));
     address.map(AdminAddress::Given).ok_or("expected ADDRESS:PORT, such as 127.0.0.1:22680, or `off`")
 }
 

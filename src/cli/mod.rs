@@ -32,7 +32,7 @@ Exit status: 0 on success, 1 for invalid input, a refusal or a failed check, 2 f
 
 /// Serves Ignition configs to machines at first boot
 #[derive(Parser)]
-#[command(name = "machine-config-server", version, after_help = EXAMPLES, args_override_self = true, max_term_width = 110)]
+#[command(name = "machine-config-server", version, after_help = EXAMPLES, args_override_self = true, term_width = 120)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

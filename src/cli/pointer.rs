@@ -92,7 +92,7 @@ struct Parts {
 /// Fetch as the pointer's node would, and list the customisations that the pool overrides
 #[derive(Args)]
 #[command(
-    after_help = "Example:\n  kubectl -n openshift-machine-api get secret worker-user-data -o yaml | machine-config-server pointer check -"
+    after_help = "Example:\n  kubectl get secret worker-user-data -o yaml | machine-config-server pointer check -"
 )]
 pub struct Check {
     /// A pointer, its base64, a Secret manifest, or `-` for stdin

@@ -22,6 +22,7 @@ pub fn router(server: Arc<Server>) -> Router {
     Router::new()
         .route("/", get(status_page))
         .route("/status", get(status))
+        .route("/healthz", get(async || ()))
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics))
         .route("/debug/config/{pool}", get(debug_config))

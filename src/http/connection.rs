@@ -47,7 +47,7 @@ impl Default for Limits {
     fn default() -> Self {
         let seconds = Duration::from_secs;
         Self {
-            connections: 20_000,
+            connections: 16_384,
             handshake: seconds(10),
             header: seconds(10),
             stalled_write: seconds(30),

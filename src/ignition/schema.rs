@@ -56,7 +56,6 @@ pub struct KnownKey {
     /// Dotted, without list positions.
     pub parent: String,
     pub key: &'static str,
-    pub since: &'static [Spec],
 }
 
 /// A list whose items have no key: it may hold repeats, and merging concatenates.
@@ -279,7 +278,7 @@ macro_rules! objects {
 
             fn catalog(parent: &str, known: &mut Vec<KnownKey>) {
                 $(
-                    known.push(KnownKey { parent: parent.into(), key: $key, since: &[$($(Spec::$since),+)?] });
+                    known.push(KnownKey { parent: parent.into(), key: $key });
                     <$type>::catalog([parent, $key].join(".").trim_start_matches('.'), known);
                 )*
             }
