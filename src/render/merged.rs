@@ -69,7 +69,7 @@ fn settings(configs: &[&MachineConfig], controller: &ControllerConfig) -> Settin
     let all = || configs.iter().map(|config| &config.settings);
     // A generated config only repeats the ControllerConfig's image, and must not beat a user's.
     let image = |default: &Text, of: fn(&Settings) -> &Text| {
-        let counted = configs.iter().filter(|config| !config.generated || default.is_empty());
+        let counted = configs.iter().filter(|config| !config.generated);
         counted.map(|config| of(&config.settings)).rfind(|image| !image.is_empty()).unwrap_or(default).clone()
     };
     let kernel_type = all().map(|settings| &*settings.kernel_type).rfind(|kind| !matches!(*kind, "" | "default"));
