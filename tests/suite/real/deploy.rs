@@ -1,0 +1,67 @@
+//! What deploy/ ships.
+
+use serde_json::json;
+
+use super::cluster::{add_pool, wait_for_file};
+use super::sync::{controller, wait_for_pointer};
+use crate::support::control_plane::{ControlPlane, MACHINE_API, MCO_NAMESPACE, ca_bundle};
+use crate::support::objects::*;
+use crate::support::pki::Ca;
+use crate::support::process::{PRODUCT, command, mcs, run};
+use crate::support::{Folder, in_repository, wait_until};
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn both_programs_work_under_exactly_the_shipped_accounts() {
+    let plane = ControlPlane::start();
+    plane.apply(&ca_bundle(&Ca::new("CA").pem));
+    plane.apply(&provisioning("", "127.0.0.1,127.0.0.9"));
+    plane.apply(&host_config("one", json!({"serials": ["S1"]}), with_file("/own", "own")));
+    for (folder, namespace, suffix, pool) in
+        [("deploy", "machine-config-server", "", "one"), ("deploy/openshift", MCO_NAMESPACE, "-rs", "two")]
+    {
+        plane.kubectl(&["apply", "--validate=strict", "-k", &in_repository(folder)]).ok();
+        let [server_name, sync_name] = ["machine-config-server", "pointer-sync"].map(|name| format!("{name}{suffix}"));
+        let server = plane.serve(&plane.account_kubeconfig(namespace, &server_name), &["--provisioning=metal"]);
+        let (sync, admin) = controller(&plane.account_kubeconfig(namespace, &sync_name), &["--url=https://mcs:22623"]);
+        wait_until("the first pass", || admin.get("/readyz", &[]).status == 200);
+        add_pool(&plane, pool, "a");
+        wait_for_file(&server, &format!("{pool}?serial=S1"), "/own", "own");
+        wait_until("no problem at all", || server.admin.get("/readyz", &[]).text() == "ready\n");
+        let next = Ca::new(pool).pem;
+        wait_for_pointer(&plane, &format!("{pool}-user-data"), |_| true);
+        plane.apply(&ca_bundle(&next));
+        wait_for_pointer(&plane, &format!("{pool}-user-data"), |pointer| crate::pointer::bundles(pointer) == [&*next]);
+        wait_until("the Event", || {
+            plane.kubectl(&["get", "events", "-n", MACHINE_API]).ok().contains(&format!("trusted CN={pool}"))
+        });
+        assert!(!sync.log().contains("WARN"), "{}", sync.log());
+
+        for (account, verb) in [(&server_name, "get"), (&sync_name, "delete")] {
+            let user = format!("--as=system:serviceaccount:{namespace}:{account}");
+            plane.kubectl(&["auth", "can-i", verb, "secrets", "-n", MACHINE_API, &user]).exits(1, &["no"]);
+        }
+        for workload in [format!("daemonset/{server_name}"), format!("deployment/{sync_name}")] {
+            let template = "-o=jsonpath={.spec.template.spec.containers[0].args[*]}";
+            let arguments =
+                plane.kubectl(&["get", &workload, "-n", namespace, template]).ok().replace("$(POD_IP)", "127.0.0.1");
+            // The flags are accepted, and only the pod's credentials are missing.
+            mcs(&arguments.split(' ').collect::<Vec<_>>()).exits(1, &["there is no kubeconfig"]);
+        }
+    }
+    for matching in [json!({}), json!({"macs": ["52:54"]})] {
+        let file = plane.files.put("bad.json", &host_config("bad", matching, with_files(&[])));
+        plane.kubectl(&["create", "-f", &file]).exits(1, &["spec.match"]);
+    }
+    plane.kubectl(&["create", "--validate=strict", "-f", &in_repository("deploy/example")]).ok();
+}
+
+#[test]
+#[ignore = "needs systemd-analyze"]
+fn the_systemd_unit_is_valid_and_hardened() {
+    let (folder, shipped) = (Folder::new(), in_repository("deploy/systemd/machine-config-server.service"));
+    let text = std::fs::read_to_string(shipped).unwrap().replace("/usr/local/bin/machine-config-server", PRODUCT);
+    let unit = folder.write("machine-config-server.service", text);
+    assert_eq!(run(command("systemd-analyze", &["verify", "--man=no", &unit]), b"").exits(0, &[]), "");
+    run(command("systemd-analyze", &["security", "--offline=yes", "--threshold=15", &unit]), b"").ok();
+}
