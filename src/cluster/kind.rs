@@ -19,6 +19,7 @@ pub const HOST_CONFIGS: Kind = Kind::new(OWN_GROUP, "v1alpha1", "HostConfig", "h
 pub const PROVISIONINGS: Kind = Kind::new("metal3.io", "v1alpha1", "Provisioning", "provisionings");
 pub const NODES: Kind = Kind::new("", "v1", "Node", "nodes").metadata(500);
 pub const SECRETS: Kind = Kind::new("", "v1", "Secret", "secrets");
+pub const EVENTS: Kind = Kind::new("events.k8s.io", "v1", "Event", "events");
 pub const CONFIG_MAPS: Kind = Kind::namespaced("", "ConfigMap", "configmaps", MCO_NAMESPACE);
 pub const REGISTRY_SERVICES: Kind = Kind::namespaced("", "Service", "services", REGISTRY_NAMESPACE);
 pub const REGISTRY_ROUTES: Kind = Kind::namespaced("route.openshift.io", "Route", "routes", REGISTRY_NAMESPACE);

@@ -26,7 +26,7 @@ type Built = Result<Request<Vec<u8>>, kube::core::request::Error>;
 
 #[derive(Clone)]
 pub struct Cluster {
-    pub client: kube::Client,
+    client: kube::Client,
     /// The API's host and port, for messages.
     address: String,
 }

@@ -3,20 +3,20 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use futures::StreamExt;
-use k8s_openapi::api::core::v1::ObjectReference;
-use kube::runtime::events::{Event, EventType, Recorder, Reporter};
+use futures::{StreamExt, TryStreamExt};
+use serde_json::{Value, json};
 use tracing::{info, warn};
 
 use super::pass::{CONCURRENT_CALLS, Outcome, State};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, kind};
 
 /// The API's limit for an Event's note.
 const MAX_NOTE_BYTES: usize = 1024;
 const PATIENCE: Duration = Duration::from_secs(10);
 
+/// kube's own recorder folds Events of one reason together, which would hide the steps of a rotation.
 pub struct Announcer {
-    recorder: Recorder,
+    cluster: Cluster,
     namespace: String,
     /// The warnings that stood after the last pass, which are not repeated.
     standing: HashSet<(String, String)>,
@@ -24,12 +24,7 @@ pub struct Announcer {
 
 impl Announcer {
     pub fn new(cluster: &Cluster, namespace: &str) -> Self {
-        let reporter = Reporter { controller: "machineconfigserver.dev/pointer-sync".into(), instance: None };
-        Self {
-            recorder: Recorder::new(cluster.client.clone(), reporter),
-            namespace: namespace.into(),
-            standing: HashSet::new(),
-        }
+        Self { cluster: cluster.clone(), namespace: namespace.into(), standing: HashSet::new() }
     }
 
     pub async fn announce(&mut self, outcomes: &[Outcome]) {
@@ -42,7 +37,7 @@ impl Announcer {
                 State::Updated | State::Created => {
                     info!(secret, "{message}");
                     let reason = if outcome.state == State::Created { "PointerCreated" } else { "PointerUpdated" };
-                    events.push((outcome, EventType::Normal, reason, message.clone()));
+                    events.push(self.event(outcome, "Normal", reason, message));
                 }
                 State::Broken => warnings.push(("PointerInvalid", format!("left as it is: {message}"))),
                 State::Failed => warnings.push(("PointerNotUpdated", message.clone())),
@@ -52,30 +47,30 @@ impl Announcer {
                 let key = (secret.clone(), note.clone());
                 if !earlier.contains(&key) {
                     warn!(secret, reason, "{note}");
-                    events.push((outcome, EventType::Warning, reason, note));
+                    events.push(self.event(outcome, "Warning", reason, &note));
                 }
                 self.standing.insert(key);
             }
         }
-        let sent = futures::stream::iter(events)
-            .map(|(outcome, kind, reason, note)| self.publish(outcome, kind, reason, note));
-        let all = tokio::time::timeout(PATIENCE, sent.buffer_unordered(CONCURRENT_CALLS).collect::<Vec<_>>()).await;
-        if !all.is_ok_and(|all| all.into_iter().all(|published| published)) {
-            warn!("some Events were not recorded; check the permission to create and patch events.events.k8s.io");
+        let kind = kind::EVENTS.within(&self.namespace);
+        let created = futures::stream::iter(&events).map(|event| self.cluster.create(&kind, event));
+        let all = created.buffer_unordered(CONCURRENT_CALLS).try_for_each(async |_| Ok(()));
+        match tokio::time::timeout(PATIENCE, all).await {
+            Ok(Ok(())) => {}
+            Ok(Err(failure)) => warn!("{failure}"),
+            Err(_) => warn!("some Events were not recorded within {} s", PATIENCE.as_secs()),
         }
     }
 
-    async fn publish(&self, outcome: &Outcome, type_: EventType, reason: &str, mut note: String) -> bool {
-        note.truncate(note.floor_char_boundary(MAX_NOTE_BYTES));
-        let regarding = ObjectReference {
-            api_version: Some("v1".into()),
-            kind: Some("Secret".into()),
-            namespace: Some(self.namespace.clone()),
-            name: Some(outcome.secret.clone()),
-            uid: Some(outcome.uid.clone()).filter(|uid| !uid.is_empty()),
-            ..ObjectReference::default()
-        };
-        let event = Event { type_, reason: reason.into(), note: Some(note), action: "Sync".into(), secondary: None };
-        self.recorder.publish(&event, &regarding).await.is_ok()
+    fn event(&self, outcome: &Outcome, severity: &str, reason: &str, note: &str) -> Value {
+        let (name, instance) = (&outcome.secret, rustix::system::uname());
+        json!({
+            "apiVersion": "events.k8s.io/v1", "kind": "Event", "metadata": {"generateName": "pointer-sync-"},
+            "eventTime": format!("{:.6}", jiff::Timestamp::now()), "action": "Sync", "type": severity, "reason": reason,
+            "note": note[..note.floor_char_boundary(MAX_NOTE_BYTES)],
+            "regarding": {"apiVersion": "v1", "kind": "Secret", "namespace": self.namespace, "name": name, "uid": outcome.uid},
+            "reportingController": "machineconfigserver.dev/pointer-sync",
+            "reportingInstance": instance.nodename().to_string_lossy(),
+        })
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::document::{self, At, Diagnostic, Finding, Findings, Node, Severity, Source, Text, nearest};
-use crate::ignition::Config;
+use crate::ignition::content::Inflater;
+use crate::ignition::{Config, v3, validate};
 use crate::resource::{
     self, ControllerConfig, HostConfig, MCO_GROUP, MachineConfig, OWN_GROUP, Pool, Provisioning, ROLE_LABEL, ssh_keys,
 };
@@ -97,12 +98,17 @@ impl ManifestFile {
 
     /// Checks a file on its own. What has no `kind` is taken for an Ignition config.
     pub fn check_alone(name: &str, bytes: &[u8]) -> Vec<Diagnostic> {
-        let mut bare = false;
+        let (mut bare, mut inflater) = (false, Inflater::default());
         let file = Self::read_with(name, bytes, |source, node| {
             bare |= node.get("kind").is_none();
-            if node.get("kind").is_none() { source.locate_all(node, &Config::read(node).1) } else { Vec::new() }
+            let (config, mut findings) =
+                if node.get("kind").is_none() { Config::read(node) } else { Default::default() };
+            let lifted = config.and_then(|config| config.into_v3(&Default::default(), &mut Findings::default()));
+            findings.0.extend(lifted.iter().flat_map(|config| validate::contents(config, &At::Root, &mut inflater).0));
+            source.locate_all(node, &findings)
         });
         let mut all: Vec<_> = file.diagnostics.iter().chain(file.object_diagnostics()).cloned().collect();
+        all.extend(file.content_diagnostics(&mut inflater));
         // Such files are often patches, so these are only warnings.
         let nameless = file.identities().filter(|object| object.name.is_empty());
         all.extend(nameless.map(|object| {
@@ -135,6 +141,21 @@ impl ManifestFile {
         let configs = self.machine_configs.iter().flat_map(|config| &config.diagnostics);
         let hosts = self.hosts.iter().flat_map(|host| &host.diagnostics);
         configs.chain(hosts).chain(self.provisionings.iter().flat_map(|object| &object.diagnostics))
+    }
+
+    pub(super) fn content_diagnostics(&self, inflater: &mut Inflater) -> Vec<Diagnostic> {
+        let mut check = |config: Option<&v3::Config>| {
+            config.map(|config| validate::contents(config, &At::Root.key("spec").key("config"), inflater).0)
+        };
+        let mut all = Vec::new();
+        for object in &self.machine_configs {
+            all.extend(check(object.value.ignition.as_ref()).iter().flatten().map(|finding| object.locate(finding)));
+        }
+        for host in &self.hosts {
+            let findings = check(host.value.overlay.as_ref().ok()).into_iter().flatten();
+            all.extend(findings.map(|finding| host.diagnostic(finding.severity, &finding.to_string())));
+        }
+        all
     }
 
     pub(super) fn identities(&self) -> impl Iterator<Item = Identity<'_>> {

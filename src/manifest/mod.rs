@@ -11,6 +11,7 @@ pub use pool::PoolOutcome;
 
 use crate::document::text::printable;
 use crate::document::{At, Diagnostic, Findings, Severity, Text};
+use crate::ignition::content::Inflater;
 use crate::ignition::{Spec, v3};
 use crate::render::{Additions, HostIndex, NodeConfig, merged};
 use crate::resource::{self, ControllerConfig, HostConfig, MachineConfig, Pool, Provisioning, ROLE_LABEL};
@@ -82,6 +83,8 @@ impl ManifestSet {
     pub fn check_everything(&self) -> Vec<Diagnostic> {
         let mut all = self.diagnostics.clone();
         all.extend(self.files.iter().flat_map(|file| file.object_diagnostics()).cloned());
+        let mut inflater = Inflater::default();
+        all.extend(self.files.iter().flat_map(|file| file.content_diagnostics(&mut inflater)));
         for name in self.pool_names() {
             let Some(outcome) = self.render(name) else { continue };
             if !self.hosts.all().is_empty()

@@ -5,13 +5,13 @@ use std::net::{SocketAddr, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::support::client::{Client, Response, accept};
 use crate::support::objects::*;
 use crate::support::pki::Ca;
-use crate::support::process::{Daemon, PRODUCT, command};
+use crate::support::process::{Daemon, PRODUCT, command, raise_descriptor_limit};
 use crate::support::server::{ANY_PORTS, Server, metric};
 use crate::support::{Folder, wait_until};
 use crate::tokens::KeyFile;
@@ -73,8 +73,7 @@ fn master(padding: usize, flags: &[&str]) -> (Server, Folder) {
 }
 
 fn many_idle(address: SocketAddr, count: usize) -> Vec<TcpStream> {
-    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+    raise_descriptor_limit();
     (0..count).map(|_| TcpStream::connect(address).unwrap()).collect()
 }
 

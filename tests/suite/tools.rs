@@ -56,7 +56,24 @@ fn input_past_a_limit_is_refused_by_name() {
     for text in
         ["[".repeat(5000), format!("a0: &a0 x\n{}", laughs.collect::<String>()), " ".repeat(33 << 20), bomb.to_string()]
     {
-        piped(&["validate", "-"], text).exits(1, &["limit"]);
+        piped(&["validate", "--strict", "-"], &text).exits(1, &["limit"]);
+        piped(&["translate", "--to=2.2", "-"], &text).exits(1, &["limit"]);
+    }
+}
+
+#[test]
+fn contents_that_would_fail_on_the_machine_draw_a_warning() {
+    let hash = json!({"hash": format!("sha256-{}", "0".repeat(64))});
+    let config = with_files(&[
+        json!({"path": "/a", "contents": {"source": "data:,plain", "compression": "gzip"}}),
+        json!({"path": "/b", "append": [{"source": "data:,text", "verification": hash}]}),
+    ]);
+    for document in [
+        machine_config("a", "worker", config.clone()),
+        host_config("a", json!({"serials": ["1"]}), config.clone()),
+        config,
+    ] {
+        piped(&["validate", "-"], document).exits(0, &["not a whole gzip file", "do not match", "2 warnings"]);
     }
 }
 

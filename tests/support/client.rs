@@ -34,7 +34,10 @@ pub fn accept(spec: &str) -> String {
 pub fn tls_config(ca: &str, versions: &[&'static SupportedProtocolVersion]) -> Arc<ClientConfig> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(ca.as_bytes()).flatten());
-    let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    // Ignition, like every Go program, prefers AES-128.
+    let mut provider = rustls::crypto::aws_lc_rs::default_provider();
+    provider.cipher_suites.sort_by_key(|suite| suite.suite() != rustls::CipherSuite::TLS13_AES_128_GCM_SHA256);
+    let builder = ClientConfig::builder_with_provider(provider.into());
     let mut config =
         builder.with_protocol_versions(versions).unwrap().with_root_certificates(roots).with_no_client_auth();
     config.resumption = rustls::client::Resumption::disabled();

@@ -1,5 +1,6 @@
 //! Ignition's validation rules, and warnings for what validates but goes wrong on the machine.
 
+mod contents;
 mod devices;
 mod nodes;
 mod resources;
@@ -7,6 +8,8 @@ mod spec2;
 mod units;
 
 use std::collections::HashSet;
+
+pub use contents::contents;
 
 use super::schema::{Item, Key, each};
 use super::{Spec, path, v2, v3};
