@@ -24,6 +24,8 @@ mod cluster;
 mod controller;
 mod document;
 mod files;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod http;
 mod ignition;
 mod inspect;

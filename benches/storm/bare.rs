@@ -14,7 +14,13 @@ pub async fn serve(port: u16, folder: &str) {
     let body = Bytes::from(std::fs::read(format!("{folder}/body")).unwrap());
     let chain = vec![CertificateDer::from_pem_file(format!("{folder}/tls.crt")).unwrap()];
     let key = PrivateKeyDer::from_pem_file(format!("{folder}/tls.key")).unwrap();
-    let mut config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap();
+    let builder = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let mut config = builder
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(chain, key)
+        .unwrap();
     config.send_tls13_tickets = 0;
     let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
     let listener = tokio::net::TcpListener::bind(("127.0.0.1", port)).await.unwrap();

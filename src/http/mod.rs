@@ -6,7 +6,7 @@ mod connection;
 mod decide;
 pub mod listener;
 mod metrics;
-mod negotiate;
+pub mod negotiate;
 mod page;
 mod proxy_header;
 mod request;
