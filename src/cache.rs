@@ -1,6 +1,8 @@
 //! Finished responses, rebuilt off the async threads whenever a source's inputs change.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -39,15 +41,19 @@ pub struct Built {
     pub config: NodeConfig,
 }
 
-/// Follows the source until it ends.
-pub async fn keep_built(mut source: watch::Receiver<SourceState>, views: watch::Sender<Arc<View>>) {
+/// Follows the source until it ends. One thread builds everything, so each build reuses the last one's memory.
+pub fn keep_built(source: watch::Receiver<SourceState>, views: watch::Sender<Arc<View>>) -> io::Result<()> {
+    let runtime = tokio::runtime::Handle::current();
+    std::thread::Builder::new().name("builder".into()).spawn(move || runtime.block_on(follow(source, views))).map(drop)
+}
+
+async fn follow(mut source: watch::Receiver<SourceState>, views: watch::Sender<Arc<View>>) {
     loop {
         let SourceState { inputs, problems } = source.borrow_and_update().clone();
         let previous = views.borrow().clone();
         let mut snapshot = previous.snapshot.clone();
         if let Some(inputs) = inputs.filter(|inputs| snapshot.as_ref().is_none_or(|built| built.inputs != *inputs)) {
-            let earlier = snapshot.clone();
-            match tokio::task::spawn_blocking(move || Snapshot::build(inputs, earlier.as_deref())).await {
+            match catch_unwind(AssertUnwindSafe(|| Snapshot::build(inputs, snapshot.as_deref()))) {
                 Ok(built) => snapshot = Some(Arc::new(built)),
                 Err(_) => error!("building the responses failed, so the previous ones stay"),
             }

@@ -63,7 +63,7 @@ pub async fn serve(
     let key_file = settings.token_key_file.map(|path| KeyFile::start(path, &settings.access.keys)).transpose()?;
 
     let (publisher, mut views) = watch::channel(Arc::default());
-    tokio::spawn(crate::cache::keep_built(source, publisher));
+    crate::cache::keep_built(source, publisher).map_err(|error| format!("cannot start a thread: {error}"))?;
     // A source that is already read is served from the first request on.
     _ = views.changed().await;
     let server = Server::new(settings.mode, views, settings.access, identity).map_err(|error| error.to_string())?;

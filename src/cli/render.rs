@@ -89,23 +89,20 @@ impl Render {
             let text = if console.wants_json() { json::pretty(&object) + "\n" } else { yaml::write(&object) };
             return console::deliver(self.out.as_deref(), text);
         }
-        let node = NodeConfig::build(&outcome.input(manifests.set.additions(directory.kubeconfig()?))?)?;
+        let input = outcome.input(manifests.set.additions(directory.kubeconfig()?))?;
         let file = self.pointer.as_deref().map(read_pointer).transpose()?;
         let entry = file.as_ref().and_then(|file| file.pointer.server_entry(&BTreeSet::from([pool.into()])));
         if hosts.is_empty() {
             hosts = entry.map(|entry| entry.hosts()).unwrap_or_default();
         }
         let overlays = overlays(&manifests, pool, &hosts, self.address);
+        let own = overlays.iter().flat_map(|host| &host.overlay).map(v3::Config::spec);
+        let spec = self.spec.unwrap_or(own.fold(rendered.config.spec(), Spec::max));
+        let is_plain = file.is_none() && overlays.is_empty();
+        let node = NodeConfig::build_for(&input, if is_plain { std::slice::from_ref(&spec) } else { Spec::served() })?;
         let mut text = match &file {
             Some(file) => flattened(file, pool, (&node, &overlays), self.spec, &self.translation.options())?.into(),
-            None => {
-                let own = overlays
-                    .iter()
-                    .flat_map(|host| &host.overlay)
-                    .map(v3::Config::spec)
-                    .fold(rendered.config.spec(), Spec::max);
-                node.body(Some(self.spec.unwrap_or(own)), &overlays, Encoding::Plain)?.1.to_vec()
-            }
+            None => node.body(Some(spec), &overlays, Encoding::Plain)?.1.to_vec(),
         };
         text.push(b'\n');
         console::deliver(self.out.as_deref(), text)

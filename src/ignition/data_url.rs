@@ -82,7 +82,9 @@ fn split(url: &str) -> Result<Payload<'_>, Error> {
             return Ok(Payload::Base64(payload));
         }
         if let Some(payload) = rest.strip_prefix(',') {
-            check_plain(payload.as_bytes(), url.len() - payload.len())?;
+            if !is_plain(payload.as_bytes()) {
+                locate_fault(payload.as_bytes(), url.len() - payload.len())?;
+            }
             return Ok(Payload::Plain(payload));
         }
         rest = skip_parameter(rest).ok_or(Error::Header)?;
@@ -122,7 +124,23 @@ fn skip_parameter(text: &str) -> Option<&str> {
     }
 }
 
-fn check_plain(payload: &[u8], offset: usize) -> Result<(), Error> {
+/// With no branch for each byte, so that the compiler can vectorise it.
+fn is_plain(payload: &[u8]) -> bool {
+    let within = |byte: u8, first: u8, last: u8| byte.wrapping_sub(first) <= last - first;
+    let is_hex = |byte: u8| within(byte, b'0', b'9') | within(byte | 0x20, b'a', b'f');
+    let is_allowed = |byte: u8| {
+        let reserved =
+            within(byte, b'"', b'#') | (byte | 2 == b'>') | within(byte, b'[', b'^') | within(byte, b'{', b'}');
+        within(byte, b'!', b'~') & !reserved & (byte != b'`')
+    };
+    let after = |count: usize| payload.get(count..).unwrap_or_default();
+    let triples = payload.iter().zip(after(1)).zip(after(2));
+    payload.iter().fold(true, |all, byte| all & is_allowed(*byte))
+        && triples.fold(true, |all, ((byte, high), low)| all & ((*byte != b'%') | (is_hex(*high) & is_hex(*low))))
+        && !after(payload.len().saturating_sub(2)).contains(&b'%')
+}
+
+fn locate_fault(payload: &[u8], offset: usize) -> Result<(), Error> {
     for (index, byte) in payload.iter().enumerate() {
         let what = match byte {
             b'%' => match payload.get(index + 1..index + 3) {
@@ -147,6 +165,17 @@ fn check_plain(payload: &[u8], offset: usize) -> Result<(), Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_quick_check_agrees_with_the_exact_one() {
+        for byte in 0..=255 {
+            for payload in
+                [&[byte][..], &[byte, b'a'], &[b'%', byte, b'0'], &[b'a', b'%', b'F', byte], &[byte, b'1', b'1']]
+            {
+                assert_eq!(is_plain(payload), locate_fault(payload, 0).is_ok(), "{payload:?}");
+            }
+        }
+    }
 
     #[test]
     fn accepts_what_ignition_accepts() {

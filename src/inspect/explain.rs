@@ -73,7 +73,7 @@ impl Explanation {
         let input = subject.input.as_ref().map_err(Refusal::clone)?;
         (self.config, self.why, self.layered_image) =
             (Some(input.name.clone()), Some(input.why), input.layered_image.clone());
-        let node = NodeConfig::build(input)?;
+        let node = NodeConfig::build_for(input, Spec::served())?;
         let overlays = subject.hosts.matching(question.pool, &question.hosts, question.address);
         self.host_configs = overlays.iter().map(|overlay| overlay.name.to_string()).collect();
         let unmatched =

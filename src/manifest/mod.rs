@@ -88,7 +88,8 @@ impl ManifestSet {
         for name in self.pool_names() {
             let Some(outcome) = self.render(name) else { continue };
             if !self.hosts.all().is_empty()
-                && let Ok(node) = outcome.input(self.additions(None)).and_then(|input| NodeConfig::build(&input))
+                && let Ok(node) =
+                    outcome.input(self.additions(None)).and_then(|input| NodeConfig::build_for(&input, &[Spec::NEWEST]))
             {
                 all.extend(self.located_hosts().filter_map(|host| check_host(host, name, &node)));
             }

@@ -75,11 +75,15 @@ pub(super) struct Pieces {
 }
 
 impl Pieces {
+    /// Without this, gzip bodies are valid but no smaller.
+    pub fn compressing() -> Self {
+        Self { compressor: Some(Compress::new(Compression::default(), false)), ..Self::default() }
+    }
+
     pub fn share(&mut self, plain: Bytes) -> Piece {
         let piece = Piece::once(plain);
-        let compressor = self.compressor.get_or_insert_with(|| Compress::new(Compression::default(), false));
         let make = || Piece {
-            deflated: deflate(compressor, &piece.plain),
+            deflated: self.compressor.as_mut().and_then(|compressor| deflate(compressor, &piece.plain)),
             plain: Bytes::copy_from_slice(&piece.plain),
             ..piece.clone()
         };
@@ -124,7 +128,7 @@ mod tests {
 
     #[test]
     fn any_list_of_pieces_is_one_gzip_member() {
-        let mut pieces = Pieces::default();
+        let mut pieces = Pieces::compressing();
         let shared = pieces.share("shared ".repeat(9000).into());
         let list = [
             Piece::once("x".repeat(70_000).into()),

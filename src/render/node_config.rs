@@ -47,47 +47,19 @@ enum Failure {
 }
 
 impl NodeConfig {
+    /// For serving: every spec, plain and compressed.
     pub fn build(input: &PoolInput) -> Result<Self, Refusal> {
-        let invalid = |cause: &str| Reason::InvalidConfig.because(format!("{} is invalid: {cause}", input.name));
-        let object = json::parse(&input.machine_config).map_err(|error| invalid(&error.message))?;
-        let (machine_config, findings) = MachineConfig::read(&object);
-        let (false, Some(mut config), Some(declared)) =
-            (findings.has_errors(), machine_config.ignition, machine_config.declared)
-        else {
-            return Err(invalid(&if findings.has_errors() {
-                findings.summary()
-            } else {
-                "it has no spec.config".into()
-            }));
-        };
-        let added_paths = added::add_files(&mut config, input, &object)?;
-        let mut frame = config.clone();
-        let blocks = cut_blocks(&mut frame);
+        Self::build_with(input, Spec::served(), Pieces::compressing())
+    }
 
-        let (mut pieces, mut specs) = (Pieces::default(), BTreeMap::new());
-        // Before 3.3 Ignition has no kernel arguments, and the node's daemon applies them instead.
-        let first_native = if config.kernel_arguments.should_exist.is_empty() { Spec::V2_2 } else { Spec::V3_3 };
-        let (older, newer) = Spec::served().split_at(Spec::served().partition_point(|spec| *spec < first_native));
-        for (group, moves_arguments) in
-            [(newer, false), (older, true)].into_iter().filter(|(group, _)| !group.is_empty())
-        {
-            if moves_arguments {
-                config.kernel_arguments.should_exist.clear();
-            }
-            let moved = if moves_arguments { take(&mut frame.kernel_arguments.should_exist) } else { Vec::new() };
-            let mut embedded = Embedded::new(&object, input.layered_image.as_deref(), &moved);
-            let content = Arc::new(Block { files: vec![embedded.content_file()], units: Vec::new() });
-            let blocks = [&blocks[..], &[content]].concat();
-            for &spec in group {
-                let mut frame = frame.clone();
-                frame.storage.files.push(embedded.encapsulated_file(spec, declared));
-                // The whole config is tried first, so that a refusal names a field by its true place.
-                let prepared = for_client(config.clone(), spec, true)
-                    .and_then(|_| Prepared::new(frame, &blocks, spec, &mut pieces));
-                specs.insert(spec, prepared);
-            }
+    /// For a command that asks once. It may know only `specs`, and it compresses nothing.
+    pub fn build_for(input: &PoolInput, specs: &[Spec]) -> Result<Self, Refusal> {
+        let node = Self::build_with(input, specs, Pieces::default())?;
+        // A refusal names the oldest spec that would do, which takes them all.
+        match node.specs.values().any(Result::is_err) && specs != Spec::served() {
+            true => Self::build_for(input, Spec::served()),
+            false => Ok(node),
         }
-        Ok(Self { added_paths, specs })
     }
 
     /// The response for a spec, or for the oldest spec that can hold the config.
@@ -147,6 +119,49 @@ impl NodeConfig {
     /// Whether the overlays can lie over this pool, in the newest spec.
     pub fn check_overlays(&self, hosts: &[&HostConfig]) -> Result<(), Refusal> {
         self.body(Some(Spec::NEWEST), hosts, Encoding::Plain).map(drop)
+    }
+
+    fn build_with(input: &PoolInput, wanted: &[Spec], mut pieces: Pieces) -> Result<Self, Refusal> {
+        let invalid = |cause: &str| Reason::InvalidConfig.because(format!("{} is invalid: {cause}", input.name));
+        let object = json::parse(&input.machine_config).map_err(|error| invalid(&error.message))?;
+        let (machine_config, findings) = MachineConfig::read(&object);
+        let (false, Some(mut config), Some(declared)) =
+            (findings.has_errors(), machine_config.ignition, machine_config.declared)
+        else {
+            return Err(invalid(&if findings.has_errors() {
+                findings.summary()
+            } else {
+                "it has no spec.config".into()
+            }));
+        };
+        let added_paths = added::add_files(&mut config, input, &object)?;
+        let mut frame = config.clone();
+        let blocks = cut_blocks(&mut frame);
+
+        let mut specs = BTreeMap::new();
+        // Before 3.3 Ignition has no kernel arguments, and the node's daemon applies them instead.
+        let first_native = if config.kernel_arguments.should_exist.is_empty() { Spec::V2_2 } else { Spec::V3_3 };
+        let (older, newer) = wanted.split_at(wanted.partition_point(|spec| *spec < first_native));
+        for (group, moves_arguments) in
+            [(newer, false), (older, true)].into_iter().filter(|(group, _)| !group.is_empty())
+        {
+            if moves_arguments {
+                config.kernel_arguments.should_exist.clear();
+            }
+            let moved = if moves_arguments { take(&mut frame.kernel_arguments.should_exist) } else { Vec::new() };
+            let mut embedded = Embedded::new(&object, input.layered_image.as_deref(), &moved);
+            let content = Arc::new(Block { files: vec![embedded.content_file()], units: Vec::new() });
+            let blocks = [&blocks[..], &[content]].concat();
+            for &spec in group {
+                let mut frame = frame.clone();
+                frame.storage.files.push(embedded.encapsulated_file(spec, declared));
+                // The whole config is tried first, so that a refusal names a field by its true place.
+                let prepared = for_client(config.clone(), spec, true)
+                    .and_then(|_| Prepared::new(frame, &blocks, spec, &mut pieces));
+                specs.insert(spec, prepared);
+            }
+        }
+        Ok(Self { added_paths, specs })
     }
 
     fn attempt(&self, spec: Spec, hosts: &[&HostConfig], encoding: Encoding) -> Result<Body, Failure> {

@@ -30,6 +30,7 @@ impl ControlPlane {
         let mut store = command(&asset("etcd"), &["--data-dir", &files.path("etcd"), "--unsafe-no-fsync"]);
         store.args(["--listen-client-urls", &etcd.url(""), "--advertise-client-urls", &etcd.url("")]);
         store.args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer]);
+        store.arg("--max-request-bytes=4000000");
         store.arg(format!("--initial-cluster=default={peer}"));
         ca.leaf().install(&files);
         files.write("ca.crt", &ca.pem);
