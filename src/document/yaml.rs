@@ -28,7 +28,12 @@ pub fn each_document(text: &str, mut visit: impl FnMut(Node)) -> Result<(), Synt
 /// YAML that Kubernetes reads back as `value`. Where the emitter's would not be, JSON is.
 pub fn write(value: &Value) -> String {
     let faithful = |text: &String| super::single_document(text).is_ok_and(|node| node.to_value() == *value);
-    serde_saphyr::to_string(value).ok().filter(faithful).unwrap_or_else(|| json::pretty(value) + "\n")
+    // Scripts on a node read its kubeconfig line by line, so a long value stays beside its key.
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX / 2 };
+    serde_saphyr::to_string_with_options(value, options)
+        .ok()
+        .filter(faithful)
+        .unwrap_or_else(|| json::pretty(value) + "\n")
 }
 
 fn describe(cause: &str) -> String {

@@ -1,5 +1,7 @@
 //! `data:` URLs by Ignition's rules, which are stricter than a browser's.
 
+use std::sync::LazyLock;
+
 use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
@@ -124,20 +126,27 @@ fn skip_parameter(text: &str) -> Option<&str> {
     }
 }
 
-/// With no branch for each byte, so that the compiler can vectorise it.
+/// With no branch for each byte, since every file's contents pass through here.
 fn is_plain(payload: &[u8]) -> bool {
-    let within = |byte: u8, first: u8, last: u8| byte.wrapping_sub(first) <= last - first;
-    let is_hex = |byte: u8| within(byte, b'0', b'9') | within(byte | 0x20, b'a', b'f');
-    let is_allowed = |byte: u8| {
-        let reserved =
-            within(byte, b'"', b'#') | (byte | 2 == b'>') | within(byte, b'[', b'^') | within(byte, b'{', b'}');
-        within(byte, b'!', b'~') & !reserved & (byte != b'`')
-    };
-    let after = |count: usize| payload.get(count..).unwrap_or_default();
-    let triples = payload.iter().zip(after(1)).zip(after(2));
-    payload.iter().fold(true, |all, byte| all & is_allowed(*byte))
-        && triples.fold(true, |all, ((byte, high), low)| all & ((*byte != b'%') | (is_hex(*high) & is_hex(*low))))
-        && !after(payload.len().saturating_sub(2)).contains(&b'%')
+    const ESCAPE: u8 = 0b011;
+    const NOT_HEX: u8 = 0b100;
+    const FORBIDDEN: u8 = 0x80;
+    static CLASSES: LazyLock<[u8; 256]> = LazyLock::new(|| {
+        std::array::from_fn(|byte| match byte as u8 {
+            b'%' => ESCAPE | NOT_HEX,
+            byte if byte.is_ascii_hexdigit() => 0,
+            byte if locate_fault(&[byte], 0).is_ok() => NOT_HEX,
+            _ => FORBIDDEN,
+        })
+    });
+    // `owed` has a bit for each hex digit that must follow.
+    let (classes, mut owed, mut faults) = (&*CLASSES, 0, 0);
+    for byte in payload {
+        let class = classes[usize::from(*byte)];
+        faults |= class & (FORBIDDEN | (owed & 1) << 2);
+        owed = owed >> 1 | class & ESCAPE;
+    }
+    faults | owed == 0
 }
 
 fn locate_fault(payload: &[u8], offset: usize) -> Result<(), Error> {

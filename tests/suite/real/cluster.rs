@@ -56,8 +56,9 @@ fn under_openshifts_role_nodes_boot_and_every_input_is_followed() {
     plane.apply(&rendered("rendered-worker-old", with_file("/etc/motd", "edited")));
     wait_for_file(&server, "worker", "/etc/motd", "edited");
 
-    plane.files.write("bootstrap-token/token", "second-node-token\n");
-    wait_for_file(&server, "worker", KUBECONFIG, "second-node-token");
+    let long = "second-node-token".repeat(60);
+    plane.files.write("bootstrap-token/token", format!("{long}\n"));
+    wait_for_file(&server, "worker", KUBECONFIG, &format!("token: {long}\n"));
     let metadata = json!({"name": "kubeconfig-data", "namespace": MCO_NAMESPACE});
     plane.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "binaryData": {"ca-bundle.crt": base64("new CA")}}));
     wait_for_file(&server, "worker", KUBECONFIG, &base64("new CA"));
