@@ -35,6 +35,15 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
 
 /// Replaces the file in one step. One that exists keeps its mode and owner, and a symlink to it stays one.
 pub fn write(path: &Path, bytes: &[u8], mode_if_new: u32) -> io::Result<()> {
+    replace(path, bytes, |existing| existing.unwrap_or(mode_if_new))
+}
+
+/// As `write`, but only the owner can read the result, whoever could read the file before.
+pub fn write_secret(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    replace(path, bytes, |_| SECRET_MODE)
+}
+
+fn replace(path: &Path, bytes: &[u8], mode: impl Fn(Option<u32>) -> u32) -> io::Result<()> {
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
     let attempt = || {
         let existing = fs::metadata(&target).ok();
@@ -42,7 +51,7 @@ pub fn write(path: &Path, bytes: &[u8], mode_if_new: u32) -> io::Result<()> {
             // Renaming over a device or a pipe would destroy it.
             return fs::write(&target, bytes);
         }
-        let staged = stage(&target, bytes, existing.as_ref().map_or(mode_if_new, |existing| existing.mode() & 0o7777))?;
+        let staged = stage(&target, bytes, mode(existing.as_ref().map(|existing| existing.mode() & 0o7777)))?;
         // Only root may give a file away; anyone else ends up owning it, as with any editor.
         existing.inspect(|existing| _ = fchown(staged.as_file(), Some(existing.uid()), Some(existing.gid())));
         staged.persist(&target).map(drop).map_err(|error| error.error)
@@ -145,7 +154,7 @@ impl Follower {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stamp {
     pub inode: (u64, u64),
-    length: u64,
+    pub length: u64,
     changed: (i64, i64),
 }
 

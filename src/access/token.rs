@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use base64::prelude::BASE64_STANDARD;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,13 @@ pub struct Claims {
     #[serde(default)]
     pub iat: i64,
     pub exp: i64,
+}
+
+impl Claims {
+    /// What a token says of itself, which nothing vouches for. Absent for another issuer's token.
+    pub fn unverified(token: &str) -> Option<Self> {
+        serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()
+    }
 }
 
 /// The first key signs, and all verify. It has no `Debug`.
@@ -114,8 +121,6 @@ pub fn new_key_line() -> Result<String, String> {
 
 #[cfg(test)]
 mod tests {
-    use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-
     use super::*;
 
     fn keys(fill: u8) -> Keys {

@@ -78,6 +78,12 @@ impl Manifests {
         Self { set: ManifestSet::new(files.collect(), ssh_keys), name: "the manifests".into() }
     }
 
+    /// The one pool asked for, or else all that select something.
+    pub(crate) fn chosen_pools<'a>(&'a self, only: Option<&'a str>) -> Vec<&'a str> {
+        let has_sources = |pool: &&str| self.set.render(pool).is_some_and(|outcome| !outcome.sources.is_empty());
+        only.map_or_else(|| self.pools().filter(has_sources).collect(), |only| vec![only])
+    }
+
     /// With the warnings that concern the pool.
     pub(crate) fn rendered(&self, pool: &str) -> Result<(Rendered, Vec<Diagnostic>), Error> {
         let (outcome, warnings) = self.outcome(pool)?;

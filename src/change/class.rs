@@ -1,12 +1,15 @@
 //! Whom a change reaches, by the rules of OpenShift's node daemon.
 
+use std::sync::Arc;
+
+use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::compare::{Difference, canonical, compare};
 use crate::document::Node;
-use crate::ignition::v3;
-use crate::resource::Settings;
+use crate::ignition::{self, Spec, v3};
+use crate::resource::{HostConfig, Settings};
 
 const FORCE_FILE: &str = "/run/machine-config-daemon-force";
 const OVERRIDES: [(&str, &str); 3] = [("Disks", "disks"), ("FileSystems", "filesystems"), ("Raid", "raid")];
@@ -62,28 +65,43 @@ pub type Side<'a> = (&'a v3::Config, &'a Settings);
 pub fn classify(old: Side<'_>, new: Side<'_>, policy: &Policy) -> Vec<Change> {
     let mut changes = differences(old, new, policy);
     // The daemon refuses any update to a config that holds one of these, new or not.
-    for file in new.0.storage.files.iter().filter(|_| !changes.is_empty()).collect::<Vec<_>>() {
-        let why = match () {
-            () if &*file.path == FORCE_FILE => "no config may hold the daemon's force file",
-            () if !file.append.is_empty() => "the daemon cannot apply a config in which any file has `append`",
-            () => continue,
-        };
-        let of_file = |change: &&mut Change| {
-            change.difference.keys().starts_with(&["storage", "files"]) && change.difference.item() == Some(&file.path)
-        };
-        let own: Vec<_> = changes.iter_mut().filter(of_file).collect();
-        if own.is_empty() {
-            let path = vec![("storage".into(), None), ("files".into(), Some(file.path.to_string()))];
-            changes.push(Change {
-                class: Class::Blocked,
-                why,
-                difference: Difference { path, old: json!(file), new: json!(file) },
-            });
-        } else {
-            own.into_iter().for_each(|change| (change.class, change.why) = (Class::Blocked, why));
+    let fatal = new.0.storage.files.iter().filter(|_| !changes.is_empty()).filter_map(|file| match () {
+        () if &*file.path == FORCE_FILE => Some((file, "no config may hold the daemon's force file")),
+        () if !file.append.is_empty() => {
+            Some((file, "the daemon cannot apply a config in which any file has `append`"))
+        }
+        () => None,
+    });
+    let mut fatal: IndexMap<_, _> = fatal.map(|(file, why)| (file.path.to_string(), (file, why, false))).collect();
+    for change in changes.iter_mut().filter(|change| change.difference.keys().starts_with(&["storage", "files"])) {
+        if let Some((_, why, reported)) = change.difference.item().and_then(|path| fatal.get_mut(path)) {
+            (change.class, change.why, *reported) = (Class::Blocked, why, true);
         }
     }
+    for (path, (file, why, _)) in fatal.into_iter().filter(|(_, (.., reported))| !reported) {
+        let path = vec![("storage".into(), None), ("files".into(), Some(path))];
+        changes.push(Change {
+            class: Class::Blocked,
+            why,
+            difference: Difference { path, old: json!(file), new: json!(file) },
+        });
+    }
     changes
+}
+
+/// By HostConfig. Each reaches only a machine that has yet to boot.
+pub fn host_changes(old: &[Arc<HostConfig>], new: &[Arc<HostConfig>]) -> Vec<Change> {
+    let described = |host: &Arc<HostConfig>| {
+        let matches =
+            host.identities.iter().map(ToString::to_string).chain(host.networks.iter().map(ToString::to_string));
+        json!({
+            "name": host.name, "pools": host.pools, "match": matches.collect::<Vec<_>>(), "allowOverride": host.allow_override,
+            "hostTokenOnly": host.host_token_only, "config": host.overlay.as_ref().ok().map(canonical), "valid": host.overlay.is_ok(),
+        })
+    };
+    let [old, new] = [old, new].map(|hosts| json!({"hostConfigs": hosts.iter().map(described).collect::<Value>()}));
+    let why = "an overlay is applied only at first boot";
+    compare(&old, &new).into_iter().map(|difference| Change { class: Class::NewNodesOnly, why, difference }).collect()
 }
 
 /// The differences that no update carries to a running node.
@@ -95,7 +113,8 @@ pub fn install_time_changes(old: Side<'_>, new: Side<'_>) -> Vec<Difference> {
 }
 
 fn differences(old: Side<'_>, new: Side<'_>, policy: &Policy) -> Vec<Change> {
-    let found = compare(&whole(old), &whole(new));
+    let spec = old.0.spec().max(new.0.spec());
+    let found = compare(&whole(old, spec), &whole(new, spec));
     // `core` is compared field by field even when it is new, and its name is then no change.
     let found = found.into_iter().filter(|difference| difference.keys() != ["passwd", "users", "name"]);
     let changes = found.map(|difference| {
@@ -105,12 +124,13 @@ fn differences(old: Side<'_>, new: Side<'_>, policy: &Policy) -> Vec<Change> {
     changes.collect()
 }
 
-fn whole((config, settings): Side<'_>) -> Value {
+/// In `spec`, since a field can mean something else in an older one.
+fn whole((config, settings): Side<'_>, spec: Spec) -> Value {
     let mut settings = settings.clone();
     if settings.kernel_type.is_empty() {
         settings.kernel_type = "default".into();
     }
-    let mut value = canonical(config);
+    let mut value = canonical(&ignition::merge(vec![config.clone(), v3::Config::empty(spec)]));
     value["spec"] = json!(settings);
     value
 }

@@ -139,12 +139,12 @@ impl Walk {
         let (Some(before), Some(after)) = (by_key(key, old), by_key(key, new)) else {
             return self.record(old, new);
         };
-        // Unnumbered partitions are laid out in the order listed.
+        // Unnumbered partitions are laid out in the order listed, and a later reference beats an earlier one.
         let (kept_before, kept_after) = (
             before.keys().filter(|name| after.contains_key(*name)),
             after.keys().filter(|name| before.contains_key(*name)),
         );
-        if key == "partitions" && !kept_before.eq(kept_after) {
+        if matches!(key, "partitions" | "merge") && !kept_before.eq(kept_after) {
             return self.record(old, new);
         }
         for name in before.keys().chain(after.keys().filter(|name| !before.contains_key(*name))) {
@@ -180,11 +180,11 @@ fn by_key<'a>(list: &str, value: &'a Value) -> Option<IndexMap<String, &'a Value
     };
     let name = |item: &Value| match item {
         Value::String(text) => SETS.contains(&list).then(|| text.clone()),
-        _ => Some(
-            keys.iter()
-                .find_map(|key| item.get(key))
-                .map_or(String::new(), |name| name.as_str().map_or(name.to_string(), str::to_owned)),
-        ),
+        _ => Some(match keys.iter().find_map(|key| item.get(key)) {
+            // A label that reads as a number must not be taken for that partition.
+            Some(Value::String(text)) if text.parse::<i64>().is_err() => text.clone(),
+            name => name.map(Value::to_string).unwrap_or_default(),
+        }),
     };
     items.iter().map(|item| Some((name(item)?, item))).collect()
 }

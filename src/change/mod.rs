@@ -5,6 +5,6 @@ mod compare;
 mod provenance;
 pub mod redact;
 
-pub use class::{Change, Class, Policy, classify, install_time_changes};
+pub use class::{Change, Class, Policy, classify, host_changes, install_time_changes};
 pub use compare::{Difference, discarded, overridden};
 pub use provenance::{Provenance, Winner};

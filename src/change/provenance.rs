@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::redact::option;
 use crate::document::Text;
 use crate::ignition::{content, v3};
 
@@ -57,12 +58,14 @@ impl Provenance {
             ("kernel argument", &config.kernel_arguments.should_exist),
             ("removed argument", &config.kernel_arguments.should_not_exist),
         ] {
-            list.iter().for_each(|argument| self.claim(("ignition argument", kind), argument, source, false));
+            list.iter().for_each(|argument| self.claim(("ignition argument", kind), &option(argument), source, false));
         }
     }
 
     pub fn add_kernel_arguments(&mut self, source: &str, arguments: &[Text]) {
-        arguments.iter().for_each(|argument| self.claim(("argument", "kernel argument"), argument, source, false));
+        arguments
+            .iter()
+            .for_each(|argument| self.claim(("argument", "kernel argument"), &option(argument), source, false));
     }
 
     pub fn add_file(&mut self, source: &str, path: &str) {

@@ -19,27 +19,26 @@ const PUBLIC_KEYS: &[&str] = &[
     "groups",
     "guid",
     "homeDir",
-    "kernelArguments",
     "kernelType",
     "label",
     "level",
+    "match",
     "name",
     "noProxy",
     "osImageURL",
     "path",
     "pin",
+    "pools",
     "primaryGroup",
     "shell",
-    "shouldExist",
-    "shouldNotExist",
     "target",
     "thumbprint",
     "typeGuid",
     "uuid",
     "version",
 ];
-/// mkfs and mount options can hold a password, but are public when they do not look it.
-const OPTION_KEYS: &[&str] = &["mountOptions", "openOptions", "options"];
+const OPTION_KEYS: &[&str] =
+    &["kernelArguments", "mountOptions", "openOptions", "options", "shouldExist", "shouldNotExist"];
 const URL_KEYS: &[&str] = &["httpProxy", "httpsProxy", "source", "url"];
 
 /// `key` is the name that `value` stands under.
@@ -59,10 +58,27 @@ pub fn unified(old: &str, new: &str, names: [&str; 2]) -> String {
     config.diff_lines(old, new).unified_diff().header(names[0], names[1]).to_string()
 }
 
+/// A kernel argument, or an option of mkfs or mount. It is public unless it looks as if it held a password.
+pub fn option(text: &str) -> String {
+    let lower = text.to_ascii_lowercase();
+    let secret = |part: &str| {
+        let (name, value) = part.split_once('=').unwrap_or((part, ""));
+        (!value.is_empty() || text.starts_with('-'))
+            && ["pass", "secret", "key", "cred", "token"].iter().any(|word| name.contains(word))
+            || value.split_once('@').is_some_and(|(user, _)| user.contains(':'))
+    };
+    match lower.split([' ', ',', '?', '&']).any(secret) {
+        true => text.split_once('=').map_or(String::new(), |(name, _)| format!("{name}=")) + &summary(text.as_bytes()),
+        false => text.into(),
+    }
+}
+
 fn text(key: &str, text: &str) -> String {
-    let suspect = || ["pass", "secret", "key", "cred"].iter().any(|word| text.to_ascii_lowercase().contains(word));
-    if PUBLIC_KEYS.contains(&key) || (OPTION_KEYS.contains(&key) && !suspect()) {
+    if PUBLIC_KEYS.contains(&key) {
         return text.into();
+    }
+    if OPTION_KEYS.contains(&key) {
+        return option(text);
     }
     if !URL_KEYS.contains(&key) {
         return summary(text.as_bytes());
@@ -86,6 +102,16 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_kernel_argument_is_public_unless_it_holds_a_password() {
+        for plain in ["nosmt", "iommu=pt", "iommu.passthrough", "console=ttyS0,115200", "--keep"] {
+            assert_eq!(option(plain), plain);
+        }
+        for secret in ["rd.iscsi.password=SECRET", "netroot=iscsi:me:SECRET@10.0.0.1::::a", "quiet a=b,token=SECRET"] {
+            assert!(!option(secret).contains("SECRET"), "{secret}");
+        }
+    }
 
     #[test]
     fn only_known_harmless_strings_survive() {

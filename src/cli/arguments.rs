@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::console::{Failure, read_input};
+use super::console::{self, Failure, read_input};
 use crate::Manifests;
 use crate::app::AdminAddress;
 use crate::certificate::{Certificate, read_bundle};
@@ -112,6 +112,11 @@ pub fn read_certificates(paths: &[PathBuf]) -> Result<Vec<Certificate>, Failure>
 pub fn read_pointer(path: &Path) -> Result<PointerFile, Failure> {
     let (name, bytes) = read_input(path)?;
     PointerFile::read(&name, &bytes).map_err(Failure::Findings)
+}
+
+/// For commands that go by the pointer's meaning, and so leave out what Ignition ignores.
+pub fn read_pointer_with_warnings(path: &Path) -> Result<PointerFile, Failure> {
+    read_pointer(path).inspect(|file| console::show(&file.warnings()))
 }
 
 /// A directory, one file of manifests, or `-`.

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::document::text::printable;
 use crate::document::{Diagnostic, json};
-use crate::files::{self, SECRET_MODE};
+use crate::files;
 
 const ERROR: Style = AnsiColor::Red.on_default().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
@@ -57,7 +57,7 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Outcome {
 /// To `--out`, or else to stdout.
 pub fn deliver(out: Option<&Path>, bytes: impl AsRef<[u8]>) -> Outcome {
     match out.filter(|path| *path != "-") {
-        Some(path) => Ok(files::write(path, bytes.as_ref(), SECRET_MODE)?),
+        Some(path) => Ok(files::write_secret(path, bytes.as_ref())?),
         None => print(bytes),
     }
 }

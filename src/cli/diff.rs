@@ -2,17 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::Args;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::console::{Console, Failure, Outcome, counted, read_input, table};
-use crate::change::{Change, Class, Policy, classify, redact};
+use super::arguments::TranslateFlags;
+use super::console::{self, Console, Failure, Outcome, counted, read_input, table};
+use crate::change::{Change, Class, Policy, classify, host_changes, redact};
 use crate::document::text::printable;
 use crate::document::{self, Findings, Node, Source, json};
 use crate::ignition::{Config, Spec, TranslateOptions, data_url, v3};
-use crate::resource::{MachineConfig, Settings, each_object};
+use crate::manifest::in_reading_order;
+use crate::resource::{HostConfig, MachineConfig, Settings, each_object};
+use crate::source::bootstrap;
 use crate::{Manifests, files};
 
 /// Show what a change does to running nodes, to new ones, and what OpenShift would block
@@ -34,10 +38,16 @@ pub struct Diff {
     /// Show file contents, unit text and keys, which may be secrets
     #[arg(long)]
     show_contents: bool,
+    #[command(flatten)]
+    translation: TranslateFlags,
 }
 
-/// By pool. A single config has none.
-type Side = BTreeMap<Option<String>, (v3::Config, Settings)>;
+#[derive(Default)]
+struct Side {
+    /// By pool. A single config has none.
+    configs: BTreeMap<Option<String>, (v3::Config, Settings)>,
+    hosts: Vec<Arc<HostConfig>>,
+}
 
 #[derive(Serialize)]
 struct Row {
@@ -55,20 +65,25 @@ struct Row {
 
 impl Diff {
     pub fn run(self, console: &Console) -> Outcome {
+        let (old, new) = (self.read(&self.old)?, self.read(&self.new)?);
         if self.old.is_dir() != self.new.is_dir() && self.pool.is_none() {
             return Err(Failure::Usage("to compare a directory with a file, pass --pool".into()));
         }
         let policy = self.policy.as_deref().map(read_policy).transpose()?.unwrap_or_default();
-        let (old, new) = (self.read(&self.old)?, self.read(&self.new)?);
         let mut rows = Vec::new();
-        for pool in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-            match (old.get(pool), new.get(pool)) {
+        for pool in old.configs.keys().chain(new.configs.keys()).collect::<BTreeSet<_>>() {
+            match (old.configs.get(pool), new.configs.get(pool)) {
                 (Some(old), Some(new)) => {
                     let changes = classify((&old.0, &old.1), (&new.0, &new.1), &policy);
                     rows.extend(changes.iter().map(|change| Row::of(pool.clone(), change, self.show_contents)));
                 }
                 (old, _) => rows.push(Row::of_pool(pool.clone(), if old.is_some() { "removed" } else { "added" })),
             }
+        }
+        if self.old.is_dir() && self.new.is_dir() {
+            rows.extend(
+                host_changes(&old.hosts, &new.hosts).iter().map(|change| Row::of(None, change, self.show_contents)),
+            );
         }
         let blocked = rows.iter().any(|row| row.class == Class::Blocked);
         console.report(&json!({"blocked": blocked, "changes": rows}), || text(&rows, self.show_contents))?;
@@ -77,21 +92,32 @@ impl Diff {
 
     fn read(&self, path: &Path) -> Result<Side, Failure> {
         if !path.is_dir() {
-            return Ok(Side::from([(None, read_config(path)?)]));
+            return Ok(Side {
+                configs: [(None, read_config(path, &self.translation.options())?)].into(),
+                ..Side::default()
+            });
+        }
+        if bootstrap::is_tree(path) {
+            return Err(
+                format!("{} is a rendered tree; compare the files in its machine-configs", files::shown(path)).into()
+            );
         }
         let manifests = Manifests::read(path)?;
-        let has_sources = |pool: &&str| manifests.set.render(pool).is_some_and(|outcome| !outcome.sources.is_empty());
-        let pools: Vec<_> =
-            self.pool.as_deref().map_or_else(|| manifests.pools().filter(has_sources).collect(), |only| vec![only]);
+        let pools = manifests.chosen_pools(self.pool.as_deref());
         if pools.is_empty() {
-            super::console::show(&manifests.check());
+            console::show(&manifests.check());
             return Err(format!("{} defines no pool", files::shown(path)).into());
         }
-        let rendered = pools.into_iter().map(|pool| {
-            let rendered = manifests.rendered(pool)?.0;
-            Ok((self.pool.is_none().then(|| pool.into()), (rendered.config, rendered.settings)))
-        });
-        rendered.collect()
+        let (mut side, mut warnings) = (Side::default(), Vec::new());
+        for pool in pools {
+            let (rendered, own) = manifests.rendered(pool)?;
+            side.configs.insert(self.pool.is_none().then(|| pool.into()), (rendered.config, rendered.settings));
+            warnings.extend(own);
+        }
+        console::show(&in_reading_order(warnings));
+        side.hosts = manifests.set.hosts.all().into();
+        side.hosts.retain(|host| self.pool.as_ref().is_none_or(|pool| host.applies_to(pool)));
+        Ok(side)
     }
 }
 
@@ -118,7 +144,7 @@ fn read_objects(path: &Path) -> Result<(Source, Vec<Node>), Failure> {
     Ok((source, objects))
 }
 
-fn read_config(path: &Path) -> Result<(v3::Config, Settings), Failure> {
+fn read_config(path: &Path, options: &TranslateOptions) -> Result<(v3::Config, Settings), Failure> {
     let (source, objects) = read_objects(path)?;
     let [object] = &objects[..] else {
         return Err(format!("{} must hold one config; put several in a directory", files::shown(path)).into());
@@ -130,20 +156,16 @@ fn read_config(path: &Path) -> Result<(v3::Config, Settings), Failure> {
         }
         "" => {
             let (config, mut findings) = Config::read(object);
-            (
-                (
-                    config.and_then(|config| config.into_v3(&TranslateOptions::default(), &mut findings)),
-                    Settings::default(),
-                ),
-                findings,
-            )
+            ((config.and_then(|config| config.into_v3(options, &mut findings)), Settings::default()), findings)
         }
         _ => return Err(format!("{} is neither a MachineConfig nor an Ignition config", files::shown(path)).into()),
     };
-    match findings.has_errors() {
-        true => Err(Failure::Findings(source.locate_all(object, &findings))),
-        false => Ok((read.0.unwrap_or_else(|| v3::Config::empty(Spec::V3_0)), read.1)),
+    let diagnostics = source.locate_all(object, &findings);
+    if findings.has_errors() {
+        return Err(Failure::Findings(diagnostics));
     }
+    console::show(&diagnostics);
+    Ok((read.0.unwrap_or_else(|| v3::Config::empty(Spec::V3_0)), read.1))
 }
 
 fn read_policy(path: &Path) -> Result<Policy, Failure> {

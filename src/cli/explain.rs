@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
-use super::arguments::{HostFlags, plain_name, reach_cluster, read_manifests, read_pointer};
+use super::arguments::{HostFlags, plain_name, reach_cluster, read_manifests, read_pointer_with_warnings};
 use super::console::{self, Console, Failure, Outcome, table};
 use crate::document::text::printable;
 use crate::inspect::explain::{Explanation, Question, explain};
 use crate::inspect::subject::Subject;
-use crate::source::bootstrap::{CONFIGS_DIR, POOLS_DIR};
+use crate::source::bootstrap::is_tree;
 use crate::source::directory::Directory;
 
 /// Show which config a pool serves and why, where each part comes from, and which specs can hold it
@@ -43,7 +43,7 @@ pub struct Explain {
 
 impl Explain {
     pub fn run(self, console: &Console) -> Outcome {
-        let pointer = self.pointer.as_deref().map(read_pointer).transpose()?.map(|file| file.pointer);
+        let pointer = self.pointer.as_deref().map(read_pointer_with_warnings).transpose()?.map(|file| file.pointer);
         let known: BTreeSet<_> = self.pool.iter().cloned().collect();
         let entry = pointer.as_ref().and_then(|pointer| pointer.server_entry(&known));
         let pool = self.pool.as_deref().or(entry.map(|entry| entry.pool));
@@ -60,7 +60,6 @@ impl Explain {
     }
 
     fn subject(&self, pool: &str) -> Result<Subject, Failure> {
-        let is_tree = |dir: &Path| [POOLS_DIR, CONFIGS_DIR].iter().all(|name| dir.join(name).is_dir());
         match &self.dir {
             None => super::block_on(async {
                 Ok(Subject::of_cluster(&reach_cluster(self.kubeconfig.as_deref()).await?, pool).await?)

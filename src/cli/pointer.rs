@@ -5,8 +5,11 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::arguments::{HostFlags, TranslateFlags, plain_name, read_certificates, read_pointer, served_spec};
+use super::arguments::{
+    HostFlags, TranslateFlags, plain_name, read_certificates, read_pointer, read_pointer_with_warnings, served_spec,
+};
 use super::console::{self, Console, Failure, Outcome, read_input};
+use crate::access::token::Keys;
 use crate::document::text::lenient;
 use crate::document::yaml;
 use crate::files::{self, SECRET_MODE};
@@ -143,6 +146,9 @@ impl Parts {
         let checked = url.as_deref().map(check_server_url).transpose();
         checked.map_err(|cause| Failure::Usage(format!("--url is unusable: {cause}")))?;
         let from_file = self.token_file.as_deref().map(read_input).transpose()?.map(|(_, bytes)| lenient(&bytes));
+        if from_file.as_ref().is_some_and(|text| Keys::parse(text.as_bytes()).is_ok()) {
+            return Err(Failure::Usage("--token-file holds signing keys; give it what `token new` prints".into()));
+        }
         let token = from_file.or(self.token.clone()).map(|token| token.trim().to_owned());
         if token.as_ref().is_some_and(|token| token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic())) {
             return Err(Failure::Usage("the token must be one word, as `token new` prints it".into()));
@@ -199,7 +205,7 @@ impl Update {
 
 impl Check {
     fn run(self, console: &Console) -> Outcome {
-        let pointer = read_pointer(&self.file)?.pointer;
+        let pointer = read_pointer_with_warnings(&self.file)?.pointer;
         let (announced, options) = (self.spec.unwrap_or(pointer.spec()), self.translation.options());
         let report = super::block_on(async { Ok(probe::check(&pointer, announced, &options).await) })?;
         if !console.wants_json() {
@@ -220,7 +226,7 @@ impl Check {
 
 impl Extract {
     fn run(self, console: &Console) -> Outcome {
-        let (file, ours) = (read_pointer(&self.file)?, read_certificates(&self.ca)?);
+        let (file, ours) = (read_pointer_with_warnings(&self.file)?, read_certificates(&self.ca)?);
         let name = self.name.unwrap_or_else(|| format!("99-{}-pointer", self.role));
         let extracted = pointer::extract(&file.pointer, (&name, &self.role), &ours, &self.translation.options());
         let (object, warnings) = extracted.map_err(|error| Failure::Findings(error.diagnostics(&file.inner)))?;

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
-use super::arguments::{HostFlags, TranslateFlags, read_manifests, read_pointer, served_spec};
+use super::arguments::{HostFlags, TranslateFlags, read_manifests, read_pointer_with_warnings, served_spec};
 use super::console::{self, Console, Failure, Outcome};
 use super::serving::NodeExtras;
 use crate::Manifests;
 use crate::document::{Diagnostic, Findings, json, yaml};
-use crate::files::{self, SECRET_MODE};
+use crate::files;
 use crate::ignition::{self, Config, Spec, TranslateOptions, v3};
 use crate::manifest::in_reading_order;
 use crate::pointer::{self, PointerFile};
@@ -76,6 +76,17 @@ impl Render {
             return Err(Failure::Usage("--spec and --pointer go with --format ignition".into()));
         }
         let directory = self.extras.of(self.dir);
+        let absolute =
+            |path: &Path| std::fs::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or_default();
+        let within = self
+            .dest_dir
+            .as_ref()
+            .and_then(|base| Some(absolute(base).strip_prefix(absolute(&directory.root)).ok()?.to_owned()));
+        if within.is_some_and(|rest| !rest.iter().any(|part| part.as_encoded_bytes().starts_with(b"."))) {
+            return Err(Failure::Usage(
+                "--dest-dir must lie outside the manifests, or its files would be read as manifests".into(),
+            ));
+        }
         let manifests = read_manifests(&directory.root, &directory.ssh_keys()?)?;
         let pool = match (&self.dest_dir, &self.pool) {
             (Some(base), only) => return write_tree(&manifests, only.as_deref(), base, console),
@@ -90,7 +101,7 @@ impl Render {
             return console::deliver(self.out.as_deref(), text);
         }
         let input = outcome.input(manifests.set.additions(directory.kubeconfig()?))?;
-        let file = self.pointer.as_deref().map(read_pointer).transpose()?;
+        let file = self.pointer.as_deref().map(read_pointer_with_warnings).transpose()?;
         let entry = file.as_ref().and_then(|file| file.pointer.server_entry(&BTreeSet::from([pool.into()])));
         if hosts.is_empty() {
             hosts = entry.map(|entry| entry.hosts()).unwrap_or_default();
@@ -163,8 +174,7 @@ fn flattened(
 
 /// Nothing is written unless every pool renders, and a pool's file comes after the config that it names.
 fn write_tree(manifests: &Manifests, only: Option<&str>, base: &Path, console: &Console) -> Outcome {
-    let has_sources = |pool: &&str| manifests.set.render(pool).is_some_and(|outcome| !outcome.sources.is_empty());
-    let pools: Vec<_> = only.map_or_else(|| manifests.pools().filter(has_sources).collect(), |only| vec![only]);
+    let pools = manifests.chosen_pools(only);
     let (mut objects, mut diagnostics) =
         (vec![(base.join(CONTROLLER_CONFIG_FILE), controller_config(manifests))], Vec::new());
     for &pool in if pools.is_empty() { &["master"][..] } else { &pools } {
@@ -189,9 +199,12 @@ fn write_tree(manifests: &Manifests, only: Option<&str>, base: &Path, console: &
     console::show(&diagnostics);
     for (path, object) in &objects {
         path.parent().map(files::create_dir).transpose()?;
-        files::write(path, yaml::write(object).as_bytes(), SECRET_MODE)?;
+        files::write_secret(path, yaml::write(object).as_bytes())?;
     }
     console::warn("OpenShift's templates are not applied, so these nodes will not join an OpenShift cluster");
+    if !manifests.set.hosts.all().is_empty() {
+        console::warn("`bootstrap` serves no HostConfigs, so they are left out");
+    }
     let written: Vec<_> = objects.iter().map(|(path, _)| path.to_string_lossy()).collect();
     console.report(&json!({"written": written}), || written.join("\n") + "\n")
 }

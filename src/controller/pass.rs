@@ -58,12 +58,19 @@ pub struct Reconciler {
     cluster: Cluster,
     secrets: Kind,
     settings: Settings,
-    seen: Mutex<BTreeSet<String>>,
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+struct Memory {
+    /// The fingerprints of every bundle so far.
+    seen: BTreeSet<String>,
+    last_config_map: Vec<Certificate>,
 }
 
 impl Reconciler {
     pub fn new(cluster: Cluster, settings: Settings) -> Self {
-        Self { cluster, secrets: kind::SECRETS.within(&settings.namespace), settings, seen: Mutex::default() }
+        Self { cluster, secrets: kind::SECRETS.within(&settings.namespace), settings, memory: Mutex::default() }
     }
 
     /// The bundle is read after the Secrets. So a Secret that another controller has moved on to a newer
@@ -107,13 +114,16 @@ impl Reconciler {
     }
 
     async fn reconcile(&self, secret: &Secret, goal: &Goal) -> Result<Option<Outcome>, Failure> {
-        let managed = match goal.plan(secret) {
+        let mut managed = match goal.plan(secret) {
             Plan::NotOurs => return Ok(None),
             Plan::Skipped(why) => return Ok(Some(Outcome::new(secret, State::Skipped, why.into()))),
             Plan::Broken(cause) => return Ok(Some(Outcome::new(secret, State::Broken, cause))),
             Plan::Managed(managed) => *managed,
         };
         let changed = managed.old.as_ref().is_none_or(|old| old.text() != managed.new.text());
+        if changed && !secret.has_room_beside(&managed.new) {
+            managed.warnings.push("the previous value is not kept, since a Secret cannot hold both".into());
+        }
         let state = match changed {
             true => State::Updated,
             false if managed.fingerprints != secret.fingerprints => State::Recorded,
@@ -169,7 +179,7 @@ impl Reconciler {
     async fn bundle(&self) -> Result<(Vec<Certificate>, BTreeSet<String>), String> {
         let config_map =
             self.cluster.get(&kind::CONFIG_MAPS, BUNDLE_CONFIG_MAP).await.map_err(|failure| failure.message)?;
-        let (place, bytes) = match config_map {
+        let (place, bytes) = match &config_map {
             Some(map) => {
                 let binary = BASE64_STANDARD.decode(map.text_at(&["binaryData", "ca-bundle.crt"])).unwrap_or_default();
                 let bytes = [map.text_at(&["data", "ca-bundle.crt"]).as_bytes(), &binary].concat();
@@ -180,11 +190,18 @@ impl Reconciler {
                 (place, self.controller_config().await?.unwrap_or_default().root_ca)
             }
         };
-        let bundle =
+        let mut bundle =
             read_bundle(&bytes).map_err(|cause| format!("nothing is changed, since {place} is unusable: {cause}"))?;
-        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        seen.extend(bundle.iter().map(|certificate| certificate.fingerprint().to_owned()));
-        Ok((bundle, seen.clone()))
+        let mut memory = self.memory.lock().unwrap_or_else(PoisonError::into_inner);
+        match config_map {
+            Some(_) => memory.last_config_map = bundle.clone(),
+            // A ConfigMap that is deleted and made again must not retire the live CA in between.
+            None => bundle.extend(
+                memory.last_config_map.iter().filter(|held| !bundle.contains(held)).cloned().collect::<Vec<_>>(),
+            ),
+        }
+        memory.seen.extend(bundle.iter().map(|certificate| certificate.fingerprint().to_owned()));
+        Ok((bundle, memory.seen.clone()))
     }
 
     async fn controller_config(&self) -> Result<Option<ControllerConfig>, String> {

@@ -81,7 +81,12 @@ impl Goal {
             let edited = pointer.edit(&Edit { token, known_pools: self.pools.clone(), ..Edit::default() });
             pointer = edited.map_err(|error| error.to_string())?.pointer;
         }
-        let managed = self.follow(pointer, template.map_or(&[][..], |template| &template.fingerprints))?;
+        let mut managed = self.follow(pointer, template.map_or(&[][..], |template| &template.fingerprints))?;
+        if wants_token && template.is_some() && self.keys.is_none() {
+            managed
+                .warnings
+                .push("its template has a token, but without --token-key-file it gets none; add one".into());
+        }
         let from = template.map_or(String::new(), |template| format!(", from {}", template.name));
         Ok(Managed { old: None, changes: vec![format!("created for pool {pool}{from}")], ..managed })
     }
@@ -97,9 +102,16 @@ impl Goal {
     fn pointer_of(&self, secret: &Secret) -> Result<Option<Pointer>, String> {
         let bytes = secret.user_data().unwrap_or_default();
         let text = lenient(&bytes);
-        if !json::looks_like(&text)
-            || (json::parse(&text).is_ok() && !text.contains("config/") && !text.contains("config\\/"))
-        {
+        let names_a_pool = |text: &str| self.pools.iter().any(|pool| text.contains(&format!("/config/{pool}")));
+        let is_meant_as_ours = match json::parse(&text) {
+            Ok(root) => root.folded("ignition").is_some_and(|section| names_a_pool(&json::compact(&section.node))),
+            Err(_) if json::looks_like(&text) => !text.trim_start().starts_with("{{") || names_a_pool(&text),
+            Err(_) => {
+                let is_a_pools = secret.name.strip_suffix("-user-data").is_some_and(|pool| self.pools.contains(pool));
+                is_a_pools && !bytes.is_empty() && !text.starts_with('#')
+            }
+        };
+        if !is_meant_as_ours {
             return Ok(None);
         }
         let text = std::str::from_utf8(&bytes).or(Err("it is not UTF-8"))?;

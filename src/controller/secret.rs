@@ -13,6 +13,8 @@ const FINGERPRINTS: &str = "machineconfigserver.dev/ca-fingerprints";
 const OPT_OUT: &str = "machineconfigserver.dev/unmanaged";
 /// OpenShift's operator rewrites the Secrets that have this label.
 const OPERATORS: &str = "machineconfiguration.openshift.io/managed-ca-bundle-derived-from-configmap";
+/// The API's limit for a Secret's data.
+const MAX_BYTES: usize = 1 << 20;
 const PREVIOUS_SUFFIX: &str = ".previous";
 
 /// It has no `Debug`.
@@ -57,13 +59,19 @@ impl Secret {
         BASE64_STANDARD.decode(&**self.data.get(self.key?)?).ok()
     }
 
+    /// Whether the present value can be kept as well as `new`.
+    pub fn has_room_beside(&self, new: &Pointer) -> bool {
+        let kept = self.data.iter().filter(|(key, _)| !key.ends_with(PREVIOUS_SUFFIX));
+        kept.map(|(_, encoded)| encoded.len() / 4 * 3).sum::<usize>() + new.text().len() <= MAX_BYTES
+    }
+
     /// A merge patch that fails unless the Secret is still as it was read.
     pub fn patch(&self, new: Option<&Pointer>, fingerprints: &[String]) -> Value {
         let annotations = json!({FINGERPRINTS: fingerprints.join(",")});
         let mut patch = json!({"metadata": {"resourceVersion": self.version, "annotations": annotations}});
         if let (Some(new), Some(key)) = (new, self.key) {
             let previous = format!("{key}{PREVIOUS_SUFFIX}");
-            patch["data"] = json!({key: BASE64_STANDARD.encode(new.text()), previous: self.data.get(key)});
+            patch["data"] = json!({key: BASE64_STANDARD.encode(new.text()), previous: self.data.get(key).filter(|_| self.has_room_beside(new))});
         }
         patch
     }

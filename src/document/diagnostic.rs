@@ -118,13 +118,22 @@ pub struct Source {
     pub encoding: Encoding,
     damaged_at: Option<usize>,
     line_starts: OnceLock<Vec<usize>>,
+    /// How many characters precede each block of bytes, so that a column costs little in a one-line file.
+    letter_counts: OnceLock<Vec<usize>>,
 }
 
 impl Source {
     pub fn new(name: &str, bytes: &[u8]) -> Result<Self, Box<Diagnostic>> {
         let text::Decoded { text, encoding, damaged_at } =
             text::decode(bytes).map_err(|error| Diagnostic::of_file(Severity::Error, name, error.to_string()))?;
-        Ok(Self { name: name.into(), text, encoding, damaged_at, line_starts: OnceLock::new() })
+        Ok(Self {
+            name: name.into(),
+            text,
+            encoding,
+            damaged_at,
+            line_starts: OnceLock::new(),
+            letter_counts: OnceLock::new(),
+        })
     }
 
     /// Undecodable bytes: Go's JSON reader replaces them, and its YAML reader refuses them.
@@ -220,7 +229,7 @@ impl Source {
     pub fn at(&self, offset: usize, severity: Severity, message: &str) -> Diagnostic {
         let offset = self.text.floor_char_boundary(offset);
         let line = self.line_starts().partition_point(|start| *start <= offset);
-        let column = self.line_before(offset).chars().count() + 1;
+        let column = self.letters_before(offset) - self.letters_before(offset - self.line_before(offset).len()) + 1;
         Diagnostic { line, column, ..Diagnostic::of_file(severity, &self.name, message) }
     }
 
@@ -252,6 +261,20 @@ impl Source {
             true => before.replace('\t', " "),
             false => "… ".into(),
         }
+    }
+
+    fn letters_before(&self, offset: usize) -> usize {
+        const BLOCK: usize = 512;
+        let (bytes, letters) =
+            (self.text.as_bytes(), |bytes: &[u8]| bytes.iter().filter(|byte| **byte & 0xc0 != 0x80).count());
+        let counts = self.letter_counts.get_or_init(|| {
+            let totals = bytes.chunks(BLOCK).scan(0, |total, block| {
+                *total += letters(block);
+                Some(*total)
+            });
+            [0].into_iter().chain(totals).collect()
+        });
+        counts[offset / BLOCK] + letters(&bytes[offset - offset % BLOCK..offset])
     }
 
     fn line_before(&self, offset: usize) -> &str {

@@ -7,6 +7,7 @@ use hyper::{HeaderMap, Uri};
 use percent_encoding::percent_decode_str;
 
 use super::negotiate;
+use crate::access::token::Claims;
 use crate::document::text::printable;
 use crate::ignition::Spec;
 use crate::refusal::{Reason, Refusal};
@@ -60,7 +61,10 @@ impl<'a> Asked<'a> {
                 (_, kind) if value.trim().is_empty() && kind != Some(HostKind::Mac) => {}
                 (_, Some(kind)) => asked.add_host(kind, &value),
                 ("version", _) => version = version.or(Some(value)),
-                ("token", _) => asked.token = asked.token.or(Some(value)),
+                // The header may be meant for a gateway on the way.
+                ("token", _) => {
+                    asked.token = asked.token.filter(|held| Claims::unverified(held).is_some()).or(Some(value))
+                }
                 ("compress", _) if value.eq_ignore_ascii_case("gzip") => asked.compression = Compression::File,
                 _ => {}
             }

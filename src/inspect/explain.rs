@@ -114,6 +114,7 @@ impl Explanation {
             flattened.map_err(|error| self.warnings.push(format!("the pointer is left out: {error}"))).ok()?;
         self.overridden_in_pointer = flattened.overridden.iter().map(ToString::to_string).collect();
         self.warnings.extend(flattened.warnings.iter().cloned());
+        self.warnings.extend(flattened.spoilt.0.iter().map(|fault| format!("once merged with the pointer, {fault}")));
         Some(flattened)
     }
 }

@@ -28,7 +28,7 @@ pub struct ManifestFile {
     pub provisionings: Vec<Located<Provisioning>>,
     pub ssh_keys: Vec<Text>,
     /// Whether any document was of a kind that we read.
-    recognised: bool,
+    pub recognised: bool,
 }
 
 /// An object, where it stands, and what is wrong with it on its own.
@@ -78,18 +78,20 @@ impl<T> Located<T> {
 impl ManifestFile {
     /// Reads a file of a directory, where anything that is not ours is skipped.
     pub fn read(name: &str, bytes: &[u8]) -> Self {
-        Self::read_with(name, bytes, |source, node| {
-            let stray = node.get("ignition").map(|_| "this is a bare Ignition config, so it is skipped");
-            let stray = stray.or(node
-                .dig(&["spec", "config", "ignition"])
-                .filter(|_| node.get("kind").is_none())
-                .map(|_| "this has no `kind`, so it is skipped"));
+        let mut file = Self::read_with(name, bytes, |source, node| {
             let mut findings = Findings::default();
-            stray.map(|message| {
-                findings.warn(&At::Root, message).hint("make it a MachineConfig, with the config under `spec.config`")
-            });
+            why_skipped(node).map(|(message, hint)| findings.warn(&At::Root, message).hint(hint));
             source.locate_all(node, &findings)
-        })
+        });
+        file.diagnostics
+            .extend(bytes.is_empty().then(|| Diagnostic::of_file(Severity::Warning, name, "the file is empty")));
+        file
+    }
+
+    /// What stands in for a file that held objects and is now empty, as a failed redirection leaves it.
+    pub fn emptied(name: &str) -> Self {
+        let message = "the file has been emptied; delete it to remove its objects";
+        Self { recognised: true, ..Self::unreadable(Diagnostic::of_file(Severity::Error, name, message)) }
     }
 
     pub fn unreadable(diagnostic: Diagnostic) -> Self {
@@ -228,6 +230,28 @@ impl ManifestFile {
 fn locate<T>(source: &Arc<Source>, node: Node, read: impl FnOnce(&Node) -> (T, Findings)) -> Located<T> {
     let read = read(&node);
     Located::new(source, node, read)
+}
+
+/// For a document with no `kind` that was surely meant to be served.
+fn why_skipped(node: &Node) -> Option<(&'static str, &'static str)> {
+    let group = node.text_at(&["apiVersion"]).split('/').next().unwrap_or_default();
+    match () {
+        () if node.get("kind").is_some() => None,
+        () if node.get("variant").is_some() => {
+            Some(("this is a Butane config, so it is skipped", "run `butane` on it first"))
+        }
+        () if node.get("ignition").is_some() => Some((
+            "this is a bare Ignition config, so it is skipped",
+            "make it a MachineConfig, with the config under `spec.config`",
+        )),
+        () if node.dig(&["spec", "config", "ignition"]).is_some() || KINDS.iter().any(|(_, ours)| *ours == group) => {
+            Some((
+                "this has no `kind`, so it is skipped",
+                "add one, such as `kind: MachineConfig` or `kind: HostConfig`",
+            ))
+        }
+        () => None,
+    }
 }
 
 fn our_kind(node: &Node, findings: &mut Findings) -> Option<&'static str> {

@@ -1,6 +1,7 @@
 //! A set of manifest files as pools, hosts and keys, with every mistake located. It does no I/O.
 
 mod file;
+mod overrides;
 mod pool;
 
 use std::collections::{BTreeMap, HashMap};
@@ -54,6 +55,7 @@ impl ManifestSet {
             set.pools.entry(role.into()).or_insert_with(|| Pool::implied(role));
         }
         set.warn_of_unselected();
+        set.warn_of_misspelt_roles();
         set
     }
 
@@ -159,6 +161,20 @@ impl ManifestSet {
                 own.passwd.users.push(v3::User { name: "core".into(), ..Default::default() });
             }
             config.ignition = Some(crate::ignition::merge(vec![own, layer.clone()]));
+        }
+    }
+
+    /// Any role makes a pool, so nothing else would show the slip.
+    fn warn_of_misspelt_roles(&mut self) {
+        for Member { config, origin } in &self.configs {
+            let role = config.role().unwrap_or_default();
+            let is_slip = |usual: &&str| role != *usual && role.trim_end_matches('s').eq_ignore_ascii_case(usual);
+            if let (Some(usual), Some(origin)) = (["master", "worker"].into_iter().find(is_slip), origin) {
+                let (mut findings, message) =
+                    (Findings::default(), format!("the role `{role}` makes a pool of its own"));
+                let warning = findings.warn(&At::Root.key("metadata").key("labels"), message);
+                self.diagnostics.push(origin.locate(warning.hint(format!("did you mean `{usual}`?"))));
+            }
         }
     }
 

@@ -1,12 +1,13 @@
 //! Rendering one pool of a manifest set, with each finding traced back to a file.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::overrides::overrides;
 use super::{ManifestSet, Member};
 use crate::document::text::printable;
-use crate::document::{At, Diagnostic, Finding, Findings, Severity, Step, Text, json};
-use crate::ignition::{each, v3};
+use crate::document::{At, Diagnostic, Finding, Findings, Severity, Step, json};
+use crate::ignition::path::relative_to;
+use crate::ignition::v3;
 use crate::refusal::{Reason, Refusal};
 use crate::render::merged::{self, Rendered};
 use crate::render::{ADDED_PATHS, Additions, PoolInput};
@@ -80,8 +81,11 @@ fn reserved_paths(config: &v3::Config) -> Findings {
     let files = storage.files.iter().map(|file| ("files", &file.path));
     let links = storage.links.iter().map(|link| ("links", &link.path));
     let nodes = files.chain(links).chain(storage.directories.iter().map(|directory| ("directories", &directory.path)));
-    for (list, path) in nodes.filter(|(_, path)| ADDED_PATHS.contains(&&***path)) {
-        let message = "the server adds this path itself";
+    let in_the_way = |list: &str, path: &str| {
+        ADDED_PATHS.iter().any(|added| *added == path || (list != "directories" && relative_to(added, path).is_some()))
+    };
+    for (list, path) in nodes.filter(|(list, path)| in_the_way(list, path)) {
+        let message = "the server adds a file at or under this path";
         findings
             .error(&spec.key("config").key("storage").key(list).item(0, Some(path)).key("path"), message)
             .hint("remove the entry");
@@ -107,57 +111,4 @@ fn blame(pool: &str, members: &[&Member], mut finding: Finding) -> Diagnostic {
         Some(origin) => origin.locate(&finding),
         None => Diagnostic::of_file(Severity::Error, &format!("pool {pool}"), finding.to_string()),
     }
-}
-
-/// Warns wherever one MachineConfig replaces what another wrote.
-fn overrides(members: &[&Member]) -> Vec<Diagnostic> {
-    let mut files: HashMap<&Text, (&Member, &v3::Resource)> = HashMap::new();
-    let mut units: HashMap<&Text, (&Member, &Text)> = HashMap::new();
-    let mut diagnostics = Vec::new();
-    let spec = At::Root.key("spec");
-    let at = spec.key("config");
-    let (storage, systemd) = (at.key("storage"), at.key("systemd"));
-    let (files_at, units_at) = (storage.key("files"), systemd.key("units"));
-    for member in members {
-        let (Some(config), Some(origin)) = (&member.config.ignition, &member.origin) else {
-            continue;
-        };
-        let mut findings = Findings::default();
-        let warn = |findings: &mut Findings, at: &At<'_>, name: &str, earlier: &Member, hint: &str| {
-            let place =
-                earlier.origin.as_ref().map(|origin| origin.diagnostic(Severity::Warning, "").file).unwrap_or_default();
-            let (later, earlier) = (printable(&member.config.name), printable(&earlier.config.name));
-            findings.warn(at, format!("{later} overrides {} of {earlier} ({place})", printable(name))).hint(hint);
-        };
-        const LATER_WINS: &str = "the later name wins; remove one entry if that is not meant";
-        for (file, at) in each(&config.storage.files, &files_at).filter(|(file, _)| file.contents.source.is_some()) {
-            if let Some((earlier, contents)) = files
-                .insert(&file.path, (member, &file.contents))
-                .filter(|(_, contents)| contents.source != file.contents.source)
-            {
-                let stale_hash = contents.verification.hash.is_some() && file.contents.verification.hash.is_none();
-                let hint = if stale_hash {
-                    "it inherits the other's hash, so the boot will fail; give its own `verification.hash`"
-                } else {
-                    LATER_WINS
-                };
-                warn(&mut findings, &at.key("path"), &file.path, earlier, hint);
-            }
-        }
-        for (link, at) in each(&config.storage.links, &storage.key("links")) {
-            files
-                .remove(&link.path)
-                .inspect(|(earlier, _)| warn(&mut findings, &at.key("path"), &link.path, earlier, LATER_WINS));
-        }
-        for (unit, at) in each(&config.systemd.units, &units_at) {
-            let Some(contents) = &unit.contents else { continue };
-            if let Some((earlier, _)) =
-                units.insert(&unit.name, (member, contents)).filter(|(_, earlier)| *earlier != contents)
-            {
-                warn(&mut findings, &at.key("name"), &unit.name, earlier, LATER_WINS);
-            }
-        }
-        diagnostics.extend(findings.0.iter().map(|finding| origin.locate(finding)));
-    }
-    diagnostics
 }

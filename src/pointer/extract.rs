@@ -11,9 +11,6 @@ use crate::document::{Findings, Node};
 use crate::ignition::{self, Config, Spec, TranslateOptions};
 use crate::resource::{MCO_API_VERSION, MachineConfig, ROLE_LABEL};
 
-/// How OpenShift's installer, its operator and `serve` name the server's CA.
-const OWN_SUBJECTS: [&str; 2] = ["CN=root-ca", "machine-config-server"];
-
 /// Leaves out the server entry, with its token, and the server's CAs. Returns the object and warnings.
 pub fn extract(
     pointer: &Pointer,
@@ -22,14 +19,16 @@ pub fn extract(
     options: &TranslateOptions,
 ) -> Result<(Value, Vec<String>), Error> {
     let mut editor = pointer.editor.clone();
-    if let Some(entry) = pointer.server_entry(&BTreeSet::from([role.into()])) {
+    if let Some(entry) = pointer.sure_server_entry(&BTreeSet::from([role.into()]))? {
         editor.remove(&pointer.reference_path(entry.position))?;
     }
-    let rest = trust::remove(&Pointer::checked(editor)?, &own_fingerprints(pointer, ours))?;
+    let left_out = servers_cas(pointer, ours);
+    let rest = trust::remove(&Pointer::checked(editor)?, &left_out.iter().map(|ca| ca.fingerprint().into()).collect())?;
     let (config, mut warnings) = resolve_embedded(&rest, options)?;
-    let ignored =
-        ignition::decode(pointer.editor.root()).findings.0.into_iter().filter(|finding| finding.key.is_some());
-    warnings.extend(ignored.map(|finding| finding.to_string()));
+    let guessed = left_out.iter().filter(|_| ours.is_empty());
+    warnings.extend(
+        guessed.map(|ca| format!("{} is taken for the server's CA and left out; --ca decides", ca.summary.subject)),
+    );
 
     let mut findings = Findings::default();
     let spec = config.spec().max(if pointer.spec().is_v2() { Spec::V3_2 } else { Spec::V3_0 });
@@ -48,11 +47,15 @@ pub fn extract(
     Ok((object, warnings))
 }
 
-fn own_fingerprints(pointer: &Pointer, given: &[Certificate]) -> BTreeSet<String> {
-    let held = pointer.certificates();
-    let is_ours = |certificate: &&Certificate| match given {
-        [] => held.len() == 1 || OWN_SUBJECTS.iter().any(|name| certificate.summary.subject.contains(name)),
-        _ => given.contains(certificate),
-    };
-    held.iter().filter(is_ours).map(|certificate| certificate.fingerprint().into()).collect()
+/// Without `given`: the only one, or those named as OpenShift's installer, its operator and `serve` name theirs.
+fn servers_cas(pointer: &Pointer, given: &[Certificate]) -> Vec<Certificate> {
+    let mut held = pointer.certificates();
+    let is_named_so =
+        |part: &str| part == "CN=root-ca" || (part.starts_with("CN=") && part.contains("machine-config-server"));
+    match given {
+        [] if held.len() == 1 => {}
+        [] => held.retain(|certificate| certificate.summary.subject.split(", ").any(is_named_so)),
+        _ => held.retain(|certificate| given.contains(certificate)),
+    }
+    held
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::Pointer;
 use crate::document::{self, Diagnostic, Node, Severity, Source, json};
+use crate::ignition::Config;
 use crate::resource::{each_object, name_of};
 
 /// The Machine API's key, and Cluster API's.
@@ -46,6 +47,11 @@ impl PointerFile {
         }
         let pointer = Pointer::parse(&inner.text).map_err(|error| error.diagnostics(&inner))?;
         Ok(Self { pointer, inner, outer, form })
+    }
+
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        let root = self.pointer.editor.root();
+        self.inner.locate_all(root, &Config::read(root).1)
     }
 
     /// The file with `new` in its pointer's place. Ignition reads only UTF-8, so that is what a changed pointer is.

@@ -5,10 +5,10 @@ use std::mem::take;
 use super::lift::MAX_EMBEDDING;
 use super::{Error, Pointer, ServerEntry};
 use crate::change::{self, Difference};
-use crate::document::Findings;
+use crate::document::{At, Findings};
 use crate::ignition::content::Inflater;
 use crate::ignition::url::Url;
-use crate::ignition::{self, TranslateOptions, v3};
+use crate::ignition::{self, TranslateOptions, v3, validate};
 use crate::render::forget_replaced_contents;
 use crate::render::merged::compression_follows_source;
 
@@ -21,6 +21,8 @@ pub struct Flattened {
     pub above: Vec<v3::Config>,
     /// What the served config takes from the user.
     pub overridden: Vec<Difference>,
+    /// Served files that a node could not open, since they inherit the pointer's compression or hash.
+    pub spoilt: Findings,
     pub warnings: Vec<String>,
 }
 
@@ -42,7 +44,14 @@ pub fn flatten(
             "the server entry is a `replace`, so a node discards everything else in the pointer; use `merge`".into()
         }));
         let (beneath, warnings) = (v3::Config::empty(own.spec()), resolver.warnings);
-        return Ok(Flattened { config: served, beneath, above: Vec::new(), overridden, warnings });
+        return Ok(Flattened {
+            config: served,
+            beneath,
+            above: Vec::new(),
+            overridden,
+            spoilt: Findings::default(),
+            warnings,
+        });
     };
     if replacement.source.is_some() {
         return Err(Error::refused("its `replace` points elsewhere, so a node never asks this server"));
@@ -55,11 +64,13 @@ pub fn flatten(
     let above = above.collect::<Result<Vec<_>, _>>()?;
     let beneath = ignition::merge(beneath);
     let overridden = change::overridden(&beneath, &served);
+    let on_node = ignition::merge([vec![beneath.clone(), served.clone()], above.clone()].concat());
+    let spoilt = validate::contents(&on_node, &At::Root, &mut resolver.inflater);
     let mut base = beneath.clone();
     forget_replaced_contents(&mut base, &served);
     let mut config = ignition::merge([vec![base, compression_follows_source(served)], above.clone()].concat());
     config.storage.files.iter_mut().for_each(|file| _ = file.contents.compression.take_if(|name| name.is_empty()));
-    Ok(Flattened { config, beneath, above, overridden, warnings: resolver.warnings })
+    Ok(Flattened { config, beneath, above, overridden, spoilt, warnings: resolver.warnings })
 }
 
 /// The pointer alone, with its embedded references merged in and the remote ones kept.

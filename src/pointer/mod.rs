@@ -5,14 +5,16 @@ mod extract;
 mod file;
 mod flatten;
 mod lift;
+mod request;
 mod trust;
 
 use std::collections::BTreeSet;
 
-pub use entry::{ServerEntry, Token, check_server_url};
+pub use entry::{ServerEntry, check_server_url};
 pub use extract::extract;
 pub use file::PointerFile;
 pub use flatten::{Flattened, flatten};
+pub use request::Token;
 use serde_json::{Value, json};
 
 use crate::certificate::Certificate;
@@ -79,7 +81,7 @@ impl Pointer {
             Some(target) => lift::to_spec(self, target, &edit.translation, &mut warnings)?,
             None => self.clone(),
         };
-        pointer = entry::apply(pointer, edit, &mut warnings)?;
+        pointer = request::apply(pointer, edit, &mut warnings)?;
         pointer = trust::apply(pointer, edit)?;
         Ok(Edited { pointer, warnings })
     }

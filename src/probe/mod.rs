@@ -59,6 +59,9 @@ async fn boot(
     let entry = pointer.server_entry(&BTreeSet::new());
     let entry = entry.ok_or_else(|| Failure::new("NoServerEntry", "no reference's path ends in /config/<pool>"))?;
     report.url = Some(entry.url.redacted());
+    report.warnings.extend(
+        pointer.sure_server_entry(&BTreeSet::new()).err().map(|doubt| format!("{doubt}; the first is checked")),
+    );
     if *pointer.proxy() != v3::Proxy::default() {
         report.warnings.push("the pointer names a proxy, which this check does not go through".into());
     }
@@ -79,8 +82,9 @@ async fn boot(
             report.overridden = flattened.overridden.iter().map(ToString::to_string).collect();
             report.warnings.extend(flattened.warnings);
             let findings = Config::V3(flattened.config).validate();
-            if findings.has_errors() && !announced.is_v2() {
-                let detail = format!("the pointer and the served config do not fit together: {}", findings.summary());
+            // Spec 2 clients concatenate, so nothing clashes or is inherited.
+            if let Some(fault) = findings.errors().chain(&flattened.spoilt.0).next().filter(|_| !announced.is_v2()) {
+                let detail = format!("the pointer and the served config do not fit together: {fault}");
                 return Err(Failure::new("InvalidMerge", detail));
             }
         }

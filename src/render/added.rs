@@ -49,8 +49,10 @@ pub(super) fn add_files(config: &mut Config, input: &PoolInput, object: &Node) -
     }
     ours.extend(files.iter().map(|file| file.path.clone()));
     if let Some(path) = clash(config, &ours) {
-        let detail =
-            format!("{} holds {path}, which the server adds itself; remove it from the MachineConfig", input.name);
+        let detail = format!(
+            "{} holds {path}, at or under which the server adds a file; remove it from the MachineConfig",
+            input.name
+        );
         return Err(Reason::PathClash.because(detail));
     }
     config.storage.files.extend(files);

@@ -30,10 +30,7 @@ pub fn order(config: &MachineConfig) -> (bool, &str) {
 pub fn merge(pool: &str, configs: &[&MachineConfig], controller: &ControllerConfig) -> Result<Rendered, Findings> {
     let layers = configs.iter().filter_map(|config| config.ignition.clone()).map(compression_follows_source);
     let mut config = ignition::merge([v3::Config::empty(Spec::V3_5)].into_iter().chain(layers).collect());
-    for file in &mut config.storage.files {
-        file.contents.compression.take_if(|name| name.is_empty());
-        overwrite_by_default(file);
-    }
+    config.storage.files.iter_mut().for_each(overwrite_by_default);
     let settings = settings(configs, controller);
 
     let (mut findings, spec) = (Findings::default(), At::Root.key("spec"));
@@ -50,7 +47,8 @@ pub fn merge(pool: &str, configs: &[&MachineConfig], controller: &ControllerConf
     Ok(Rendered { name: format!("rendered-{pool}-{}", &hash[..32]), config, settings })
 }
 
-/// Ignition merges `compression` apart from `source`, so a plain file would inherit `gzip`.
+/// Ignition merges `compression` apart from `source`, so a plain file would inherit `gzip`,
+/// from an earlier MachineConfig or, on the node, from the pointer.
 pub fn compression_follows_source(mut config: v3::Config) -> v3::Config {
     for file in config.storage.files.iter_mut().filter(|file| file.contents.source.is_some()) {
         file.contents.compression.get_or_insert_default();

@@ -57,7 +57,7 @@ pub fn apply(pool: v3::Config, hosts: &[&HostConfig], added_paths: &[Text]) -> R
             |cause: &str| Reason::InvalidHostConfig.because(format!("HostConfig {} {cause}", printable(&host.name)));
         let overlay = host.overlay.as_ref().map_err(|cause| refuse(&format!("is invalid: {cause}")))?;
         if let Some(path) = added::clash(overlay, added_paths) {
-            return Err(refuse(&format!("holds {path}, which the server adds itself; remove it")));
+            return Err(refuse(&format!("holds {path}, at or under which the server adds a file; remove it")));
         }
         if let Some(what) = overridden(&layers[0], overlay).filter(|_| !host.allow_override) {
             let advice = "which the node's daemon would see as drift; set allowOverride to accept that";
@@ -68,7 +68,6 @@ pub fn apply(pool: v3::Config, hosts: &[&HostConfig], added_paths: &[Text]) -> R
     }
     let mut merged = ignition::merge(layers);
     for file in &mut merged.storage.files {
-        file.contents.compression.take_if(|name| name.is_empty());
         if hosts
             .iter()
             .flat_map(|host| &host.overlay)
@@ -92,6 +91,9 @@ pub fn apply(pool: v3::Config, hosts: &[&HostConfig], added_paths: &[Text]) -> R
 fn overridden(pool: &v3::Config, overlay: &v3::Config) -> Option<String> {
     if overlay.ignition.config.replace.source.is_some() {
         return Some("whole config".into());
+    }
+    if overlay.ignition.config.merge.iter().any(v3::Resource::is_inline) {
+        return Some("config with an embedded one".into());
     }
     let paths: HashSet<_> = overlay.node_paths().collect();
     if let Some(path) = pool.node_paths().find(|path| paths.contains(path)) {

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 
 use super::fields::Fields;
 use super::{HostId, HostKind};
-use crate::document::{Findings, Node, Severity, Text};
+use crate::document::{Data, Findings, Node, Severity, Text};
 use crate::ignition::{Config, Spec, TranslateOptions, v3};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -38,6 +38,9 @@ impl HostConfig {
             .into_iter()
             .flat_map(|kind| matching.list(kind.plural(), |text| HostId::new(kind, text)))
             .collect();
+        if matching.findings.has_errors() {
+            identities.extend(probably_meant(matching.node));
+        }
         identities.shrink_to_fit();
         let networks =
             matching.list("addresses", |text| network(text).ok_or("this is neither an IP address nor a CIDR"));
@@ -75,6 +78,25 @@ impl HostConfig {
     pub fn applies_to(&self, pool: &str) -> bool {
         self.pools.is_empty() || self.pools.iter().any(|listed| &**listed == pool)
     }
+}
+
+/// The hosts behind a singular key or an unquoted number. They should wait, and not boot without their overlay.
+fn probably_meant(matching: &Node) -> Vec<HostId> {
+    let mut meant = Vec::new();
+    for entry in matching.entries() {
+        let Some(kind) = HostKind::ALL.into_iter().find(|kind| entry.key.to_lowercase().starts_with(kind.as_str()))
+        else {
+            continue;
+        };
+        let values = entry.node.items().iter().chain([&entry.node]).filter_map(|node| match &node.data {
+            Data::Text(text) => Some(text.to_string()),
+            Data::Int(number) => Some(number.to_string()),
+            Data::Number(digits) => Some(digits.to_string()),
+            _ => None,
+        });
+        meant.extend(values.filter_map(|value| HostId::new(kind, &value).ok()));
+    }
+    meant
 }
 
 fn network(text: &str) -> Option<IpNet> {

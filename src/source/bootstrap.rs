@@ -99,6 +99,10 @@ impl Tree {
     }
 }
 
+pub fn is_tree(base: &Path) -> bool {
+    [POOLS_DIR, CONFIGS_DIR].iter().all(|name| base.join(name).is_dir()) && base.join(CONTROLLER_CONFIG_FILE).exists()
+}
+
 pub fn pool_file(base: &Path, pool: &str) -> PathBuf {
     base.join(POOLS_DIR).join(format!("{pool}.yaml"))
 }

@@ -77,6 +77,11 @@ impl Reader {
         for (path, stamp) in &scan.0 {
             let file = match self.0.get(path).filter(|(known, _)| Ok(*known) == *stamp) {
                 Some((_, file)) => file.clone(),
+                None if stamp.is_ok_and(|stamp| stamp.length == 0)
+                    && self.0.get(path).is_some_and(|(_, was)| was.recognised) =>
+                {
+                    Arc::new(ManifestFile::emptied(&path.to_string_lossy()))
+                }
                 None => Arc::new(read_file(path, stamp.is_ok())?),
             };
             kept.extend(stamp.ok().map(|stamp| (path.clone(), (stamp, file.clone()))));

@@ -110,7 +110,7 @@ impl CertificateDir {
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         let key = KeyPair::generate()?;
         let leaf = params.signed_by(&key, &issuer)?;
-        files::write(&self.key, key.serialize_pem().as_bytes(), SECRET_MODE)?;
+        files::write_secret(&self.key, key.serialize_pem().as_bytes())?;
         Ok(files::write(&self.chain, leaf.pem().as_bytes(), PUBLIC_MODE)?)
     }
 }

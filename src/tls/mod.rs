@@ -36,8 +36,12 @@ impl Identity {
             .map_err(|error| format!("the TLS profile is unusable: {error}"))?;
         let chain = chain.into_iter().map(|certificate| certificate.der.into()).collect();
         let mut config = builder.with_no_client_auth().with_single_cert(chain, key).map_err(|error| match error {
-            rustls::Error::InconsistentKeys(_) => format!("the key {key_name} does not belong to {chain_name}"),
-            rustls::Error::InvalidCertificate(cause) => format!("cannot use {chain_name}: {cause}"),
+            rustls::Error::InconsistentKeys(_) => {
+                format!("the key {key_name} does not belong to the first certificate of {chain_name}")
+            }
+            rustls::Error::InvalidCertificate(_) => {
+                format!("cannot use {chain_name}: it must be X.509 version 3, with a subjectAltName")
+            }
             _ => format!("cannot use {key_name}: it must be RSA of 2048 bits or more, ECDSA or Ed25519"),
         })?;
         // A node connects once, so resumption would only cost time and memory.

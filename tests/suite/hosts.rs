@@ -126,3 +126,18 @@ fn a_hosts_token_is_its_identity_and_opens_no_other() {
     );
     with_token(&server, "worker?hostname=open&hostname=closed", &of_pool).refused(403, "HostTokenRequired");
 }
+
+#[test]
+fn a_slip_in_a_host_config_never_boots_its_host_on_the_wrong_config() {
+    let embedded = json!({"ignition": {"version": "3.2.0", "config": {"merge": [{"source": "data:,%7B%7D"}]}}});
+    let objects = [
+        worker(""),
+        host_config("number", json!({"serials": [12345]}), with_files(&[])),
+        host_config("singular", json!({"hostname": "one"}), with_files(&[])),
+        setting(named("embedding"), "config", embedded),
+    ];
+    let (server, _manifests) = Server::of(&objects, &[]);
+    for query in ["serial=12345", "hostname=one", "hostname=embedding"] {
+        server.https.boot(&format!("worker?{query}"), "3.4.0").refused(500, "InvalidHostConfig");
+    }
+}

@@ -118,3 +118,33 @@ fn the_manual_and_the_version_are_there() {
     mcs(&["man", "--dest-dir", pages.root()]).ok();
     assert_has(&pages.read("machine-config-server-pointer-update.1"), &["retire"]);
 }
+
+#[test]
+fn diff_misses_no_change_of_meaning() {
+    let files = Folder::new();
+    let config = |spec: &str, mut rest: Value| {
+        rest["ignition"]["version"] = json!(spec);
+        rest
+    };
+    let sticky = json!({"storage": {"directories": [{"path": "/d", "mode": 0o1777}]}});
+    let order = |hosts: [&str; 2]| json!({"ignition": {"config": {"merge": hosts.map(|host| json!({"source": format!("https://{host}/")}))}}});
+    let label = |size: u32| json!({"storage": {"disks": [{"device": "/dev/a", "partitions": [{"label": "1", "sizeMiB": size}, {"number": 1}]}]}});
+    for (old, new, code, saying) in [
+        (config("3.5.0", sticky.clone()), config("3.6.0", sticky), 1, "0777 -> 1777"),
+        (config("3.5.0", order(["a", "b"])), config("3.5.0", order(["b", "a"])), 0, "ignition.config.merge"),
+        (config("3.5.0", label(1)), config("3.5.0", label(5)), 1, "1 -> 5"),
+        (config("3.2.0", json!({})), config("3.2.0", json!({"storge": {}})), 0, "did you mean `storage`"),
+    ] {
+        mcs(&["diff", &files.put("old", &old), &files.put("new", &new)]).exits(code, &[saying]);
+    }
+    let folders = ["one", "two"].map(|name| {
+        let folder = Folder::new();
+        folder.put(
+            "all.json",
+            &json!([worker(""), host_config("a", json!({"serials": ["1"]}), with_file("/etc/hostname", name))]),
+        );
+        folder
+    });
+    mcs(&["diff", folders[0].root(), folders[1].root()])
+        .exits(0, &["New nodes only", "hostConfigs[a].config.storage.files[/etc/hostname]"]);
+}

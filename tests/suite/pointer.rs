@@ -187,7 +187,7 @@ fn a_diff_shows_no_secret() {
 #[test]
 fn extracted_customisations_hold_nothing_of_the_servers() {
     let files = Folder::new();
-    let [(_, foreign)] = cas(&files);
+    let foreign = Ca::new("root-ca.example.com").pem;
     let mut pointer = stub("3.2.0", &format!("{URL}?token=hunter2"), &[&Ca::new("root-ca").pem, &foreign]);
     pointer["storage"] = with_file("/etc/own", "own")["storage"].take();
     let manifest = mcs(&["pointer", "extract", &files.put("p.ign", &pointer), "--role=worker"]).ok();
@@ -210,6 +210,8 @@ fn a_check_lists_what_the_pool_overrides() {
     let mut pointer = server.pointer("worker", &["--compress"]);
     pointer["storage"] = with_files(&[file("/etc/motd", "mine"), file("/etc/own", "")])["storage"].take();
     assert_eq!(check(&pointer)["overridden"], json!(["storage.files[/etc/motd].contents.source"]));
+    pointer["storage"]["files"][0]["contents"]["verification"] = json!({"hash": format!("sha256-{}", "0".repeat(64))});
+    assert_eq!(check(&pointer)["reason"], "InvalidMerge");
     let entry = pointer["ignition"]["config"]["merge"][0].take();
     pointer["ignition"]["config"] = json!({"replace": entry});
     assert_has(&check(&pointer).to_string(), &["/etc/own", "discards"]);
@@ -240,4 +242,22 @@ fn a_check_tells_the_failures_apart() {
     assert_eq!(check(&pointer)["ok"], true);
     drop(server);
     assert_eq!(check(&pointer)["reason"], "Unreachable");
+}
+
+#[test]
+fn a_gateways_bearer_token_stays_and_ours_still_counts() {
+    let (files, keys) = (Folder::new(), crate::tokens::KeyFile::new());
+    let (server, _manifests) = Server::of(&[worker("")], &keys.enforced());
+    let pointer = server.pointer("worker", &["--token=for-the-gateway"]);
+    let edited = update(&files, &pointer, &["--token", &keys.token("worker", &[])]).json();
+    assert!(edited.to_string().contains("Bearer for-the-gateway") && check(&edited)["ok"] == true);
+    update(&files, &edited, &["--url", &server.https.url("/config/master")]).exits(0, &["another pool"]);
+    update(&files, &pointer, &["--token-file", &keys.path]).exits(2, &["signing keys"]);
+}
+
+#[test]
+fn extract_does_not_guess_between_two_servers() {
+    let (files, mut pointer) = (Folder::new(), stub("3.2.0", "https://one/config/site", &[]));
+    pointer["ignition"]["config"]["merge"].as_array_mut().unwrap().push(json!({"source": "https://two/config/worker"}));
+    mcs(&["pointer", "extract", &files.put("p.ign", &pointer), "--role=infra"]).exits(1, &["several references"]);
 }

@@ -100,8 +100,11 @@ fn a_pointer_is_flattened_into_one_config_that_needs_no_server() {
     let embedded = format!("data:;base64,{}", crate::support::base64(with_file("/etc/late", "late").to_string()));
     pointer["ignition"]["config"] =
         json!({"merge": [{"source": "https://mcs:22623/config/worker"}, {"source": embedded}]});
-    let ran =
-        render(&folder, "worker", &["--pointer", &files.put("p.ign", &pointer), "--out", &files.path("flat.ign")]);
+    let ran = render(
+        &folder,
+        "worker",
+        &["--pointer", &files.put("p.ign", &pointer), "--out", &files.write("flat.ign", "was public")],
+    );
     assert_has(&ran.exits(0, &[]), &["overrides the pointer's storage.files[/etc/motd]"]);
     let flat: Value = serde_json::from_str(&files.read("flat.ign")).unwrap();
     assert_eq!((&flat["ignition"], files.mode("flat.ign")), (&json!({"version": "3.2.0"}), 0o600));
@@ -109,4 +112,32 @@ fn a_pointer_is_flattened_into_one_config_that_needs_no_server() {
         ["/etc/motd", "/etc/own", "/etc/late"].map(|path| contents(&flat, path).unwrap()),
         ["pool", "own", "late"]
     );
+}
+
+#[test]
+fn validate_finds_what_would_be_refused_skipped_or_overridden() {
+    let config = |name: &str, storage: Value, text: &str| {
+        let units = json!([{"name": "a.service", "dropins": [{"name": "a.conf", "contents": text}]}]);
+        machine_config(
+            name,
+            "worker",
+            json!({"ignition": {"version": "3.2.0"}, "storage": storage, "systemd": {"units": units}}),
+        )
+    };
+    let folder = folder_of(&[
+        config("a", json!({"files": [file("/one", "")], "links": [{"path": "/two", "target": "/x"}]}), "# a"),
+        config(
+            "b",
+            json!({"directories": [{"path": "/one"}], "files": [file("/two", ""), file("/etc/machine-config-daemon", "")]}),
+            "# b",
+        ),
+        machine_config("c", "Workers", with_files(&[])),
+        json!({"variant": "openshift"}),
+        json!({"apiVersion": format!("{MCO}/v1"), "Kind": "MachineConfigPool"}),
+    ]);
+    folder.write("empty.yaml", "");
+    let said = mcs(&["validate", folder.root()])
+        .exits(1, &["b overrides /one", "b overrides /two", "b overrides a.service.d/a.conf"]);
+    assert_has(&said, &["at or under", "did you mean `worker`", "Butane", "no `kind`", "is empty"]);
+    mcs(&["render", folder.root(), "--dest-dir", &folder.path("tree")]).exits(2, &["outside"]);
 }

@@ -49,9 +49,9 @@ fn a_change_is_served_and_a_broken_one_keeps_the_last_good_config() {
     manifests.put("0.json", &worker("second"));
     wait_until("the change", || motd(&server) == "second");
     let invalid = machine_config("10-motd", "worker", with_file("relative", "")).to_string();
-    for broken in ["{\"kind\": ", &invalid] {
+    for broken in ["{\"kind\": ", &invalid, ""] {
         manifests.write("0.json", broken);
-        wait_until("the report", || server.admin.get("/readyz", &[]).text().contains("0.json:1:"));
+        wait_until("the report", || server.admin.get("/readyz", &[]).text().contains("0.json:"));
         assert_eq!(motd(&server), "second");
         manifests.put("0.json", &worker("second"));
         wait_until("the recovery", || server.admin.get("/readyz", &[]).text() == "ready\n");

@@ -122,3 +122,23 @@ fn a_merge_answers_in_its_newest_inputs_spec() {
     let old = files.put("old", &json!({"ignition": {"version": "2.3.0"}}));
     assert_eq!(mcs(&["merge", &old, &old]).json()["ignition"]["version"], "2.3.0");
 }
+
+#[test]
+fn repeated_spec_2_devices_and_units_are_replayed_in_order() {
+    let disk =
+        |wipe: bool, number: u32| json!({"device": "/dev/sdb", "wipeTable": wipe, "partitions": [{"number": number}]});
+    let filesystem = |format: &str| json!({"name": "data", "mount": {"device": "/dev/sdb2", "format": format, "wipeFilesystem": true}});
+    let old = json!({
+        "ignition": {"version": "2.3.0"},
+        "storage": {"disks": [disk(false, 1), disk(true, 2), disk(false, 3)], "filesystems": [filesystem("ext4"), filesystem("xfs")]},
+        "systemd": {"units": [{"name": "a.service", "enable": true}, {"name": "a.service", "enabled": false}]},
+    });
+    let ran = piped(&["translate", "-", "--to=3.4", "--filesystem=dta=/var/data"], old);
+    assert_has(&ran.stderr, &["the other way", "`dta`"]);
+    let storage = &ran.json()["storage"];
+    assert_eq!(
+        storage["disks"],
+        json!([{"device": "/dev/sdb", "wipeTable": true, "partitions": [{"number": 2}, {"number": 3}]}])
+    );
+    assert_eq!(storage["filesystems"], json!([{"device": "/dev/sdb2", "format": "xfs", "wipeFilesystem": true}]));
+}

@@ -54,7 +54,18 @@ pub fn translate(config: Config, target: Spec, options: &TranslateOptions, findi
     let translated = match config {
         Config::V3(config) => from_v3(config, target, findings),
         Config::V2(config) if target.is_v2() => Config::V2(within_v2(config, target, findings)),
-        Config::V2(config) => from_v3(up_to_v3::translate(config, options, findings), target, findings),
+        Config::V2(config) => {
+            let is_declared =
+                |name: &&String| config.storage.filesystems.iter().any(|declared| *declared.name == ***name);
+            for name in
+                options.mounts.keys().filter(|name| !is_declared(name) && !config.storage.filesystems.is_empty())
+            {
+                let message =
+                    format!("a mount is given for `{}`, but no filesystem has that name", name.escape_debug());
+                findings.warn(&At::Root.key("storage").key("filesystems"), message);
+            }
+            from_v3(up_to_v3::translate(config, options, findings), target, findings)
+        }
     };
     // Values that the target lacks, such as a URL scheme or a format, show up here.
     if !findings.has_errors() {

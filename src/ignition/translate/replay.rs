@@ -1,7 +1,7 @@
 //! Spec 2 allows repeated entries and applies them in turn. Spec 3 allows one of each, so the
 //! repeats are folded into the entry that leaves the machine in the same state.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::mem::take;
 
 use indexmap::IndexMap;
@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use crate::document::{At, Findings, Text};
 use crate::ignition::merge::Merge;
 use crate::ignition::schema::Item;
-use crate::ignition::v3::{Config, File, Storage, User};
+use crate::ignition::v3::{Config, Disk, File, Storage, Unit, User};
 
 pub fn fold_repeats(config: &mut Config, keep_earlier_keys: bool, findings: &mut Findings) {
     let ignition = &mut config.ignition;
@@ -18,6 +18,9 @@ pub fn fold_repeats(config: &mut Config, keep_earlier_keys: bool, findings: &mut
     overlay_repeats(&mut ignition.proxy.no_proxy);
     nodes(&mut config.storage, findings);
 
+    devices(&mut config.storage);
+
+    warn_of_reversals(&config.systemd.units, findings);
     overlay_repeats(&mut config.systemd.units);
     config.systemd.units.iter_mut().for_each(|unit| overlay_repeats(&mut unit.dropins));
 
@@ -35,6 +38,42 @@ pub fn fold_repeats(config: &mut Config, keep_earlier_keys: bool, findings: &mut
 /// Each later entry changes only the fields that it sets.
 fn overlay_repeats<T: Item + Merge>(list: &mut Vec<T>) {
     *list = Merge::merge(vec![take(list)]);
+}
+
+/// A repeat that one entry cannot express stays, and validation refuses it.
+fn devices(storage: &mut Storage) {
+    let mut disks: IndexMap<Text, Disk> = IndexMap::new();
+    for mut disk in take(&mut storage.disks) {
+        match disks.get_mut(&disk.device).filter(|_| disk.wipe_table != Some(true)) {
+            Some(earlier) if *earlier == disk => {}
+            Some(earlier) => earlier.partitions.append(&mut disk.partitions),
+            None => _ = disks.insert(disk.device.clone(), disk),
+        }
+    }
+    storage.disks = disks.into_values().collect();
+    let mut positions = HashMap::new();
+    for filesystem in take(&mut storage.filesystems) {
+        let position =
+            *positions.entry((filesystem.device.clone(), filesystem.path.clone())).or_insert(storage.filesystems.len());
+        match storage.filesystems.get_mut(position) {
+            Some(earlier) if *earlier == filesystem || filesystem.wipe_filesystem == Some(true) => {
+                *earlier = filesystem
+            }
+            _ => storage.filesystems.push(filesystem),
+        }
+    }
+}
+
+fn warn_of_reversals(units: &[Unit], findings: &mut Findings) {
+    let mut first = HashMap::new();
+    for (index, unit) in units.iter().enumerate().filter(|(_, unit)| unit.enabled.is_some()) {
+        if *first.entry(&unit.name).or_insert(unit.enabled) != unit.enabled {
+            let message = "an earlier entry enables or disables this unit the other way; the last one now decides";
+            findings
+                .warn(&At::Root.key("systemd").key("units").item(index, Some(&unit.name)), message)
+                .hint("keep one");
+        }
+    }
 }
 
 fn forget_replaced_lists(users: &mut [User], findings: &mut Findings) {

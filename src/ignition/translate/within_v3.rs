@@ -99,7 +99,7 @@ fn inflate(resource: &mut Resource, inflater: &mut Inflater, at: &At<'_>, findin
         return;
     }
     match inflater.open(resource) {
-        Ok(bytes) => (resource.source, resource.compression) = (Some(data_url::encode(&bytes).into()), None),
+        Ok(bytes) => (resource.source, resource.compression) = (Some(data_url::encode(&bytes).into()), Some("".into())),
         Err(error) => _ = findings.error(&at.key("source"), error.to_string()),
     }
 }

@@ -19,8 +19,12 @@ fn a_node_boots_from_the_example_and_keeps_its_own_files() {
     let server = Server::start(&["serve", &in_repository("deploy/example")]);
     for flags in [&["--spec=3.0"][..], &["--spec=3.3", "--compress"]] {
         let mut pointer = server.pointer("worker", flags);
-        pointer["storage"] = with_file("/etc/own", "own")["storage"].take();
+        let packed =
+            json!({"source": format!("data:;base64,{}", crate::support::base64(gzip(b"mine"))), "compression": "gzip"});
+        pointer["storage"] =
+            json!({"files": [file("/etc/own", "own"), {"path": "/etc/chrony.conf", "contents": packed}]});
         let node = Node::boot(&pointer);
+        assert_has(&node.read("/etc/chrony.conf"), &["iburst"]);
         assert_eq!(node.read("/etc/ssh/sshd_config.d/40-keys-only.conf"), "PasswordAuthentication no\n");
         assert_eq!(
             (node.mode("/etc/ssh/sshd_config.d/40-keys-only.conf"), node.read("/etc/own")),

@@ -230,3 +230,24 @@ fn a_stored_annotation_still_says_what_to_retire() {
         assert_eq!(decoded(&secret(&plane, name), "userData"), stub("3.2.0", URL, &[&new]));
     }
 }
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn a_huge_stub_strangers_and_a_deleted_bundle_do_not_upset_a_rotation() {
+    let (plane, old, new) = (ControlPlane::start(), Ca::new("old").pem, Ca::new("new").pem);
+    add_pool(&plane, "worker", "a");
+    let mut huge = stub("3.1.0", URL, &[&old]);
+    huge["x-padding"] = json!("x".repeat(600_000));
+    plane.apply(&user_data("worker-user-data", &huge.to_string()));
+    plane.apply(&user_data("settings", r#"{"path": "/etc/config/worker"}"#));
+    plane.apply(&user_data("template", "{{ .Value }} #cloud-config"));
+    plane.apply(&ca_bundle(&new));
+    once(&plane, &[]).exits(0, &["previous value is not kept"]);
+
+    let (_daemon, admin) = controller(&plane.admin_kubeconfig(), &[]);
+    wait_until("the first pass", || admin.get("/readyz", &[]).status == 200);
+    let root = Ca::new("root").pem;
+    plane.apply(&controller_config("", &root));
+    plane.delete(&ca_bundle(""));
+    wait_for_pointer(&plane, "worker-user-data", |pointer| bundles(pointer) == [&*old, &new, &root]);
+}
