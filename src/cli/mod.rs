@@ -9,6 +9,7 @@ mod greeting;
 mod manual;
 mod pointer;
 mod render;
+mod render_tree;
 mod server_flags;
 mod serving;
 mod sync;

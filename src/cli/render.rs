@@ -2,23 +2,20 @@
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use serde_json::{Value, json};
 
 use super::arguments::{HostFlags, TranslateFlags, read_manifests, read_pointer_with_warnings, served_spec};
 use super::console::{self, Console, Failure, Outcome};
+use super::render_tree;
 use super::serving::NodeExtras;
 use crate::Manifests;
-use crate::document::{Diagnostic, Findings, json, yaml};
-use crate::files;
+use crate::document::{Findings, json, yaml};
 use crate::ignition::{self, Config, Spec, TranslateOptions, v3};
-use crate::manifest::in_reading_order;
 use crate::pointer::{self, PointerFile};
 use crate::render::{Encoding, NodeConfig};
-use crate::resource::{ControllerConfig, HostConfig, HostId, MCO_API_VERSION};
-use crate::source::bootstrap::{CONFIGS_DIR, CONTROLLER_CONFIG_FILE, pool_file};
+use crate::resource::{HostConfig, HostId};
 
 /// Print what a node gets from a directory of manifests, or write a tree for `bootstrap`
 #[derive(Args)]
@@ -76,20 +73,11 @@ impl Render {
             return Err(Failure::Usage("--spec and --pointer go with --format ignition".into()));
         }
         let directory = self.extras.of(self.dir);
-        let absolute =
-            |path: &Path| std::fs::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or_default();
-        let within = self
-            .dest_dir
-            .as_ref()
-            .and_then(|base| Some(absolute(base).strip_prefix(absolute(&directory.root)).ok()?.to_owned()));
-        if within.is_some_and(|rest| !rest.iter().any(|part| part.as_encoded_bytes().starts_with(b"."))) {
-            return Err(Failure::Usage(
-                "--dest-dir must lie outside the manifests, or its files would be read as manifests".into(),
-            ));
-        }
         let manifests = read_manifests(&directory.root, &directory.ssh_keys()?)?;
         let pool = match (&self.dest_dir, &self.pool) {
-            (Some(base), only) => return write_tree(&manifests, only.as_deref(), base, console),
+            (Some(base), only) => {
+                return render_tree::write(&manifests, &directory.root, only.as_deref(), base, console);
+            }
             (None, pool) => pool.as_deref().unwrap_or_default(),
         };
         let (outcome, warnings) = manifests.outcome(pool)?;
@@ -170,49 +158,4 @@ fn flattened(
         console::warn(format!("the pointer's spec {first} cannot hold the result, so it is in {spec}"));
         Ok(text)
     })
-}
-
-/// Nothing is written unless every pool renders, and a pool's file comes after the config that it names.
-fn write_tree(manifests: &Manifests, only: Option<&str>, base: &Path, console: &Console) -> Outcome {
-    let pools = manifests.chosen_pools(only);
-    let (mut objects, mut diagnostics) =
-        (vec![(base.join(CONTROLLER_CONFIG_FILE), controller_config(manifests))], Vec::new());
-    for &pool in if pools.is_empty() { &["master"][..] } else { &pools } {
-        match manifests.rendered(pool) {
-            Err(error) => diagnostics.extend_from_slice(error.diagnostics()),
-            Ok((rendered, warnings)) => {
-                diagnostics.extend(warnings);
-                let configuration = json!({"configuration": {"name": rendered.name}});
-                let object = json!({
-                    "apiVersion": MCO_API_VERSION, "kind": "MachineConfigPool", "metadata": {"name": pool},
-                    "spec": configuration, "status": configuration,
-                });
-                objects.push((base.join(CONFIGS_DIR).join(format!("{}.yaml", rendered.name)), rendered.to_object()));
-                objects.push((pool_file(base, pool), object));
-            }
-        }
-    }
-    let diagnostics = in_reading_order(diagnostics);
-    if diagnostics.iter().any(Diagnostic::is_error) {
-        return Err(Failure::Findings(diagnostics));
-    }
-    console::show(&diagnostics);
-    for (path, object) in &objects {
-        path.parent().map(files::create_dir).transpose()?;
-        files::write_secret(path, yaml::write(object).as_bytes())?;
-    }
-    console::warn("OpenShift's templates are not applied, so these nodes will not join an OpenShift cluster");
-    if !manifests.set.hosts.all().is_empty() {
-        console::warn("`bootstrap` serves no HostConfigs, so they are left out");
-    }
-    let written: Vec<_> = objects.iter().map(|(path, _)| path.to_string_lossy()).collect();
-    console.report(&json!({"written": written}), || written.join("\n") + "\n")
-}
-
-/// `bootstrap` waits for one, so a directory without gets an empty one.
-fn controller_config(manifests: &Manifests) -> Value {
-    let empty = json!({
-        "apiVersion": MCO_API_VERSION, "kind": "ControllerConfig", "metadata": {"name": ControllerConfig::NAME}, "spec": {},
-    });
-    manifests.set.controller_config().map_or(empty, |own| own.node.to_value())
 }

@@ -10,6 +10,8 @@ use crate::document::{Diagnostic, Severity};
 use crate::files::{self, Stamp};
 use crate::manifest::ManifestFile;
 
+/// In a subfolder, it says that the files there were rendered from the manifests and are not among them.
+pub const SKIP_MARKER: &str = ".rendered";
 /// Past this many entries the path is surely not the one that was meant.
 const MAX_ENTRIES: usize = 100_000;
 
@@ -53,6 +55,7 @@ impl Walk {
             match fs::metadata(&path) {
                 Ok(found) if !(found.is_dir() || found.is_file() && is_manifest(&path)) => {}
                 Ok(found) if !self.seen.insert(Stamp::from(&found).inode) => {}
+                Ok(found) if found.is_dir() && path.join(SKIP_MARKER).exists() => {}
                 Ok(found) if found.is_dir() => self.folder(&path)?,
                 Ok(found) => self.found.push((path, Ok(Stamp::from(&found)))),
                 Err(error) if is_manifest(&path) => self.found.push((path, Err(error.kind()))),

@@ -139,5 +139,11 @@ fn validate_finds_what_would_be_refused_skipped_or_overridden() {
     let said = mcs(&["validate", folder.root()])
         .exits(1, &["b overrides /one", "b overrides /two", "b overrides a.service.d/a.conf"]);
     assert_has(&said, &["at or under", "did you mean `worker`", "Butane", "no `kind`", "is empty"]);
-    mcs(&["render", folder.root(), "--dest-dir", &folder.path("tree")]).exits(2, &["outside"]);
+}
+
+#[test]
+fn a_tree_that_is_rendered_into_the_directory_is_not_read_back() {
+    let folder = folder_of(&[worker("")]);
+    let write_tree = || mcs(&["render", folder.root(), "--dest-dir", &folder.path("tree")]).ok();
+    assert_eq!(write_tree(), write_tree());
 }
