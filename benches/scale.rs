@@ -33,7 +33,7 @@ fn main() {
 /// The whole command, on YAML files that each hold two stock files and a unit.
 fn render() {
     let stock = stock_config(1, 1);
-    let [small, large] = [200, 2000].map(|count| {
+    let folders = [200, 2000].map(|count| {
         let folder = Folder::new();
         for index in 0..count {
             let mut files = [index, index + 20].map(|pick| stock["storage"]["files"][pick % 44].clone());
@@ -46,9 +46,12 @@ fn render() {
                 serde_saphyr::to_string(&machine_config(&format!("{index}"), "worker", config)).unwrap(),
             );
         }
-        let runs: Vec<_> = (0..9).map(|_| timed_render(&folder)).collect();
-        (median(runs.iter().map(|run| run.0)), median(runs.iter().map(|run| run.1)))
+        folder
     });
+    // The sizes take turns, so that a slow moment falls on both.
+    let runs: Vec<_> = (0..15).map(|_| folders.each_ref().map(timed_render)).collect();
+    let [small, large] =
+        [0, 1].map(|size| (median(runs.iter().map(|run| run[size].0)), median(runs.iter().map(|run| run[size].1))));
     target("milliseconds to render 200 MachineConfigs", small.0, 100.0);
     target("the time for 2,000 over that", large.0 / small.0, 11.0);
     target(&format!("the memory for 2,000 over the {:.0} MiB for 200", small.1), large.1 / small.1, 11.0);
