@@ -51,7 +51,7 @@ impl ControlPlane {
     pub fn start() -> Self {
         let plane = Self::bare();
         plane.install_crds();
-        plane.apply(&controller_config("kubelet CA", ""));
+        plane.apply(&controller_config("kubelet CA", "root CA"));
         plane
     }
 
@@ -138,13 +138,15 @@ impl ControlPlane {
         run(command(&asset("kubectl"), &[&own, arguments].concat()), b"")
     }
 
-    /// Creates the object, or patches it into the one that exists. Its status too.
+    /// Creates the object, or replaces the one that exists. Its status too.
     #[track_caller]
     pub fn apply(&self, object: &Value) {
         let (path, body) = (path_of(object), object.to_string());
         let mut answer = self.call(&format!("POST {}", path.rsplit_once('/').unwrap().0), &body);
         if answer.status == 409 {
-            answer = self.call(&format!("PATCH {path}"), &body);
+            let mut newer = object.clone();
+            newer["metadata"]["resourceVersion"] = self.get(object).json()["metadata"]["resourceVersion"].take();
+            answer = self.replace(&newer);
         }
         answer.json();
         if let Some(status) = object.get("status") {

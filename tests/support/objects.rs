@@ -71,7 +71,7 @@ pub fn provisioning(interface: &str, range: &str) -> Value {
 pub fn write_tree(tree: &Folder, config: Value) -> [String; 3] {
     tree.put("machine-configs/rendered-master-1.yaml", &rendered("rendered-master-1", config));
     tree.put("machine-pools/master.yaml", &pool("master", "rendered-master-2", "rendered-master-1", 3));
-    tree.put("controller-config/machine-config-controller.yaml", &controller_config("kubelet CA", ""));
+    tree.put("controller-config/machine-config-controller.yaml", &controller_config("kubelet CA", "root CA"));
     let kubeconfig = tree.write("kubeconfig", "the kubeconfig");
     ["bootstrap".into(), format!("--server-basedir={}", tree.root()), format!("--bootstrap-kubeconfig={kubeconfig}")]
 }

@@ -62,7 +62,7 @@ fn under_openshifts_role_nodes_boot_and_every_input_is_followed() {
     let metadata = json!({"name": "kubeconfig-data", "namespace": MCO_NAMESPACE});
     plane.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "binaryData": {"ca-bundle.crt": base64("new CA")}}));
     wait_for_file(&server, "worker", KUBECONFIG, &base64("new CA"));
-    plane.apply(&controller_config("rotated", ""));
+    plane.apply(&controller_config("rotated", "root CA"));
     wait_for_file(&server, "worker", "/etc/kubernetes/kubelet-ca.crt", "rotated");
 
     plane.apply(&rendered("rendered-broken", with_file("relative", "")));
@@ -71,7 +71,7 @@ fn under_openshifts_role_nodes_boot_and_every_input_is_followed() {
     assert_eq!(server.https.boot("worker", "3.4.0").status, 200);
     plane.delete(&pool("broken", "", "", 0));
     wait_for_refusal(&server, "broken", "PoolNotYetKnown");
-    plane.delete(&controller_config("", ""));
+    plane.delete(&controller_config("kubelet CA", "root CA"));
     wait_for_refusal(&server, "worker", "ControllerConfigMissing");
     assert!(!server.daemon.log().contains("node-token"));
 }
@@ -124,7 +124,7 @@ fn a_missing_crd_or_permission_is_named_and_is_picked_up_later() {
     plane.install_crds();
     says(&plane.serve(&plane.account_with("powerless", json!([])), &[]), "(MachineConfigPool): it is forbidden");
 
-    plane.apply(&controller_config("", ""));
+    plane.apply(&controller_config("kubelet CA", "root CA"));
     add_pool(&plane, "worker", "a");
     wait_until("the first snapshot", || server.https.get("/healthz", &[]).status == 200);
     server.https.boot("worker", "3.4.0").refused(503, "ProvisioningUnavailable");

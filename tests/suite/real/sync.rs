@@ -114,7 +114,7 @@ fn what_is_not_ours_or_needs_no_change_is_not_written() {
         once(&plane, &[]).exits(1, &["nothing is changed"]);
     }
     plane.delete(&ca_bundle(""));
-    plane.apply(&controller_config("", &new));
+    plane.apply(&controller_config("kubelet CA", &new));
     assert!(
         !once(&plane, &["--dry-run"]).exits(1, &["would be updated", "+ ", "CN=new", "broken"]).contains("hunter2")
     );
@@ -247,7 +247,7 @@ fn a_huge_stub_strangers_and_a_deleted_bundle_do_not_upset_a_rotation() {
     let (_daemon, admin) = controller(&plane.admin_kubeconfig(), &[]);
     wait_until("the first pass", || admin.get("/readyz", &[]).status == 200);
     let root = Ca::new("root").pem;
-    plane.apply(&controller_config("", &root));
+    plane.apply(&controller_config("kubelet CA", &root));
     plane.delete(&ca_bundle(""));
     wait_for_pointer(&plane, "worker-user-data", |pointer| bundles(pointer) == [&*old, &new, &root]);
 }
