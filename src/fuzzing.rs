@@ -1,4 +1,4 @@
-//! What must hold for any input. `cargo fuzz` looks for inputs, and the test below keeps those that it found.
+//! What must hold for any input. `cargo fuzz` looks for inputs, and one that fails belongs in the test below.
 
 use crate::document::json;
 use crate::http::negotiate;
