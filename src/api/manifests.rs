@@ -80,7 +80,7 @@ impl Manifests {
 
     /// The one pool asked for, or else all that select something.
     pub(crate) fn chosen_pools<'a>(&'a self, only: Option<&'a str>) -> Vec<&'a str> {
-        let has_sources = |pool: &&str| self.set.render(pool).is_some_and(|outcome| !outcome.sources.is_empty());
+        let has_sources = |pool: &&str| self.set.selects_anything(pool);
         only.map_or_else(|| self.pools().filter(has_sources).collect(), |only| vec![only])
     }
 

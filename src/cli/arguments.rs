@@ -1,6 +1,6 @@
 //! Flags and values that several commands share.
 
-use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -77,6 +77,10 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
 pub fn token_lifetime(text: &str) -> Result<Duration, &'static str> {
     let sensible = Duration::from_secs(1)..=Duration::from_hours(100 * 365 * 24);
     Some(duration(text)?).filter(|lifetime| sensible.contains(lifetime)).ok_or("expected 1s to 36500d")
+}
+
+pub fn address(text: &str) -> Result<IpAddr, &'static str> {
+    text.trim_start_matches('[').trim_end_matches(']').parse().or(Err("expected an IP address, such as 0.0.0.0 or ::"))
 }
 
 pub fn admin_address(text: &str) -> Result<AdminAddress, &'static str> {

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
 
-use crate::document::text::printable;
+use crate::document::text::printable_words;
 use crate::document::{Diagnostic, json};
 use crate::files;
 
@@ -100,7 +100,7 @@ pub fn conclude(outcome: Outcome) -> ExitCode {
 
 /// Columns as wide as their widest cell. The last one is ragged.
 pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let safe = |cell: String| cell.split(' ').map(printable).collect::<Vec<_>>().join(" ");
+    let safe = |cell: String| printable_words(&cell);
     let rows: Vec<_> = [heading.map(str::to_owned)].into_iter().chain(rows).map(|row| row.map(safe)).collect();
     let widths: [_; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));

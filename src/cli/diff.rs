@@ -12,10 +12,10 @@ use super::arguments::TranslateFlags;
 use super::console::{self, Console, Failure, Outcome, counted, read_input, table};
 use crate::change::{Change, Class, Policy, classify, host_changes, redact};
 use crate::document::text::printable;
-use crate::document::{self, Findings, Node, Source, json};
+use crate::document::{Findings, Node, Source, json};
 use crate::ignition::{Config, Spec, TranslateOptions, data_url, v3};
 use crate::manifest::in_reading_order;
-use crate::resource::{HostConfig, MachineConfig, Settings, each_object};
+use crate::resource::{HostConfig, MachineConfig, Settings, objects};
 use crate::source::bootstrap;
 use crate::{Manifests, files};
 
@@ -137,10 +137,8 @@ impl Row {
 
 fn read_objects(path: &Path) -> Result<(Source, Vec<Node>), Failure> {
     let (name, bytes) = read_input(path)?;
-    let (source, mut objects) = (Source::new(&name, &bytes)?, Vec::new());
-    let read =
-        document::each_document(&source.text, |document| each_object(document, &mut |object| objects.push(object)));
-    read.map_err(|error| Box::new(source.syntax_error(&error)))?;
+    let source = Source::new(&name, &bytes)?;
+    let objects = objects(&source.text).map_err(|error| Box::new(source.syntax_error(&error)))?;
     Ok((source, objects))
 }
 

@@ -10,12 +10,11 @@ use super::arguments::{HostFlags, TranslateFlags, read_manifests, read_pointer_w
 use super::console::{self, Console, Failure, Outcome};
 use super::render_tree;
 use super::serving::NodeExtras;
-use crate::Manifests;
 use crate::document::{Findings, json, yaml};
 use crate::ignition::{self, Config, Spec, TranslateOptions, v3};
 use crate::pointer::{self, PointerFile};
-use crate::render::{Encoding, NodeConfig};
-use crate::resource::{HostConfig, HostId};
+use crate::render::{Encoding, NodeConfig, unmatched_hosts};
+use crate::resource::HostConfig;
 
 /// Print what a node gets from a directory of manifests, or write a tree for `bootstrap`
 #[derive(Args)]
@@ -94,7 +93,8 @@ impl Render {
         if hosts.is_empty() {
             hosts = entry.map(|entry| entry.hosts()).unwrap_or_default();
         }
-        let overlays = overlays(&manifests, pool, &hosts, self.address);
+        let overlays = manifests.set.hosts.matching(pool, &hosts, self.address);
+        unmatched_hosts(&hosts, &overlays).iter().for_each(console::warn);
         let own = overlays.iter().flat_map(|host| &host.overlay).map(v3::Config::spec);
         let spec = self.spec.unwrap_or(own.fold(rendered.config.spec(), Spec::max));
         let is_plain = file.is_none() && overlays.is_empty();
@@ -106,18 +106,6 @@ impl Render {
         text.push(b'\n');
         console::deliver(self.out.as_deref(), text)
     }
-}
-
-fn overlays<'a>(
-    manifests: &'a Manifests,
-    pool: &str,
-    hosts: &[HostId],
-    address: Option<IpAddr>,
-) -> Vec<&'a HostConfig> {
-    let overlays = manifests.set.hosts.matching(pool, hosts, address);
-    let unmatched = hosts.iter().filter(|host| !overlays.iter().any(|overlay| overlay.identities.contains(host)));
-    unmatched.for_each(|host| console::warn(format!("no HostConfig matches {host}")));
-    overlays
 }
 
 /// Without `asked`, in the pointer's spec or else the oldest newer one that can hold the result.

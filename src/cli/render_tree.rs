@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::console::{self, Console, Failure, Outcome};
+use super::serving::NO_TEMPLATES;
 use crate::Manifests;
 use crate::document::{Diagnostic, yaml};
 use crate::files::{self, PUBLIC_MODE};
@@ -46,7 +47,7 @@ pub fn write(manifests: &Manifests, origin: &Path, only: Option<&str>, base: &Pa
         path.parent().map(files::create_dir).transpose()?;
         files::write_secret(path, yaml::write(object).as_bytes())?;
     }
-    console::warn("OpenShift's templates are not applied, so these nodes will not join an OpenShift cluster");
+    console::warn(NO_TEMPLATES);
     if !manifests.set.hosts.all().is_empty() {
         console::warn("`bootstrap` serves no HostConfigs, so they are left out");
     }

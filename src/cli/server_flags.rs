@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{Arg, ArgMatches, Args, FromArgMatches};
 
-use super::arguments::{admin_address, duration, plain_name};
+use super::arguments::{address, admin_address, duration, plain_name};
 use super::console::Failure;
 use crate::access::{Access, AuthMode};
 use crate::app::{AdminAddress, ProfileSource, Settings, TlsFiles};
@@ -226,10 +226,6 @@ fn port(text: &str) -> Result<Port, &'static str> {
     } else {
         text.parse().map(Some).map(Port).or(Err("expected 0 to 65535, or `off`"))
     }
-}
-
-fn address(text: &str) -> Result<IpAddr, &'static str> {
-    text.trim_start_matches('[').trim_end_matches(']').parse().or(Err("expected an IP address, such as 0.0.0.0 or ::"))
 }
 
 fn seconds(duration: Duration) -> String {

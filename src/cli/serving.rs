@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use tokio::sync::watch;
 
-use super::arguments::pair;
+use super::arguments::{address, pair};
 use super::console::{self, Console, Failure, Outcome};
 use super::greeting::Greeting;
 use super::server_flags::{Port, ServerFlags};
@@ -19,6 +19,8 @@ use crate::source::cluster;
 use crate::source::directory::{Directory, StartError};
 use crate::tls::authority::CertificateDir;
 
+pub const NO_TEMPLATES: &str =
+    "OpenShift's templates are not applied, so these nodes will not join an OpenShift cluster";
 /// A handshake takes under a millisecond, so a few threads outrun any site, and each one costs memory.
 const MAX_THREADS: usize = 8;
 
@@ -93,7 +95,7 @@ pub struct Bootstrap {
 impl NodeExtras {
     pub fn of(self, root: PathBuf) -> Directory {
         if self.node_kubeconfig.is_some() {
-            console::warn("OpenShift's templates are not applied, so these nodes will not join an OpenShift cluster");
+            console::warn(NO_TEMPLATES);
         }
         Directory { root, ssh_key_files: self.ssh_key, node_kubeconfig: self.node_kubeconfig, provisioning: None }
     }
@@ -190,7 +192,7 @@ fn certificate_names(mut names: Vec<String>, bound: Option<IpAddr>) -> Vec<Strin
 }
 
 fn certificate_name(text: &str) -> Result<String, &'static str> {
-    if let Ok(address) = text.trim_start_matches('[').trim_end_matches(']').parse::<IpAddr>() {
+    if let Ok(address) = address(text) {
         return Ok(address.to_string());
     }
     let name = text.trim_end_matches('.').to_ascii_lowercase();

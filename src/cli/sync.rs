@@ -77,7 +77,7 @@ fn report(outcomes: &[controller::Outcome], dry_run: bool, console: &Console) ->
     }
     console.report(&outcomes, || {
         let rows = outcomes.iter().map(|outcome| {
-            let pending = dry_run && matches!(outcome.state, State::Recorded | State::Updated | State::Created);
+            let pending = dry_run && State::WRITES.contains(&outcome.state);
             let state = format!("{}{}", if pending { "would be " } else { "" }, outcome.state.as_str());
             [outcome.secret.clone(), state, outcome.message.clone()]
         });

@@ -7,7 +7,6 @@ use tokio::sync::watch;
 use super::pass::{Outcome, State};
 use crate::metrics::Registry;
 
-const WRITES: [State; 3] = [State::Recorded, State::Updated, State::Created];
 const STANDING: [State; 4] = [State::Current, State::Skipped, State::Broken, State::Failed];
 
 pub struct Health {
@@ -25,7 +24,7 @@ pub struct Health {
 impl Health {
     pub fn new() -> prometheus::Result<Self> {
         let registry = Registry::of_process()?;
-        let actions = ("action", WRITES.map(State::as_str));
+        let actions = ("action", State::WRITES.map(State::as_str));
         let health = Self {
             last: watch::Sender::new(Err("the first pass has not finished".into())),
             secrets: registry.gauges(
@@ -64,7 +63,7 @@ impl Health {
             }
         };
         self.count_secrets(outcomes);
-        for outcome in outcomes.iter().filter(|outcome| WRITES.contains(&outcome.state)) {
+        for outcome in outcomes.iter().filter(|outcome| State::WRITES.contains(&outcome.state)) {
             self.writes.with_label_values(&[outcome.state.as_str()]).inc();
         }
         self.conflicts.inc_by(outcomes.iter().map(|outcome| outcome.conflicts).sum());
@@ -77,7 +76,8 @@ impl Health {
     }
 
     fn count_secrets(&self, outcomes: &[Outcome]) {
-        let standing = |outcome: &Outcome| if WRITES.contains(&outcome.state) { State::Current } else { outcome.state };
+        let standing =
+            |outcome: &Outcome| if State::WRITES.contains(&outcome.state) { State::Current } else { outcome.state };
         for state in STANDING {
             let count = outcomes.iter().filter(|outcome| standing(outcome) == state).count();
             self.secrets.with_label_values(&[state.as_str()]).set(count as i64);

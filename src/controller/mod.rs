@@ -18,9 +18,8 @@ use self::events::Announcer;
 use self::pass::Reconciler;
 use crate::access::token::Keys;
 use crate::cluster::{Cluster, Watches, kind};
-use crate::document::Node;
 use crate::ignition::Spec;
-use crate::resource::ControllerConfig;
+use crate::resource::{ControllerConfig, resource_version};
 
 const BUNDLE_CONFIG_MAP: &str = "machine-config-server-ca";
 /// Changes that come in a burst, our own writes among them, share one pass.
@@ -55,10 +54,9 @@ pub async fn once(cluster: Cluster, settings: Settings, keys: KeySource) -> Resu
 pub async fn run(cluster: Cluster, settings: Settings, mut keys: KeySource, health: &Health) {
     // The watches only say when to look. Each pass reads afresh.
     let mut watches = Watches::new(&cluster);
-    let version = |object: &Node| object.text_at(&["metadata", "resourceVersion"]).to_owned();
-    watches.add(kind::SECRETS.within(&settings.namespace).metadata(500), None, version);
+    watches.add(kind::SECRETS.within(&settings.namespace).metadata(500), None, resource_version);
     watches.add(kind::POOLS.metadata(500), None, |_| ());
-    watches.add(kind::CONFIG_MAPS.metadata(1), Some(BUNDLE_CONFIG_MAP), version);
+    watches.add(kind::CONFIG_MAPS.metadata(1), Some(BUNDLE_CONFIG_MAP), resource_version);
     watches.add(kind::CONTROLLER_CONFIGS, Some(ControllerConfig::NAME), |object| ControllerConfig::read(object).0);
     let mut changes = watches.changes.subscribe();
     let mut announcer = Announcer::new(&cluster, &settings.namespace);

@@ -229,6 +229,8 @@ impl Outcome {
 }
 
 impl State {
+    pub const WRITES: [Self; 3] = [Self::Recorded, Self::Updated, Self::Created];
+
     pub fn as_str(self) -> &'static str {
         ["current", "recorded", "updated", "created", "skipped", "broken", "failed"][self as usize]
     }

@@ -6,8 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::document::{Data, Node, Text};
-use crate::pointer::Pointer;
-use crate::resource::{annotation, name_of};
+use crate::pointer::{Pointer, SECRET_KEYS};
+use crate::resource::{annotation, name_of, resource_version};
 
 const FINGERPRINTS: &str = "machineconfigserver.dev/ca-fingerprints";
 const OPT_OUT: &str = "machineconfigserver.dev/unmanaged";
@@ -34,7 +34,7 @@ pub struct Secret {
 
 impl Secret {
     pub fn read(object: &Node) -> Self {
-        let key = ["userData", "value"].into_iter().find(|key| object.dig(&["data", key]).is_some());
+        let key = SECRET_KEYS.into_iter().find(|key| object.dig(&["data", key]).is_some());
         let entries = object.get("data").filter(|_| key.is_some()).into_iter().flat_map(Node::entries);
         let opted_out =
             object.dig(&["metadata", "annotations", OPT_OUT]).is_some() && annotation(object, OPT_OUT) != "false";
@@ -47,7 +47,7 @@ impl Secret {
         Self {
             name: name_of(object).into(),
             uid: object.text_at(&["metadata", "uid"]).into(),
-            version: object.text_at(&["metadata", "resourceVersion"]).into(),
+            version: resource_version(object),
             key,
             data: entries.filter_map(|entry| Some((entry.key.to_string(), entry.node.text()?.clone()))).collect(),
             fingerprints: recorded.map(Into::into).collect(),

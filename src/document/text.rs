@@ -94,6 +94,11 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
+/// As `printable`, for a whole sentence: only a word is cut short.
+pub fn printable_words(text: &str) -> String {
+    text.split(' ').map(printable).collect::<Vec<_>>().join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -11,7 +11,7 @@ use crate::document::{Findings, json};
 use crate::ignition::{Spec, TranslateOptions};
 use crate::pointer::{self, Flattened, Pointer};
 use crate::refusal::{Reason, Refusal};
-use crate::render::{Encoding, NodeConfig, merged};
+use crate::render::{Encoding, NodeConfig, merged, unmatched_hosts};
 use crate::resource::{ControllerConfig, HostConfig, HostId, MachineConfig};
 
 pub struct Question<'a> {
@@ -76,9 +76,7 @@ impl Explanation {
         let node = NodeConfig::build_for(input, Spec::served())?;
         let overlays = subject.hosts.matching(question.pool, &question.hosts, question.address);
         self.host_configs = overlays.iter().map(|overlay| overlay.name.to_string()).collect();
-        let unmatched =
-            question.hosts.iter().filter(|host| !overlays.iter().any(|overlay| overlay.identities.contains(host)));
-        self.warnings.extend(unmatched.map(|host| format!("no HostConfig matches {host}")));
+        self.warnings.extend(unmatched_hosts(&question.hosts, &overlays));
         node.check_overlays(&overlays)?;
         for &spec in Spec::served() {
             let refusal = node.body(Some(spec), &overlays, Encoding::Plain).err();

@@ -32,9 +32,12 @@ impl PoolOutcome<'_> {
 }
 
 impl ManifestSet {
+    pub fn selects_anything(&self, pool: &str) -> bool {
+        self.members(pool).is_some_and(|members| !members.is_empty())
+    }
+
     pub fn render(&self, pool: &str) -> Option<PoolOutcome<'_>> {
-        let selector = &self.pools.get(pool)?.machine_config_selector;
-        let members: Vec<_> = self.configs.iter().filter(|member| selector.selects(&member.config.labels)).collect();
+        let members = self.members(pool)?;
         let sources: Vec<_> = members.iter().map(|member| &member.config).collect();
         let mut diagnostics: Vec<_> =
             members.iter().flat_map(|member| &member.origin).flat_map(|origin| origin.diagnostics.clone()).collect();
@@ -52,6 +55,11 @@ impl ManifestSet {
             self.merge(pool, &members, &mut diagnostics)
         };
         Some(PoolOutcome { rendered, sources, has_invalid_source, diagnostics })
+    }
+
+    fn members(&self, pool: &str) -> Option<Vec<&Member>> {
+        let selector = &self.pools.get(pool)?.machine_config_selector;
+        Some(self.configs.iter().filter(|member| selector.selects(&member.config.labels)).collect())
     }
 
     fn merge(&self, pool: &str, members: &[&Member], diagnostics: &mut Vec<Diagnostic>) -> Result<Rendered, Refusal> {

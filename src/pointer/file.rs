@@ -8,10 +8,10 @@ use serde_json::Value;
 use super::Pointer;
 use crate::document::{self, Diagnostic, Node, Severity, Source, json};
 use crate::ignition::Config;
-use crate::resource::{each_object, name_of};
+use crate::resource::{name_of, objects};
 
 /// The Machine API's key, and Cluster API's.
-const SECRET_KEYS: [&str; 2] = ["userData", "value"];
+pub const SECRET_KEYS: [&str; 2] = ["userData", "value"];
 
 pub struct PointerFile {
     pub pointer: Pointer,
@@ -154,12 +154,6 @@ impl Slot {
             _ => None,
         }
     }
-}
-
-fn objects(text: &str) -> Result<Vec<Node>, document::SyntaxError> {
-    let mut all = Vec::new();
-    document::each_document(text, |document| each_object(document, &mut |object| all.push(object)))?;
-    Ok(all)
 }
 
 fn holds_json(bytes: &[u8]) -> bool {

@@ -10,7 +10,6 @@ use crate::ignition::content::Inflater;
 use crate::ignition::url::Url;
 use crate::ignition::{self, TranslateOptions, v3, validate};
 use crate::render::forget_replaced_contents;
-use crate::render::merged::compression_follows_source;
 
 pub struct Flattened {
     /// It may be invalid, as any merge may.
@@ -68,7 +67,7 @@ pub fn flatten(
     let spoilt = validate::contents(&on_node, &At::Root, &mut resolver.inflater);
     let mut base = beneath.clone();
     forget_replaced_contents(&mut base, &served);
-    let mut config = ignition::merge([vec![base, compression_follows_source(served)], above.clone()].concat());
+    let mut config = ignition::merge([vec![base, served], above.clone()].concat());
     config.storage.files.iter_mut().for_each(|file| _ = file.contents.compression.take_if(|name| name.is_empty()));
     Ok(Flattened { config, beneath, above, overridden, spoilt, warnings: resolver.warnings })
 }

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 
 pub use entry::{ServerEntry, check_server_url};
 pub use extract::extract;
-pub use file::PointerFile;
+pub use file::{PointerFile, SECRET_KEYS};
 pub use flatten::{Flattened, flatten};
 pub use request::Token;
 use serde_json::{Value, json};

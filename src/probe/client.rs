@@ -18,7 +18,7 @@ use tokio::time::timeout;
 
 use super::Failure;
 use super::verifier::Verifier;
-use crate::document::text::printable;
+use crate::document::text::printable_words;
 use crate::document::{MAX_BYTES, json};
 use crate::ignition::url::Url;
 use crate::ignition::{Spec, v3};
@@ -106,10 +106,7 @@ fn refusal(status: StatusCode, body: &[u8]) -> Failure {
     let fate = if status.is_server_error() { "a node would retry for ever" } else { "a node would give up" };
     let detail = match problem.text_at(&["detail"]) {
         "" => format!("the server answered {status}, and {fate}"),
-        detail => format!(
-            "the server answered {status}, and {fate}: {}",
-            detail.split(' ').map(printable).collect::<Vec<_>>().join(" ")
-        ),
+        detail => format!("the server answered {status}, and {fate}: {}", printable_words(detail)),
     };
     let reason = Some(problem.text_at(&["reason"])).filter(|reason| !reason.is_empty()).unwrap_or("HttpStatus");
     Failure { status: Some(status.as_u16()), ..Failure::new(reason, detail) }

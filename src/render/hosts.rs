@@ -47,6 +47,12 @@ impl HostIndex {
     }
 }
 
+/// A warning for each named host that none of `overlays` is for.
+pub fn unmatched_hosts(named: &[HostId], overlays: &[&HostConfig]) -> Vec<String> {
+    let unmatched = named.iter().filter(|host| !overlays.iter().any(|overlay| overlay.identities.contains(host)));
+    unmatched.map(|host| format!("no HostConfig matches {host}")).collect()
+}
+
 impl PartialEq for HostIndex {
     fn eq(&self, other: &Self) -> bool {
         let same = |(one, other): (&Arc<HostConfig>, _)| Arc::ptr_eq(one, other) || one == other;

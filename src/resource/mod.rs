@@ -19,7 +19,7 @@ pub use pool::Pool;
 pub use provisioning::{AddressRange, Provisioning};
 pub use selector::Labels;
 
-use crate::document::{Data, Entry, Node};
+use crate::document::{Data, Entry, Node, SyntaxError, each_document};
 
 pub const MCO_GROUP: &str = "machineconfiguration.openshift.io";
 pub const MCO_API_VERSION: &str = "machineconfiguration.openshift.io/v1";
@@ -40,6 +40,17 @@ pub fn is_plain_name(name: &str) -> bool {
     name.len() <= 253
         && name.starts_with(|first: char| first.is_ascii_alphanumeric())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
+}
+
+pub fn resource_version(object: &Node) -> String {
+    object.text_at(&["metadata", "resourceVersion"]).into()
+}
+
+/// Every object of every document, with lists opened.
+pub fn objects(text: &str) -> Result<Vec<Node>, SyntaxError> {
+    let mut all = Vec::new();
+    each_document(text, |document| each_object(document, &mut |object| all.push(object)))?;
+    Ok(all)
 }
 
 /// Hands over the document, or each item if it is a list.

@@ -10,10 +10,10 @@ use super::layering::{self, OsBuild, OsConfig, Registry};
 use super::{optional, required};
 use crate::cluster::{Cause, Cluster, Failure, Watched, Watches, kind};
 use crate::document::text::printable;
-use crate::document::{Node, Text, json};
+use crate::document::{Text, json};
 use crate::refusal::{Reason, Refusal};
 use crate::render::{Additions, PoolInput, Problem};
-use crate::resource::Pool;
+use crate::resource::{Pool, resource_version};
 
 /// How soon a failed fetch is tried again, and the registry's hosts are looked at.
 const RECHECK: Duration = Duration::from_secs(1);
@@ -166,8 +166,4 @@ impl Chooser {
             }
         }
     }
-}
-
-fn resource_version(object: &Node) -> String {
-    object.text_at(&["metadata", "resourceVersion"]).into()
 }
