@@ -1,10 +1,10 @@
 //! What must hold for any input. `cargo fuzz` looks for inputs, and one that fails belongs in the test below.
 
 use crate::document::json;
-use crate::http::negotiate;
 use crate::ignition::{data_url, unit_file};
-use crate::pointer::{Edit, Pointer, PointerFile, Token};
+use crate::pointer::edit::{Edit, Pointer, PointerFile, Token};
 use crate::resource::{HostId, HostKind};
+use crate::server::routes::negotiate;
 use crate::{Config, Manifests, Spec, TranslateOptions};
 
 /// Whatever is emitted is valid, and is read back as it was written.
@@ -58,9 +58,9 @@ pub fn accept(bytes: &[u8]) {
 
 /// A second edit changes nothing, the file reads back as the edited pointer, and the user's sections stay.
 pub fn pointer(bytes: &[u8]) {
-    static CAS: std::sync::LazyLock<Vec<crate::certificate::Certificate>> = std::sync::LazyLock::new(|| {
+    static CAS: std::sync::LazyLock<Vec<crate::pki::certificate::Certificate>> = std::sync::LazyLock::new(|| {
         let made = ["old", "new"].into_iter().flat_map(|name| rcgen::generate_simple_self_signed([name.into()]));
-        made.filter_map(|made| crate::certificate::Certificate::from_der(made.cert.der().to_vec())).collect()
+        made.filter_map(|made| crate::pki::certificate::Certificate::from_der(made.cert.der().to_vec())).collect()
     });
     let Ok(file) = PointerFile::read("input", bytes) else { return };
     let edits = [

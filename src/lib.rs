@@ -13,32 +13,26 @@
 //! # Ok::<(), machine_config_server::Error>(())
 //! ```
 
-mod access;
 mod api;
-mod app;
-mod cache;
-mod certificate;
-mod change;
+mod auth;
+mod butane;
 mod cli;
-mod cluster;
-mod controller;
 mod document;
-mod files;
+mod fs;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
-mod http;
 mod ignition;
 mod inspect;
-mod logging;
+mod k8s;
 mod manifest;
-mod metrics;
+mod pki;
 mod pointer;
-mod probe;
 mod refusal;
 mod render;
 mod resource;
+mod server;
 mod source;
-mod tls;
+mod telemetry;
 
 pub use api::{Config, Error, Manifests, validate};
 pub use cli::run;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Error;
-use crate::document::{Diagnostic, Findings, Node, Source, json};
+use crate::document::{Diagnostic, Element, Findings, Source, json};
 use crate::ignition::{self, Spec, TranslateOptions};
 
 /// A valid Ignition config. Its `Debug` shows no contents, since configs hold secrets.
@@ -14,7 +14,7 @@ pub struct Config {
     warnings: Vec<Diagnostic>,
     name: String,
     /// The text that it was read from, to place later findings in.
-    origin: Option<Arc<(Source, Node)>>,
+    origin: Option<Arc<(Source, Element)>>,
 }
 
 impl Config {

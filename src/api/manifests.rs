@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Config, Error};
 use crate::document::text::printable;
 use crate::document::{Diagnostic, Text, json};
-use crate::files::shown;
+use crate::fs::shown;
 use crate::ignition::Spec;
 use crate::manifest::{ManifestFile, ManifestSet, PoolOutcome, in_reading_order};
 use crate::render::NodeConfig;

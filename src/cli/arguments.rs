@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::console::{self, Failure, read_input};
+use super::console::{self, CommandError, read_input};
 use crate::Manifests;
-use crate::app::AdminAddress;
-use crate::certificate::{Certificate, read_bundle};
-use crate::cluster::Cluster;
 use crate::document::Text;
 use crate::ignition::{Spec, TranslateOptions};
-use crate::pointer::PointerFile;
+use crate::k8s::Cluster;
+use crate::pki::certificate::{Certificate, read_bundle};
+use crate::pointer::edit::PointerFile;
 use crate::resource::{HostId, HostKind, is_plain_name};
+use crate::server::AdminAddress;
 
 #[derive(Args)]
 #[command(next_help_heading = "Naming a host")]
@@ -104,7 +104,7 @@ fn mount(text: &str) -> Result<(String, String), &'static str> {
     Ok((name.into(), path.into()))
 }
 
-pub fn read_certificates(paths: &[PathBuf]) -> Result<Vec<Certificate>, Failure> {
+pub fn read_certificates(paths: &[PathBuf]) -> Result<Vec<Certificate>, CommandError> {
     let mut all = Vec::new();
     for path in paths {
         let (name, bytes) = read_input(path)?;
@@ -113,18 +113,18 @@ pub fn read_certificates(paths: &[PathBuf]) -> Result<Vec<Certificate>, Failure>
     Ok(all)
 }
 
-pub fn read_pointer(path: &Path) -> Result<PointerFile, Failure> {
+pub fn read_pointer(path: &Path) -> Result<PointerFile, CommandError> {
     let (name, bytes) = read_input(path)?;
-    PointerFile::read(&name, &bytes).map_err(Failure::Findings)
+    PointerFile::read(&name, &bytes).map_err(CommandError::Findings)
 }
 
 /// For commands that go by the pointer's meaning, and so leave out what Ignition ignores.
-pub fn read_pointer_with_warnings(path: &Path) -> Result<PointerFile, Failure> {
+pub fn read_pointer_with_warnings(path: &Path) -> Result<PointerFile, CommandError> {
     read_pointer(path).inspect(|file| console::show(&file.warnings()))
 }
 
 /// A directory, one file of manifests, or `-`.
-pub fn read_manifests(path: &Path, ssh_keys: &[Text]) -> Result<Manifests, Failure> {
+pub fn read_manifests(path: &Path, ssh_keys: &[Text]) -> Result<Manifests, CommandError> {
     if path.is_dir() {
         return Ok(Manifests::read_with_keys(path, ssh_keys)?);
     }
@@ -133,7 +133,7 @@ pub fn read_manifests(path: &Path, ssh_keys: &[Text]) -> Result<Manifests, Failu
 }
 
 /// Fails within seconds if the API does not answer.
-pub async fn reach_cluster(kubeconfig: Option<&Path>) -> Result<Cluster, Failure> {
+pub async fn reach_cluster(kubeconfig: Option<&Path>) -> Result<Cluster, CommandError> {
     let cluster = Cluster::new(kubeconfig).await?;
     cluster.probe().await?;
     Ok(cluster)

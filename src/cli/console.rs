@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::document::text::printable_words;
 use crate::document::{Diagnostic, json};
-use crate::files;
+use crate::fs;
 
 const ERROR: Style = AnsiColor::Red.on_default().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
@@ -25,9 +25,9 @@ pub struct Console {
     pub format: Format,
 }
 
-pub type Outcome = Result<(), Failure>;
+pub type Outcome = Result<(), CommandError>;
 
-pub enum Failure {
+pub enum CommandError {
     Usage(String),
     Message(String),
     Findings(Vec<Diagnostic>),
@@ -57,17 +57,17 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Outcome {
 /// To `--out`, or else to stdout.
 pub fn deliver(out: Option<&Path>, bytes: impl AsRef<[u8]>) -> Outcome {
     match out.filter(|path| *path != "-") {
-        Some(path) => Ok(files::write_secret(path, bytes.as_ref())?),
+        Some(path) => Ok(fs::write_secret(path, bytes.as_ref())?),
         None => print(bytes),
     }
 }
 
 /// The name for findings, and the bytes. `-` is stdin.
-pub fn read_input(path: &Path) -> Result<(String, Vec<u8>), Failure> {
+pub fn read_input(path: &Path) -> Result<(String, Vec<u8>), CommandError> {
     if path != "-" {
-        return Ok((path.to_string_lossy().into(), files::read(path)?));
+        return Ok((path.to_string_lossy().into(), fs::read(path)?));
     }
-    let bytes = files::read_limited(io::stdin().lock()).map_err(|error| format!("cannot read stdin: {error}"))?;
+    let bytes = fs::read_limited(io::stdin().lock()).map_err(|error| format!("cannot read stdin: {error}"))?;
     Ok(("<stdin>".into(), bytes))
 }
 
@@ -91,11 +91,11 @@ pub fn conclude(outcome: Outcome) -> ExitCode {
     let error = |message: &str| _ = writeln!(anstream::stderr(), "{ERROR}error{ERROR:#}: {message}");
     match &outcome {
         Ok(()) => return ExitCode::SUCCESS,
-        Err(Failure::Usage(message) | Failure::Message(message)) => error(message),
-        Err(Failure::Findings(diagnostics)) => show(diagnostics),
-        Err(Failure::Reported) => {}
+        Err(CommandError::Usage(message) | CommandError::Message(message)) => error(message),
+        Err(CommandError::Findings(diagnostics)) => show(diagnostics),
+        Err(CommandError::Reported) => {}
     }
-    ExitCode::from(if matches!(outcome, Err(Failure::Usage(_))) { 2 } else { 1 })
+    ExitCode::from(if matches!(outcome, Err(CommandError::Usage(_))) { 2 } else { 1 })
 }
 
 /// Columns as wide as their widest cell. The last one is ragged.
@@ -113,38 +113,38 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-impl From<String> for Failure {
+impl From<String> for CommandError {
     fn from(message: String) -> Self {
         Self::Message(message)
     }
 }
 
-impl From<io::Error> for Failure {
+impl From<io::Error> for CommandError {
     fn from(error: io::Error) -> Self {
         Self::Message(error.to_string())
     }
 }
 
-impl From<crate::Error> for Failure {
+impl From<crate::Error> for CommandError {
     fn from(error: crate::Error) -> Self {
         Self::Findings(error.diagnostics().into())
     }
 }
 
-impl From<Box<Diagnostic>> for Failure {
+impl From<Box<Diagnostic>> for CommandError {
     fn from(diagnostic: Box<Diagnostic>) -> Self {
         Self::Findings(vec![*diagnostic])
     }
 }
 
-impl From<crate::refusal::Refusal> for Failure {
+impl From<crate::refusal::Refusal> for CommandError {
     fn from(refusal: crate::refusal::Refusal) -> Self {
         Self::Message(refusal.to_string())
     }
 }
 
-impl From<crate::cluster::Failure> for Failure {
-    fn from(failure: crate::cluster::Failure) -> Self {
+impl From<crate::k8s::ApiError> for CommandError {
+    fn from(failure: crate::k8s::ApiError) -> Self {
         Self::Message(failure.message)
     }
 }

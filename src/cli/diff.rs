@@ -9,15 +9,15 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::arguments::TranslateFlags;
-use super::console::{self, Console, Failure, Outcome, counted, read_input, table};
-use crate::change::{Change, Class, Policy, classify, host_changes, redact};
+use super::console::{self, CommandError, Console, Outcome, counted, read_input, table};
 use crate::document::text::printable;
-use crate::document::{Findings, Node, Source, json};
+use crate::document::{Element, Findings, Source, json};
 use crate::ignition::{Config, Spec, TranslateOptions, data_url, v3};
+use crate::inspect::diff::{Change, Class, Policy, classify, host_changes, redact};
 use crate::manifest::in_reading_order;
-use crate::resource::{HostConfig, MachineConfig, Settings, objects};
+use crate::resource::{DaemonSettings, HostConfig, MachineConfig, objects};
 use crate::source::bootstrap;
-use crate::{Manifests, files};
+use crate::{Manifests, fs};
 
 /// Show what a change does to running nodes, to new ones, and what OpenShift would block
 #[derive(Args)]
@@ -45,7 +45,7 @@ pub struct Diff {
 #[derive(Default)]
 struct Side {
     /// By pool. A single config has none.
-    configs: BTreeMap<Option<String>, (v3::Config, Settings)>,
+    configs: BTreeMap<Option<String>, (v3::Config, DaemonSettings)>,
     hosts: Vec<Arc<HostConfig>>,
 }
 
@@ -67,7 +67,7 @@ impl Diff {
     pub fn run(self, console: &Console) -> Outcome {
         let (old, new) = (self.read(&self.old)?, self.read(&self.new)?);
         if self.old.is_dir() != self.new.is_dir() && self.pool.is_none() {
-            return Err(Failure::Usage("to compare a directory with a file, pass --pool".into()));
+            return Err(CommandError::Usage("to compare a directory with a file, pass --pool".into()));
         }
         let policy = self.policy.as_deref().map(read_policy).transpose()?.unwrap_or_default();
         let mut rows = Vec::new();
@@ -87,10 +87,10 @@ impl Diff {
         }
         let blocked = rows.iter().any(|row| row.class == Class::Blocked);
         console.report(&json!({"blocked": blocked, "changes": rows}), || text(&rows, self.show_contents))?;
-        if blocked { Err(Failure::Reported) } else { Ok(()) }
+        if blocked { Err(CommandError::Reported) } else { Ok(()) }
     }
 
-    fn read(&self, path: &Path) -> Result<Side, Failure> {
+    fn read(&self, path: &Path) -> Result<Side, CommandError> {
         if !path.is_dir() {
             return Ok(Side {
                 configs: [(None, read_config(path, &self.translation.options())?)].into(),
@@ -99,14 +99,14 @@ impl Diff {
         }
         if bootstrap::is_tree(path) {
             return Err(
-                format!("{} is a rendered tree; compare the files in its machine-configs", files::shown(path)).into()
+                format!("{} is a rendered tree; compare the files in its machine-configs", fs::shown(path)).into()
             );
         }
         let manifests = Manifests::read(path)?;
         let pools = manifests.chosen_pools(self.pool.as_deref());
         if pools.is_empty() {
             console::show(&manifests.check());
-            return Err(format!("{} defines no pool", files::shown(path)).into());
+            return Err(format!("{} defines no pool", fs::shown(path)).into());
         }
         let (mut side, mut warnings) = (Side::default(), Vec::new());
         for pool in pools {
@@ -135,17 +135,17 @@ impl Row {
     }
 }
 
-fn read_objects(path: &Path) -> Result<(Source, Vec<Node>), Failure> {
+fn read_objects(path: &Path) -> Result<(Source, Vec<Element>), CommandError> {
     let (name, bytes) = read_input(path)?;
     let source = Source::new(&name, &bytes)?;
     let objects = objects(&source.text).map_err(|error| Box::new(source.syntax_error(&error)))?;
     Ok((source, objects))
 }
 
-fn read_config(path: &Path, options: &TranslateOptions) -> Result<(v3::Config, Settings), Failure> {
+fn read_config(path: &Path, options: &TranslateOptions) -> Result<(v3::Config, DaemonSettings), CommandError> {
     let (source, objects) = read_objects(path)?;
     let [object] = &objects[..] else {
-        return Err(format!("{} must hold one config; put several in a directory", files::shown(path)).into());
+        return Err(format!("{} must hold one config; put several in a directory", fs::shown(path)).into());
     };
     let (read, findings): (_, Findings) = match object.text_at(&["kind"]) {
         "MachineConfig" => {
@@ -154,22 +154,22 @@ fn read_config(path: &Path, options: &TranslateOptions) -> Result<(v3::Config, S
         }
         "" => {
             let (config, mut findings) = Config::read(object);
-            ((config.and_then(|config| config.into_v3(options, &mut findings)), Settings::default()), findings)
+            ((config.and_then(|config| config.into_v3(options, &mut findings)), DaemonSettings::default()), findings)
         }
-        _ => return Err(format!("{} is neither a MachineConfig nor an Ignition config", files::shown(path)).into()),
+        _ => return Err(format!("{} is neither a MachineConfig nor an Ignition config", fs::shown(path)).into()),
     };
     let diagnostics = source.locate_all(object, &findings);
     if findings.has_errors() {
-        return Err(Failure::Findings(diagnostics));
+        return Err(CommandError::Findings(diagnostics));
     }
     console::show(&diagnostics);
     Ok((read.0.unwrap_or_else(|| v3::Config::empty(Spec::V3_0)), read.1))
 }
 
-fn read_policy(path: &Path) -> Result<Policy, Failure> {
+fn read_policy(path: &Path) -> Result<Policy, CommandError> {
     let objects = read_objects(path)?.1;
     let policy = objects.iter().find(|object| object.text_at(&["kind"]) == "MachineConfiguration");
-    Ok(Policy::read(policy.unwrap_or(&Node::default())).map_err(|cause| format!("{}: {cause}", files::shown(path)))?)
+    Ok(Policy::read(policy.unwrap_or(&Element::default())).map_err(|cause| format!("{}: {cause}", fs::shown(path)))?)
 }
 
 fn text(rows: &[Row], show_contents: bool) -> String {

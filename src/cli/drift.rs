@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::arguments::reach_cluster;
-use super::console::{Console, Failure, Outcome, table};
+use super::console::{CommandError, Console, Outcome, table};
 use crate::inspect::drift::{self, NodeDrift, State};
 
 /// List the nodes whose install-time settings differ from their pool's
@@ -35,7 +35,7 @@ impl Drift {
             table(["NODE", "POOL", "STATE", "BOOTED WITH", "DIFFERENCES"], nodes.iter().flat_map(rows))
         })?;
         if self.check && nodes.iter().any(|node| node.state != State::Current) {
-            Err(Failure::Reported)
+            Err(CommandError::Reported)
         } else {
             Ok(())
         }

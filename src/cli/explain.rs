@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::arguments::{HostFlags, plain_name, reach_cluster, read_manifests, read_pointer_with_warnings};
-use super::console::{self, Console, Failure, Outcome, table};
+use super::console::{self, CommandError, Console, Outcome, table};
 use crate::document::text::printable;
 use crate::inspect::explain::{Explanation, Question, explain};
 use crate::inspect::subject::Subject;
@@ -47,7 +47,7 @@ impl Explain {
         let known: BTreeSet<_> = self.pool.iter().cloned().collect();
         let entry = pointer.as_ref().and_then(|pointer| pointer.server_entry(&known));
         let pool = self.pool.as_deref().or(entry.map(|entry| entry.pool));
-        let pool = pool.ok_or_else(|| Failure::Usage("the pointer names no pool; pass --pool".into()))?;
+        let pool = pool.ok_or_else(|| CommandError::Usage("the pointer names no pool; pass --pool".into()))?;
         let hosts = Some(self.host.named()).filter(|named| !named.is_empty()).or(entry.map(|entry| entry.hosts()));
         let question =
             Question { pool, hosts: hosts.unwrap_or_default(), address: self.address, pointer: pointer.as_ref() };
@@ -56,10 +56,10 @@ impl Explain {
             explanation.warnings.iter().for_each(console::warn);
         }
         console.report(&explanation, || text(&explanation))?;
-        if explanation.refusal.is_some() { Err(Failure::Reported) } else { Ok(()) }
+        if explanation.refusal.is_some() { Err(CommandError::Reported) } else { Ok(()) }
     }
 
-    fn subject(&self, pool: &str) -> Result<Subject, Failure> {
+    fn subject(&self, pool: &str) -> Result<Subject, CommandError> {
         match &self.dir {
             None => super::block_on(async {
                 Ok(Subject::of_cluster(&reach_cluster(self.kubeconfig.as_deref()).await?, pool).await?)

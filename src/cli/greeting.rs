@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::console::{Console, Outcome};
-use crate::app::Addresses;
+use crate::server::Addresses;
 
 pub struct Greeting<'a> {
     pub pool: &'a str,

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Cli;
 use super::console::{self, Console, Outcome};
 use super::server_flags::LogFlags;
-use crate::files;
+use crate::fs;
 
 /// Print a shell's completion script
 #[derive(Args)]
@@ -45,9 +45,10 @@ impl Completions {
 impl Man {
     pub fn run(self) -> Outcome {
         if let Some(folder) = &self.dest_dir {
-            files::create_dir(folder)?;
-            return Ok(clap_mangen::generate_to(Cli::command(), folder)
-                .map_err(|error| files::about("write", folder, &error))?);
+            fs::create_dir(folder)?;
+            return Ok(
+                clap_mangen::generate_to(Cli::command(), folder).map_err(|error| fs::about("write", folder, &error))?
+            );
         }
         let mut page = Vec::new();
         clap_mangen::Man::new(Cli::command()).render(&mut page)?;

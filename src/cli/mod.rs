@@ -1,8 +1,10 @@
 //! The command line: a file for each command, and all printing.
 
 mod arguments;
+mod ca;
 mod console;
 mod diff;
+mod doctor;
 mod drift;
 mod explain;
 mod greeting;
@@ -14,7 +16,8 @@ mod server_flags;
 mod serving;
 mod sync;
 mod token;
-mod tools;
+mod translate;
+mod validate;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -48,16 +51,19 @@ enum Command {
     Start(serving::Start),
     Bootstrap(serving::Bootstrap),
     Render(render::Render),
-    Validate(tools::Validate),
-    Translate(tools::Translate),
-    Merge(tools::Merge),
+    Validate(validate::Validate),
+    Translate(translate::Translate),
+    Merge(translate::Merge),
     #[command(subcommand)]
     Pointer(pointer::Command),
     #[command(subcommand)]
     Token(token::Command),
+    #[command(subcommand)]
+    Ca(ca::Command),
     Explain(explain::Explain),
     Diff(diff::Diff),
     Drift(drift::Drift),
+    Doctor(doctor::Doctor),
     Completions(manual::Completions),
     Man(manual::Man),
     Version(manual::Version),
@@ -87,13 +93,15 @@ impl Command {
             Self::Bootstrap(command) => command.run(),
             Self::Render(command) => command.run(console),
             Self::Validate(command) => command.run(console),
-            Self::Translate(command) => command.run(),
+            Self::Translate(command) => command.run(console),
             Self::Merge(command) => command.run(),
             Self::Pointer(command) => command.run(console),
             Self::Token(command) => command.run(console),
             Self::Explain(command) => command.run(console),
             Self::Diff(command) => command.run(console),
             Self::Drift(command) => command.run(console),
+            Self::Doctor(command) => command.run(console),
+            Self::Ca(command) => command.run(console),
             Self::Completions(command) => command.run(),
             Self::Man(command) => command.run(),
             Self::Version(command) => command.run(console),
@@ -127,7 +135,7 @@ fn command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
 }
 
 /// For commands that make a few calls and end.
-fn block_on<T>(work: impl Future<Output = Result<T, console::Failure>>) -> Result<T, console::Failure> {
+fn block_on<T>(work: impl Future<Output = Result<T, console::CommandError>>) -> Result<T, console::CommandError> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(work);
     // A name lookup that hangs must not hold up the exit.

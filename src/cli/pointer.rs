@@ -8,14 +8,14 @@ use serde_json::json;
 use super::arguments::{
     HostFlags, TranslateFlags, plain_name, read_certificates, read_pointer, read_pointer_with_warnings, served_spec,
 };
-use super::console::{self, Console, Failure, Outcome, read_input};
-use crate::access::token::Keys;
+use super::console::{self, CommandError, Console, Outcome, read_input};
+use crate::auth::token::Keys;
 use crate::document::text::lenient;
 use crate::document::yaml;
-use crate::files::{self, SECRET_MODE};
+use crate::fs::{self, SECRET_MODE};
 use crate::ignition::Spec;
-use crate::pointer::{self, Edit, Pointer, Token, check_server_url};
-use crate::probe;
+use crate::pointer::check;
+use crate::pointer::edit::{self, Edit, Pointer, Token, check_server_url};
 
 /// Make, edit and check the small config that a node boots with
 #[derive(Subcommand)]
@@ -142,16 +142,16 @@ impl Command {
 
 impl Parts {
     /// The URL and the token are checked here, since clap would quote them in its error.
-    fn edit(&self, url: Option<String>) -> Result<Edit, Failure> {
+    fn edit(&self, url: Option<String>) -> Result<Edit, CommandError> {
         let checked = url.as_deref().map(check_server_url).transpose();
-        checked.map_err(|cause| Failure::Usage(format!("--url is unusable: {cause}")))?;
+        checked.map_err(|cause| CommandError::Usage(format!("--url is unusable: {cause}")))?;
         let from_file = self.token_file.as_deref().map(read_input).transpose()?.map(|(_, bytes)| lenient(&bytes));
         if from_file.as_ref().is_some_and(|text| Keys::parse(text.as_bytes()).is_ok()) {
-            return Err(Failure::Usage("--token-file holds signing keys; give it what `token new` prints".into()));
+            return Err(CommandError::Usage("--token-file holds signing keys; give it what `token new` prints".into()));
         }
         let token = from_file.or(self.token.clone()).map(|token| token.trim().to_owned());
         if token.as_ref().is_some_and(|token| token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic())) {
-            return Err(Failure::Usage("the token must be one word, as `token new` prints it".into()));
+            return Err(CommandError::Usage("the token must be one word, as `token new` prints it".into()));
         }
         let (trust, token) = (read_certificates(&self.ca)?, token.map(Token::Set));
         Ok(Edit { url, trust, token, compress: self.compress, hosts: self.host.named(), ..Edit::default() })
@@ -174,17 +174,18 @@ impl New {
 impl Update {
     fn run(self, console: &Console) -> Outcome {
         if self.in_place && self.file == *"-" {
-            return Err(Failure::Usage("--in-place needs a file, not stdin".into()));
+            return Err(CommandError::Usage("--in-place needs a file, not stdin".into()));
         }
         let retire = read_certificates(&self.retire_ca)?.iter().map(|retired| retired.fingerprint().into()).collect();
         let edit =
             Edit { spec: self.spec, translation: self.translation.options(), retire, ..self.parts.edit(self.url)? };
         let file = read_pointer(&self.file)?;
-        let edited = file.pointer.edit(&edit).map_err(|error| Failure::Findings(error.diagnostics(&file.inner)))?;
+        let edited =
+            file.pointer.edit(&edit).map_err(|error| CommandError::Findings(error.diagnostics(&file.inner)))?;
         edited.warnings.iter().for_each(console::warn);
         let changed = edited.pointer.text() != file.pointer.text();
         if self.diff {
-            let diff = Pointer::diff(Some(&file.pointer), &edited.pointer, &files::shown(&self.file));
+            let diff = Pointer::diff(Some(&file.pointer), &edited.pointer, &fs::shown(&self.file));
             return console.report(&json!({"changed": changed, "diff": diff}), || diff.clone());
         }
         let bytes = file.with(&edited.pointer)?;
@@ -192,13 +193,9 @@ impl Update {
             return console::print(bytes);
         }
         if changed {
-            files::write(&self.file, &bytes, SECRET_MODE)?;
+            fs::write(&self.file, &bytes, SECRET_MODE)?;
         }
-        console::note(format!(
-            "{}: {}",
-            files::shown(&self.file),
-            if changed { "updated" } else { "nothing to change" }
-        ));
+        console::note(format!("{}: {}", fs::shown(&self.file), if changed { "updated" } else { "nothing to change" }));
         console.report(&json!({"changed": changed}), String::new)
     }
 }
@@ -207,7 +204,7 @@ impl Check {
     fn run(self, console: &Console) -> Outcome {
         let pointer = read_pointer_with_warnings(&self.file)?.pointer;
         let (announced, options) = (self.spec.unwrap_or(pointer.spec()), self.translation.options());
-        let report = super::block_on(async { Ok(probe::check(&pointer, announced, &options).await) })?;
+        let report = super::block_on(async { Ok(check::check(&pointer, announced, &options).await) })?;
         if !console.wants_json() {
             report.warnings.iter().for_each(console::warn);
             report.overridden.iter().for_each(|field| console::warn(format!("the served config overrides {field}")));
@@ -228,8 +225,8 @@ impl Extract {
     fn run(self, console: &Console) -> Outcome {
         let (file, ours) = (read_pointer_with_warnings(&self.file)?, read_certificates(&self.ca)?);
         let name = self.name.unwrap_or_else(|| format!("99-{}-pointer", self.role));
-        let extracted = pointer::extract(&file.pointer, (&name, &self.role), &ours, &self.translation.options());
-        let (object, warnings) = extracted.map_err(|error| Failure::Findings(error.diagnostics(&file.inner)))?;
+        let extracted = edit::extract(&file.pointer, (&name, &self.role), &ours, &self.translation.options());
+        let (object, warnings) = extracted.map_err(|error| CommandError::Findings(error.diagnostics(&file.inner)))?;
         warnings.iter().for_each(console::warn);
         console.report(&object, || yaml::write(&object))
     }

@@ -7,12 +7,12 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use super::arguments::{HostFlags, TranslateFlags, read_manifests, read_pointer_with_warnings, served_spec};
-use super::console::{self, Console, Failure, Outcome};
+use super::console::{self, CommandError, Console, Outcome};
 use super::render_tree;
 use super::serving::NodeExtras;
 use crate::document::{Findings, json, yaml};
 use crate::ignition::{self, Config, Spec, TranslateOptions, v3};
-use crate::pointer::{self, PointerFile};
+use crate::pointer::edit::{self, PointerFile};
 use crate::render::{Encoding, NodeConfig, unmatched_hosts};
 use crate::resource::HostConfig;
 
@@ -69,7 +69,7 @@ impl Render {
     pub fn run(self, console: &Console) -> Outcome {
         let mut hosts = self.host.named();
         if self.format == Form::Machineconfig && (self.spec.is_some() || self.pointer.is_some()) {
-            return Err(Failure::Usage("--spec and --pointer go with --format ignition".into()));
+            return Err(CommandError::Usage("--spec and --pointer go with --format ignition".into()));
         }
         let directory = self.extras.of(self.dir);
         let manifests = read_manifests(&directory.root, &directory.ssh_keys()?)?;
@@ -115,18 +115,18 @@ fn flattened(
     (node, overlays): (&NodeConfig, &[&HostConfig]),
     asked: Option<Spec>,
     options: &TranslateOptions,
-) -> Result<String, Failure> {
+) -> Result<String, CommandError> {
     let pointer = &file.pointer;
     let entry = pointer.server_entry(&BTreeSet::from([pool.into()]));
     entry
         .filter(|entry| entry.pool != pool)
         .inspect(|entry| console::warn(format!("the pointer asks for pool {}", entry.pool)));
-    let attempt = |spec: Spec| -> Result<String, Failure> {
+    let attempt = |spec: Spec| -> Result<String, CommandError> {
         let mut findings = Findings::default();
         let served =
             node.model(Some(spec), overlays)?.into_v3(options, &mut findings).ok_or_else(|| findings.summary())?;
-        let flat = pointer::flatten(pointer, entry.as_ref(), served, options);
-        let flat = flat.map_err(|error| Failure::Findings(error.diagnostics(&file.inner)))?;
+        let flat = edit::flatten(pointer, entry.as_ref(), served, options);
+        let flat = flat.map_err(|error| CommandError::Findings(error.diagnostics(&file.inner)))?;
         let (merged, mut findings) = (Config::V3(flat.config), Findings::default());
         findings.0.extend(merged.validate().errors().cloned());
         let config = ignition::translate(merged, spec, options, &mut findings);

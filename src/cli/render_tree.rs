@@ -4,11 +4,11 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::console::{self, Console, Failure, Outcome};
+use super::console::{self, CommandError, Console, Outcome};
 use super::serving::NO_TEMPLATES;
 use crate::Manifests;
 use crate::document::{Diagnostic, yaml};
-use crate::files::{self, PUBLIC_MODE};
+use crate::fs::{self, PUBLIC_MODE};
 use crate::manifest::in_reading_order;
 use crate::resource::{ControllerConfig, MCO_API_VERSION};
 use crate::source::bootstrap::{CONFIGS_DIR, CONTROLLER_CONFIG_FILE, pool_file};
@@ -36,16 +36,16 @@ pub fn write(manifests: &Manifests, origin: &Path, only: Option<&str>, base: &Pa
     }
     let diagnostics = in_reading_order(diagnostics);
     if diagnostics.iter().any(Diagnostic::is_error) {
-        return Err(Failure::Findings(diagnostics));
+        return Err(CommandError::Findings(diagnostics));
     }
     console::show(&diagnostics);
-    files::create_dir(base)?;
+    fs::create_dir(base)?;
     if base.canonicalize().is_ok_and(|base| origin.canonicalize().is_ok_and(|origin| base.starts_with(origin))) {
-        files::write(&base.join(SKIP_MARKER), b"", PUBLIC_MODE)?;
+        fs::write(&base.join(SKIP_MARKER), b"", PUBLIC_MODE)?;
     }
     for (path, object) in &objects {
-        path.parent().map(files::create_dir).transpose()?;
-        files::write_secret(path, yaml::write(object).as_bytes())?;
+        path.parent().map(fs::create_dir).transpose()?;
+        fs::write_secret(path, yaml::write(object).as_bytes())?;
     }
     console::warn(NO_TEMPLATES);
     if !manifests.set.hosts.all().is_empty() {

@@ -7,13 +7,13 @@ use std::time::Duration;
 use clap::{Arg, ArgMatches, Args, FromArgMatches};
 
 use super::arguments::{address, admin_address, duration, plain_name};
-use super::console::Failure;
-use crate::access::{Access, AuthMode};
-use crate::app::{AdminAddress, ProfileSource, Settings, TlsFiles};
-use crate::http::Limits;
-use crate::logging::{self, Flush, LogFormat};
+use super::console::CommandError;
+use crate::auth::{Access, AuthMode};
+use crate::pki::{MinVersion, Profile};
 use crate::resource::AddressRange;
-use crate::tls::{MinVersion, Profile};
+use crate::server::net::Limits;
+use crate::server::{AdminAddress, ProfileSource, ServerOptions, TlsFiles};
+use crate::telemetry::logging::{self, Flush, LogFormat};
 
 const ADMIN_PORT: u16 = 22680;
 
@@ -120,17 +120,17 @@ pub struct LogFlags {
     verbosity: u32,
     /// The OpenShift release, which is only logged
     #[arg(long, value_name = "VERSION")]
-    payload_version: Option<String>,
+    pub payload_version: Option<String>,
     #[command(flatten)]
     _klog: KlogFlags,
 }
 
 impl ServerFlags {
     /// With the defaults of a cluster. `profile` replaces the one that the flags describe.
-    pub fn settings(self, mode: &'static str, profile: Option<ProfileSource>) -> Result<Settings, Failure> {
+    pub fn settings(self, mode: &'static str, profile: Option<ProfileSource>) -> Result<ServerOptions, CommandError> {
         let insecure_port = self.insecure_port.map_or(Some(22624), |port| port.0);
         if self.secure_port.0.is_none() && insecure_port.is_none() {
-            return Err(Failure::Usage("both ports are off; set --secure-port or --insecure-port".into()));
+            return Err(CommandError::Usage("both ports are off; set --secure-port or --insecure-port".into()));
         }
         let suites = self.tls_cipher_suites.iter().flat_map(|list| list.split(','));
         let tls = TlsFiles {
@@ -138,7 +138,7 @@ impl ServerFlags {
             key: self.key.unwrap_or_else(|| "/etc/ssl/mcs/tls.key".into()),
             profile: profile.unwrap_or_else(|| ProfileSource::Fixed(Profile::new(self.tls_min_version, suites))),
         };
-        Ok(Settings {
+        Ok(ServerOptions {
             mode,
             secure: self.secure_port.0.map(|port| (port, tls)),
             insecure_port,
@@ -167,7 +167,7 @@ impl ServerFlags {
 }
 
 impl LogFlags {
-    pub fn start(&self) -> Result<Flush, Failure> {
+    pub fn start(&self) -> Result<Flush, CommandError> {
         let flush = logging::start(self.log_format, self.verbosity)?;
         self.payload_version.iter().for_each(|payload| tracing::info!(payload, "starting"));
         Ok(flush)

@@ -4,20 +4,19 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use tokio::sync::watch;
 
 use super::arguments::{address, pair};
-use super::console::{self, Console, Failure, Outcome};
+use super::console::{self, CommandError, Console, Outcome};
 use super::greeting::Greeting;
 use super::server_flags::{Port, ServerFlags};
-use crate::access::AuthMode;
-use crate::app::{self, ProfileSource};
-use crate::cluster::Cluster;
+use crate::auth::AuthMode;
 use crate::ignition::url::Url;
+use crate::k8s::Cluster;
+use crate::pki::authority::CertificateDir;
+use crate::server::{self, ProfileSource};
 use crate::source::bootstrap::{API_SERVER_FILE, Tree};
 use crate::source::cluster;
 use crate::source::directory::{Directory, StartError};
-use crate::tls::authority::CertificateDir;
 
 pub const NO_TEMPLATES: &str =
     "OpenShift's templates are not applied, so these nodes will not join an OpenShift cluster";
@@ -105,13 +104,13 @@ impl Serve {
     pub fn run(self, console: &Console) -> Outcome {
         let Self { dir, extras, cert_dir, san, mut server } = self;
         if server.cert.is_some() != server.key.is_some() {
-            return Err(Failure::Usage("--cert and --key go together".into()));
+            return Err(CommandError::Usage("--cert and --key go together".into()));
         }
         let _flush = server.log.start()?;
         let directory = Directory { provisioning: server.provisioning.clone(), ..extras.of(dir) };
-        let source = directory.follow().map_err(|error| match error {
+        let source = directory.open().map_err(|error| match error {
             StartError::Io(error) => error.into(),
-            StartError::Invalid(diagnostics) => Failure::Findings(diagnostics),
+            StartError::Invalid(diagnostics) => CommandError::Findings(diagnostics),
         })?;
         server.insecure_port.get_or_insert(Port(None));
         // Loopback is on no other interface.
@@ -124,6 +123,7 @@ impl Serve {
             (ca, server.cert, server.key) = (Some(made.ca), Some(made.chain), Some(made.key));
         }
         let pools = source
+            .states
             .borrow()
             .inputs
             .iter()
@@ -135,7 +135,7 @@ impl Serve {
         let key_file = server.token_key_file.clone().filter(|_| server.auth == AuthMode::Enforce);
         let greeting = Greeting { pool, ca, key_file, public_name: san.into_iter().next() };
         let settings = server.settings("serve", None)?;
-        on_threads(app::serve(settings, source, |addresses| _ = greeting.print(addresses, console)))
+        on_threads(server::serve(settings, source, |addresses| _ = greeting.print(addresses, console)))
     }
 }
 
@@ -143,15 +143,18 @@ impl Start {
     pub fn run(self) -> Outcome {
         let _flush = self.server.log.start()?;
         let provisioning = self.server.provisioning.clone();
-        let source =
-            cluster::Settings { apiserver_url: self.apiserver_url, token_dir: self.bootstrap_token_dir, provisioning };
+        let source = cluster::ClusterOptions {
+            apiserver_url: self.apiserver_url,
+            token_dir: self.bootstrap_token_dir,
+            provisioning,
+            payload_version: self.server.log.payload_version.clone(),
+        };
         let settings = self.server.settings("start", None)?;
         on_threads(async {
-            let cluster =
-                Cluster::new(self.kubeconfig.as_deref().filter(|path| !path.is_empty()).map(Path::new)).await?;
-            let (states, receiver) = watch::channel(Default::default());
-            tokio::spawn(cluster::follow(cluster, source, states));
-            app::serve(settings, receiver, |_| {}).await
+            let cluster = Cluster::new(self.kubeconfig.as_deref().filter(|path| !path.is_empty()).map(Path::new))
+                .await
+                .map_err(|error| error.to_string())?;
+            server::serve(settings, cluster::open(cluster, source), |_| {}).await
         })
     }
 }
@@ -160,7 +163,7 @@ impl Bootstrap {
     pub fn run(self) -> Outcome {
         if self.server.provisioning.is_some() {
             let advice = "use --bind-interface and --allow-from";
-            return Err(Failure::Usage(format!("the installer's tree holds no Provisioning object; {advice}")));
+            return Err(CommandError::Usage(format!("the installer's tree holds no Provisioning object; {advice}")));
         }
         let _flush = self.server.log.start()?;
         let profile = ProfileSource::File(self.server_basedir.join(API_SERVER_FILE));
@@ -170,7 +173,7 @@ impl Bootstrap {
             kubeconfig: self.bootstrap_kubeconfig,
             registry_certificates: self.bootstrap_certs,
         };
-        on_threads(app::serve(settings, tree.follow()?, |_| {}))
+        on_threads(server::serve(settings, tree.open()?, |_| {}))
     }
 }
 

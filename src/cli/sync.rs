@@ -7,13 +7,13 @@ use std::time::Duration;
 use clap::Args;
 
 use super::arguments::{admin_address, plain_name, served_spec, token_lifetime};
-use super::console::{self, Console, Failure, Outcome, table};
+use super::console::{self, CommandError, Console, Outcome, table};
 use super::server_flags::LogFlags;
-use crate::app::{self, AdminAddress};
-use crate::cluster::Cluster;
-use crate::controller::{self, Settings, State};
 use crate::ignition::Spec;
-use crate::pointer::check_server_url;
+use crate::k8s::Cluster;
+use crate::pointer::edit::check_server_url;
+use crate::pointer::sync::{self, State, SyncOptions};
+use crate::server::AdminAddress;
 
 const ADMIN_PORT: u16 = 22681;
 
@@ -58,20 +58,20 @@ impl Sync {
     pub fn run(self, console: &Console) -> Outcome {
         let _flush = self.log.start()?;
         let Self { namespace, spec, dry_run, .. } = self;
-        let settings = Settings { namespace, spec, origin: self.url, token_lifetime: self.token_ttl, dry_run };
+        let settings = SyncOptions { namespace, spec, origin: self.url, token_lifetime: self.token_ttl, dry_run };
         super::block_on(async {
-            let keys = app::sync::follow_keys(self.token_key_file)?;
+            let keys = sync::service::follow_keys(self.token_key_file)?;
             let cluster = Cluster::new(self.kubeconfig.as_deref()).await?;
             if self.once || dry_run {
-                return report(&controller::once(cluster, settings, keys).await?, dry_run, console);
+                return report(&sync::once(cluster, settings, keys).await?, dry_run, console);
             }
             let admin = self.admin_address.unwrap_or(AdminAddress::Default((Ipv4Addr::LOCALHOST, ADMIN_PORT).into()));
-            Ok(app::sync::run(cluster, settings, keys, admin).await?)
+            Ok(sync::service::run(cluster, settings, keys, admin).await?)
         })
     }
 }
 
-fn report(outcomes: &[controller::Outcome], dry_run: bool, console: &Console) -> Outcome {
+fn report(outcomes: &[sync::Outcome], dry_run: bool, console: &Console) -> Outcome {
     for outcome in outcomes.iter().filter(|_| dry_run) {
         outcome.warnings.iter().for_each(|warning| console::warn(format!("{}: {warning}", outcome.secret)));
     }
@@ -83,7 +83,7 @@ fn report(outcomes: &[controller::Outcome], dry_run: bool, console: &Console) ->
         });
         outcomes.iter().map(|outcome| &*outcome.diff).collect::<String>() + &table(["SECRET", "STATE", "DETAIL"], rows)
     })?;
-    if outcomes.iter().any(|outcome| outcome.state.is_fault()) { Err(Failure::Reported) } else { Ok(()) }
+    if outcomes.iter().any(|outcome| outcome.state.is_fault()) { Err(CommandError::Reported) } else { Ok(()) }
 }
 
 fn origin(text: &str) -> Result<String, &'static str> {

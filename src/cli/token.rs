@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::arguments::{HostFlags, plain_name, token_lifetime};
-use super::console::{self, Console, Failure, Outcome};
-use crate::access::token::{Claims, Keys, key_lines, new_key_line};
+use super::console::{self, CommandError, Console, Outcome};
+use crate::auth::token::{Claims, Keys, key_lines, new_key_line};
 use crate::document::text::lenient;
-use crate::files::{self, SECRET_MODE, shown};
+use crate::fs::{self, SECRET_MODE, shown};
 
 /// Make boot tokens, and the keys that sign them
 #[derive(Subcommand)]
@@ -63,7 +63,7 @@ impl Command {
                 console.report(&json!({"key": line.trim()}), || line.clone())
             }
             Self::Keygen { token_key_file: Some(path) } => {
-                files::create(&path, new_key_line()?.as_bytes(), SECRET_MODE)?;
+                fs::create(&path, new_key_line()?.as_bytes(), SECRET_MODE)?;
                 KeyFile { token_key_file: path }.list(console)
             }
             Self::Rotate(file) => file.rewrite(console, |text| Ok(new_key_line()? + text)),
@@ -80,12 +80,12 @@ impl New {
     fn run(self, console: &Console) -> Outcome {
         let mut hosts = self.host.named();
         if hosts.len() > 1 {
-            return Err(Failure::Usage(
+            return Err(CommandError::Usage(
                 "a token names one host; give one of --mac, --hostname, --uuid and --serial".into(),
             ));
         }
         let (keys, iat) = (self.file.read()?.0, Timestamp::now().as_second());
-        let claims = Claims { pool: self.pool, host: hosts.pop(), iat, exp: iat + self.ttl.as_secs() as i64 };
+        let claims = Claims { pool: Some(self.pool), host: hosts.pop(), iat, exp: iat + self.ttl.as_secs() as i64 };
         let token = keys.sign(&claims)?;
         let expires = Timestamp::from_second(claims.exp).unwrap_or(Timestamp::MAX).to_string();
         let result = json!({"token": token, "pool": claims.pool, "host": claims.host, "expires": expires, "keyId": keys.ids().first()});
@@ -94,7 +94,7 @@ impl New {
 }
 
 impl KeyFile {
-    fn read(&self) -> Result<(Keys, String), Failure> {
+    fn read(&self) -> Result<(Keys, String), CommandError> {
         let bytes = console::read_input(&self.token_key_file)?.1;
         let keys =
             Keys::parse(&bytes).map_err(|cause| format!("cannot use {}: {cause}", shown(&self.token_key_file)))?;
@@ -103,9 +103,9 @@ impl KeyFile {
 
     fn rewrite(&self, console: &Console, change: impl FnOnce(&str) -> Result<String, String>) -> Outcome {
         if self.token_key_file == *"-" {
-            return Err(Failure::Usage("this rewrites the key file, so it cannot be stdin".into()));
+            return Err(CommandError::Usage("this rewrites the key file, so it cannot be stdin".into()));
         }
-        files::write(&self.token_key_file, change(&self.read()?.1)?.as_bytes(), SECRET_MODE)?;
+        fs::write(&self.token_key_file, change(&self.read()?.1)?.as_bytes(), SECRET_MODE)?;
         self.list(console)
     }
 

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use serde::Serialize;
 
 use super::text::{self, Encoding, printable};
-use super::{Data, Entry, Finding, Findings, Node, Severity, Span, Step, SyntaxError};
+use super::{Data, Element, Entry, Finding, Findings, Severity, Span, Step, SyntaxError};
 
 /// Keys whose string values an excerpt may show.
 const PUBLIC_KEYS: &[&str] = &[
@@ -149,7 +149,7 @@ impl Source {
     }
 
     /// The one document that the file must hold.
-    pub fn document(&self) -> Result<Node, Box<Diagnostic>> {
+    pub fn document(&self) -> Result<Element, Box<Diagnostic>> {
         match self.damage().filter(Diagnostic::is_error) {
             Some(damage) => Err(damage.into()),
             None => super::single_document(&self.text).map_err(|error| self.syntax_error(&error).into()),
@@ -178,14 +178,14 @@ impl Source {
         diagnostic
     }
 
-    pub fn locate_all(&self, root: &Node, findings: &Findings) -> Vec<Diagnostic> {
+    pub fn locate_all(&self, root: &Element, findings: &Findings) -> Vec<Diagnostic> {
         let mut located: Vec<_> = findings.0.iter().map(|finding| self.locate(root, finding)).collect();
         located.sort_by_key(|diagnostic| (diagnostic.line, diagnostic.column));
         located
     }
 
     /// Points at the finding's field, or at its nearest ancestor that the document has.
-    pub fn locate(&self, root: &Node, finding: &Finding) -> Diagnostic {
+    pub fn locate(&self, root: &Element, finding: &Finding) -> Diagnostic {
         let (node, mut entry) = follow(root, &finding.path.0);
         let mut on_key = !matches!(node.data, Data::Bool(_) | Data::Int(_) | Data::Number(_) | Data::Text(_));
         if let Some(key) = finding.key {
@@ -237,7 +237,7 @@ impl Source {
         self.text.get(span.range()).unwrap_or_default()
     }
 
-    fn shown_value(&self, field: &str, node: &Node, unknown_field: bool) -> String {
+    fn shown_value(&self, field: &str, node: &Element, unknown_field: bool) -> String {
         let written = self.slice(node.span);
         let public = PUBLIC_KEYS.contains(&field) && !written.contains('\n');
         match &node.data {
@@ -289,15 +289,15 @@ impl Source {
 }
 
 /// Items are found by name first, since merging and translating move them.
-fn follow<'a>(root: &'a Node, steps: &[Step]) -> (&'a Node, Option<&'a Entry>) {
+fn follow<'a>(root: &'a Element, steps: &[Step]) -> (&'a Element, Option<&'a Entry>) {
     let mut reached = (root, None);
     for step in steps {
-        let node: &Node = reached.0;
+        let node: &Element = reached.0;
         let next = match step {
             Step::Key(key) => node.folded(key).map(|entry| (&entry.node, Some(entry))),
             Step::Item(index, name) => {
                 let named =
-                    |item: &&Node| name.is_none() || item.entries().any(|entry| entry.node.text() == name.as_ref());
+                    |item: &&Element| name.is_none() || item.entries().any(|entry| entry.node.text() == name.as_ref());
                 let in_place = node.items().get(*index);
                 let item = in_place.filter(named).or_else(|| node.items().iter().find(named)).or(in_place);
                 item.map(|item| (item, None))

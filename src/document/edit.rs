@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Data, Node, SyntaxError, json};
+use super::{Data, Element, SyntaxError, json};
 
 /// One step of a path. Keys fold case, as they do for Ignition.
 #[derive(Debug, Clone, Copy)]
@@ -17,7 +17,7 @@ pub enum Seg<'a> {
 #[derive(Debug, Clone)]
 pub struct Editor {
     text: String,
-    root: Node,
+    root: Element,
 }
 
 impl Editor {
@@ -29,11 +29,11 @@ impl Editor {
         &self.text
     }
 
-    pub fn root(&self) -> &Node {
+    pub fn root(&self) -> &Element {
         &self.root
     }
 
-    pub fn get(&self, path: &[Seg<'_>]) -> Option<&Node> {
+    pub fn get(&self, path: &[Seg<'_>]) -> Option<&Element> {
         path.iter().try_fold(&self.root, |node, seg| match *seg {
             Seg::Key(key) => node.folded(key).map(|entry| &entry.node),
             Seg::Index(index) => node.items().get(index),
@@ -83,7 +83,7 @@ impl Editor {
     }
 
     /// Replaces the whole document, in the layout that it had.
-    pub fn replace_root(&mut self, root: &Node) -> Result<(), SyntaxError> {
+    pub fn replace_root(&mut self, root: &Element) -> Result<(), SyntaxError> {
         let written = self.format(root, "");
         self.splice(self.root.span.range(), &written)
     }
@@ -125,7 +125,7 @@ fn leading_space(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 
-fn members(parent: &Node) -> Vec<Range<usize>> {
+fn members(parent: &Element) -> Vec<Range<usize>> {
     match &parent.data {
         Data::Map(entries) => {
             entries.iter().map(|entry| entry.key_span.range().start..entry.node.span.range().end).collect()

@@ -5,14 +5,14 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use super::{Data, Entry, Node, Span, SyntaxError};
+use super::{Data, Element, Entry, Span, SyntaxError};
 
 pub fn looks_like(text: &str) -> bool {
     text.trim_start().starts_with(['{', '['])
 }
 
 /// Exactly one value, as Ignition demands.
-pub fn parse(text: &str) -> Result<Node, SyntaxError> {
+pub fn parse(text: &str) -> Result<Element, SyntaxError> {
     let mut reader = Reader { text, at: 0, values: 0 };
     let node = reader.value(0)?;
     match reader.peek() {
@@ -22,7 +22,7 @@ pub fn parse(text: &str) -> Result<Node, SyntaxError> {
 }
 
 /// Values one after another, as `jq` writes and `kubectl` reads them.
-pub fn parse_stream(text: &str) -> Result<Vec<Node>, SyntaxError> {
+pub fn parse_stream(text: &str) -> Result<Vec<Element>, SyntaxError> {
     let mut reader = Reader { text, at: 0, values: 0 };
     let mut documents = Vec::new();
     while reader.peek().is_some() {
@@ -71,7 +71,7 @@ impl<'a> Reader<'a> {
         found
     }
 
-    fn value(&mut self, depth: usize) -> Result<Node, SyntaxError> {
+    fn value(&mut self, depth: usize) -> Result<Element, SyntaxError> {
         let first = self.peek();
         let start = self.at;
         self.values += 1;
@@ -86,7 +86,7 @@ impl<'a> Reader<'a> {
             _ if self.eat("null") => Data::Null,
             _ => return self.fail("expected a value"),
         };
-        Ok(Node { span: Span::new(start, self.at), data })
+        Ok(Element { span: Span::new(start, self.at), data })
     }
 
     fn sequence<T>(

@@ -2,15 +2,15 @@
 
 mod diagnostic;
 pub mod edit;
+mod element;
 mod finding;
 pub mod json;
-mod node;
 pub mod text;
 pub mod yaml;
 
 pub use diagnostic::{Diagnostic, Source};
+pub use element::{Data, Element, Entry, Span, Text};
 pub use finding::{At, Finding, Findings, Severity, Step, nearest};
-pub use node::{Data, Entry, Node, Span, Text};
 
 /// The largest input file. A real rendered config is about 1.5 MiB.
 pub const MAX_BYTES: usize = 32 << 20;
@@ -41,7 +41,7 @@ impl SyntaxError {
 }
 
 /// Hands over each document in `text`, one at a time so that a long stream is never held whole.
-pub fn each_document(text: &str, mut visit: impl FnMut(Node)) -> Result<(), SyntaxError> {
+pub fn each_document(text: &str, mut visit: impl FnMut(Element)) -> Result<(), SyntaxError> {
     if !json::looks_like(text) {
         return yaml::each_document(text, visit);
     }
@@ -58,7 +58,7 @@ pub fn each_document(text: &str, mut visit: impl FnMut(Node)) -> Result<(), Synt
 }
 
 /// Reads a text that must hold exactly one document.
-pub fn single_document(text: &str) -> Result<Node, SyntaxError> {
+pub fn single_document(text: &str) -> Result<Element, SyntaxError> {
     let mut documents = Vec::new();
     each_document(text, |node| documents.push(node))?;
     if let Some(second) = documents.get(1) {

@@ -6,11 +6,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use granit_parser::{Event, Parser, ScalarStyle};
 use serde_json::Value;
 
-use super::{Data, Entry, MAX_BYTES, Node, Span, SyntaxError, json};
+use super::{Data, Element, Entry, MAX_BYTES, Span, SyntaxError, json};
 
 const MAX_ALIASED_VALUES: usize = 500_000;
 
-pub fn each_document(text: &str, mut visit: impl FnMut(Node)) -> Result<(), SyntaxError> {
+pub fn each_document(text: &str, mut visit: impl FnMut(Element)) -> Result<(), SyntaxError> {
     let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
     let mut builder = Builder::default();
     for event in Parser::new_from_str_with_options(text, options) {
@@ -43,7 +43,7 @@ fn describe(cause: &str) -> String {
 #[derive(Default)]
 struct Builder {
     open: Vec<Collection>,
-    anchors: HashMap<usize, (Node, Size)>,
+    anchors: HashMap<usize, (Element, Size)>,
     total: Size,
     aliased: Size,
 }
@@ -52,7 +52,7 @@ struct Collection {
     start: usize,
     anchor: usize,
     /// A mapping's keys and values alternate.
-    children: Vec<Node>,
+    children: Vec<Element>,
 }
 
 #[derive(Default, Clone, Copy)]
@@ -63,7 +63,7 @@ struct Size {
 }
 
 impl Size {
-    fn of(node: &Node) -> Self {
+    fn of(node: &Element) -> Self {
         let own = Self { values: 1, bytes: node.text().map_or(0, |text| text.len()), depth: 0 };
         let entries = node.all_entries().iter().map(|entry| (entry.key.len(), &entry.node));
         node.items().iter().map(|item| (0, item)).chain(entries).fold(own, |sum, (key, child)| {
@@ -79,13 +79,13 @@ impl Size {
 
 impl Builder {
     /// Returns a document's root once it is complete.
-    fn accept(&mut self, event: Event<'_>, span: Span) -> Result<Option<Node>, SyntaxError> {
+    fn accept(&mut self, event: Event<'_>, span: Span) -> Result<Option<Element>, SyntaxError> {
         let start = span.range().start;
         SyntaxError::check_limits(start, self.open.len(), self.total.values)?;
         let (node, anchor) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let tag = tag.as_deref().map(|tag| tag.suffix());
-                (Node { span, data: scalar(&value, style, tag) }, anchor_id)
+                (Element { span, data: scalar(&value, style, tag) }, anchor_id)
             }
             Event::Alias { anchor_id, .. } => (self.expand(anchor_id, span)?, 0),
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
@@ -98,7 +98,7 @@ impl Builder {
                 };
                 let is_list = matches!(event, Event::SequenceEnd { .. });
                 let data = if is_list { Data::List(children.into()) } else { mapping(children)? };
-                (Node { span: Span::new(start, span.range().end), data }, anchor)
+                (Element { span: Span::new(start, span.range().end), data }, anchor)
             }
             _ => return Ok(None),
         };
@@ -115,7 +115,7 @@ impl Builder {
         Ok(None)
     }
 
-    fn expand(&mut self, anchor: usize, span: Span) -> Result<Node, SyntaxError> {
+    fn expand(&mut self, anchor: usize, span: Span) -> Result<Element, SyntaxError> {
         let start = span.range().start;
         let inside_itself = || SyntaxError::new(start, "invalid YAML: an alias refers to its own parent");
         let size = self.anchors.get(&anchor).ok_or_else(inside_itself)?.1;
@@ -135,7 +135,7 @@ impl Builder {
     }
 }
 
-fn mapping(children: Vec<Node>) -> Result<Data, SyntaxError> {
+fn mapping(children: Vec<Element>) -> Result<Data, SyntaxError> {
     let (mut entries, mut inherited) = (Vec::with_capacity(children.len() / 2), Vec::new());
     let mut children = children.into_iter();
     while let (Some(key), Some(node)) = (children.next(), children.next()) {
@@ -155,10 +155,10 @@ fn mapping(children: Vec<Node>) -> Result<Data, SyntaxError> {
             continue;
         }
         let parents = if let Data::List(items) = &node.data { items } else { std::slice::from_ref(&node) };
-        if !parents.iter().all(Node::is_map) {
+        if !parents.iter().all(Element::is_map) {
             return Err(SyntaxError::new(offset, "invalid YAML: `<<` takes a mapping or a list of them"));
         }
-        inherited.extend(parents.iter().flat_map(Node::entries).cloned());
+        inherited.extend(parents.iter().flat_map(Element::entries).cloned());
     }
     let mut seen = HashSet::new();
     for Entry { key, shadowed, .. } in entries.iter_mut().rev() {

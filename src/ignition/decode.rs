@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use super::schema::{Field, KnownKey};
 use super::spec::version_numbers;
 use super::{Config, Spec, v2, v3};
-use crate::document::{At, Data, Entry, Findings, Node, Span, nearest};
+use crate::document::{At, Data, Element, Entry, Findings, Span, nearest};
 
 static V2_KEYS: LazyLock<Vec<KnownKey>> = LazyLock::new(catalog::<v2::Config>);
 static V3_KEYS: LazyLock<Vec<KnownKey>> = LazyLock::new(catalog::<v3::Config>);
@@ -25,7 +25,7 @@ pub struct Decoded {
     pub ignored: Vec<Span>,
 }
 
-pub fn decode(root: &Node) -> Decoded {
+pub fn decode(root: &Element) -> Decoded {
     let mut findings = Findings::default();
     let Some(spec) = declared_spec(root, &mut findings) else {
         return Decoded { config: None, findings, ignored: Vec::new() };
@@ -45,7 +45,7 @@ pub fn decode(root: &Node) -> Decoded {
     Decoded { config: Some(config), findings: decoder.findings, ignored: decoder.ignored }
 }
 
-fn declared_spec(root: &Node, findings: &mut Findings) -> Option<Spec> {
+fn declared_spec(root: &Element, findings: &mut Findings) -> Option<Spec> {
     const SUPPORTED: &str = "use 2.0.0 to 2.4.0 or 3.0.0 to 3.6.0, with all three numbers";
     if !root.is_map() {
         findings.error(&At::Root, format!("an Ignition config is an object, but this is {}", root.kind_name()));
@@ -80,7 +80,7 @@ fn declared_spec(root: &Node, findings: &mut Findings) -> Option<Spec> {
 }
 
 impl Decoder {
-    pub fn mismatch(&mut self, expected: &str, node: &Node, at: &At<'_>) {
+    pub fn mismatch(&mut self, expected: &str, node: &Element, at: &At<'_>) {
         let finding = self.findings.error(at, format!("expected {expected}, found {}", node.kind_name()));
         let field = finding.path.keys().next_back().unwrap_or_default();
         let hint = match (expected, &node.data) {
@@ -101,7 +101,7 @@ impl Decoder {
     }
 
     /// The entries of what should be an object.
-    pub fn object<'a>(&mut self, node: &'a Node, at: &At<'_>) -> impl Iterator<Item = &'a Entry> + use<'a> {
+    pub fn object<'a>(&mut self, node: &'a Element, at: &At<'_>) -> impl Iterator<Item = &'a Entry> + use<'a> {
         match node.data {
             Data::Map(_) => {}
             Data::Null => {

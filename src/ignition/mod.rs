@@ -20,7 +20,7 @@ pub use schema::each;
 pub use spec::{Spec, UnknownSpec, version_numbers};
 pub use translate::{TranslateOptions, from_v3, inflate_inline_files, translate};
 
-use crate::document::{Findings, Node};
+use crate::document::{Element, Findings};
 
 /// A config in the shape of its major version.
 #[derive(Debug, Clone, PartialEq, serde::Serialize)]
@@ -32,7 +32,7 @@ pub enum Config {
 
 impl Config {
     /// Decodes and validates. A config comes back only if there is no error.
-    pub fn read(root: &Node) -> (Option<Self>, Findings) {
+    pub fn read(root: &Element) -> (Option<Self>, Findings) {
         let decode::Decoded { config, mut findings, .. } = decode(root);
         // A field of the wrong type reads as absent, which is not a second fault.
         let mistyped: std::collections::HashSet<_> =

@@ -7,11 +7,11 @@ use serde::Serialize;
 
 use super::Spec;
 use super::decode::Decoder;
-use crate::document::{At, Data, Findings, Node, Text};
+use crate::document::{At, Data, Element, Findings, Text};
 
 pub trait Field: Default {
     /// Decodes over the present value. That is how Go treats a repeated key.
-    fn decode(&mut self, node: &Node, at: &At<'_>, decoder: &mut Decoder);
+    fn decode(&mut self, node: &Element, at: &At<'_>, decoder: &mut Decoder);
 
     /// Whether the field is left out of the JSON.
     fn is_absent(&self) -> bool;
@@ -100,7 +100,7 @@ pub fn filled(text: &Option<Text>) -> Option<&Text> {
 macro_rules! scalars {
     ($($type:ty: $expected:literal, $pattern:pat => $value:expr, inert: $inert:expr;)*) => {$(
         impl Field for Option<$type> {
-            fn decode(&mut self, node: &Node, at: &At<'_>, decoder: &mut Decoder) {
+            fn decode(&mut self, node: &Element, at: &At<'_>, decoder: &mut Decoder) {
                 match &node.data {
                     Data::Null => *self = None,
                     $pattern => *self = Some($value),
@@ -119,7 +119,7 @@ macro_rules! scalars {
 
         /// A plain scalar: absence reads as zero, and null changes nothing.
         impl Field for $type {
-            fn decode(&mut self, node: &Node, at: &At<'_>, decoder: &mut Decoder) {
+            fn decode(&mut self, node: &Element, at: &At<'_>, decoder: &mut Decoder) {
                 let mut value: Option<$type> = None;
                 value.decode(node, at, decoder);
                 if let Some(value) = value {
@@ -147,7 +147,7 @@ impl Item for Text {
 }
 
 impl Field for ShouldExist {
-    fn decode(&mut self, node: &Node, at: &At<'_>, decoder: &mut Decoder) {
+    fn decode(&mut self, node: &Element, at: &At<'_>, decoder: &mut Decoder) {
         self.0.decode(node, at, decoder);
     }
 
@@ -162,7 +162,7 @@ impl Field for ShouldExist {
 
 /// An object whose mere presence means something.
 impl<T: Field> Field for Option<Box<T>> {
-    fn decode(&mut self, node: &Node, at: &At<'_>, decoder: &mut Decoder) {
+    fn decode(&mut self, node: &Element, at: &At<'_>, decoder: &mut Decoder) {
         match node.data {
             Data::Null => *self = None,
             _ => self.get_or_insert_default().decode(node, at, decoder),
@@ -187,7 +187,7 @@ impl<T: Field> Field for Option<Box<T>> {
 }
 
 impl<T: Item> Field for Vec<T> {
-    fn decode(&mut self, node: &Node, at: &At<'_>, decoder: &mut Decoder) {
+    fn decode(&mut self, node: &Element, at: &At<'_>, decoder: &mut Decoder) {
         if !matches!(node.data, Data::Null | Data::List(_)) {
             return decoder.mismatch("a list", node, at);
         }
@@ -212,7 +212,7 @@ impl<T: Item> Field for Vec<T> {
 }
 
 impl<T: Item> Field for Sequence<T> {
-    fn decode(&mut self, node: &Node, at: &At<'_>, decoder: &mut Decoder) {
+    fn decode(&mut self, node: &Element, at: &At<'_>, decoder: &mut Decoder) {
         self.0.decode(node, at, decoder);
     }
 
@@ -252,7 +252,7 @@ macro_rules! objects {
         )*}
 
         impl Field for $name {
-            fn decode(&mut self, node: &Node, at: &At<'_>, decoder: &mut Decoder) {
+            fn decode(&mut self, node: &Element, at: &At<'_>, decoder: &mut Decoder) {
                 for entry in decoder.object(node, at) {
                     $(if entry.folds_to($key) {
                         if decoder.admits(entry, $key, &[$($(Spec::$since),+)?], at) {

@@ -4,7 +4,7 @@ use super::Spec;
 use super::decode::Decoder;
 use super::schema::{Field, Item, KnownKey, ShouldExist, named_items, objects, restrict_field};
 use super::v3::{Dropin, Group, Owner, Proxy, Raid, Resource, Security, Timeouts};
-use crate::document::{At, Findings, Node, Text};
+use crate::document::{At, Element, Findings, Text};
 
 /// The filesystem that every config may name without defining it.
 pub const ROOT: &str = "root";

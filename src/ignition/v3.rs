@@ -6,7 +6,7 @@ use super::merge::Merge;
 use super::schema::{
     Field, Item, Key, KnownKey, Sequence, ShouldExist, merging_objects, named_items, objects, restrict_field,
 };
-use crate::document::{At, Findings, Node, Text};
+use crate::document::{At, Element, Findings, Text};
 
 /// Setuid, setgid and sticky.
 pub const SPECIAL_MODE_BITS: i64 = 0o7000;

@@ -5,12 +5,12 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
-use crate::change;
-use crate::cluster::{Cluster, Failure, kind};
-use crate::document::Node;
+use crate::document::Element;
 use crate::document::text::printable;
 use crate::ignition::v3;
-use crate::resource::{Labels, MachineConfig, Pool, Settings, annotation, name_of};
+use crate::inspect::diff;
+use crate::k8s::{ApiError, Cluster, kind};
+use crate::resource::{DaemonSettings, Labels, MachineConfig, Pool, annotation, name_of};
 
 const FIRST_CONFIG: &str = "machineconfiguration.openshift.io/firstPivotConfig";
 
@@ -36,9 +36,9 @@ pub struct NodeDrift {
 }
 
 /// A rendered config, or why it cannot be compared.
-type Fetched = Rc<Result<(v3::Config, Settings), String>>;
+type Fetched = Rc<Result<(v3::Config, DaemonSettings), String>>;
 
-pub async fn survey(cluster: &Cluster) -> Result<Vec<NodeDrift>, Failure> {
+pub async fn survey(cluster: &Cluster) -> Result<Vec<NodeDrift>, ApiError> {
     let pools = cluster.list(&kind::POOLS, |object| Pool::read(object).0).await?;
     let mut nodes = cluster.list(&kind::NODES, |node| NodeDrift::unknown(node, &pools)).await?;
     let (mut configs, mut compared) = (HashMap::new(), HashMap::new());
@@ -56,8 +56,8 @@ pub async fn survey(cluster: &Cluster) -> Result<Vec<NodeDrift>, Failure> {
 }
 
 impl NodeDrift {
-    fn unknown(node: &Node, pools: &[Pool]) -> Self {
-        let labels = node.dig(&["metadata", "labels"]).into_iter().flat_map(Node::entries);
+    fn unknown(node: &Element, pools: &[Pool]) -> Self {
+        let labels = node.dig(&["metadata", "labels"]).into_iter().flat_map(Element::entries);
         let labels = labels.map(|label| (label.key.to_string(), label.node.text().map_or("", |text| text).into()));
         let pool = pool_of(&labels.collect(), pools);
         let filled = |text: &str| (!text.is_empty()).then(|| printable(text));
@@ -95,7 +95,7 @@ fn pool_of<'a>(labels: &Labels, pools: &'a [Pool]) -> Result<&'a Pool, &'static 
     }
 }
 
-async fn fetch(cluster: &Cluster, name: &str, known: &mut HashMap<String, Fetched>) -> Result<Fetched, Failure> {
+async fn fetch(cluster: &Cluster, name: &str, known: &mut HashMap<String, Fetched>) -> Result<Fetched, ApiError> {
     if let Some(known) = known.get(name) {
         return Ok(known.clone());
     }
@@ -109,6 +109,6 @@ async fn fetch(cluster: &Cluster, name: &str, known: &mut HashMap<String, Fetche
 
 fn differences(old: &Fetched, new: &Fetched) -> Result<Vec<String>, String> {
     let (old, new) = ((**old).as_ref().map_err(String::clone)?, (**new).as_ref().map_err(String::clone)?);
-    let found = change::install_time_changes((&old.0, &old.1), (&new.0, &new.1));
-    Ok(found.iter().map(change::Difference::summary).collect())
+    let found = diff::install_time_changes((&old.0, &old.1), (&new.0, &new.1));
+    Ok(found.iter().map(diff::Difference::summary).collect())
 }

@@ -6,10 +6,10 @@ use std::net::IpAddr;
 use serde::Serialize;
 
 use super::subject::Subject;
-use crate::change::{self, Policy, Provenance, Winner};
 use crate::document::{Findings, json};
 use crate::ignition::{Spec, TranslateOptions};
-use crate::pointer::{self, Flattened, Pointer};
+use crate::inspect::diff::{self, Policy, Provenance, Winner};
+use crate::pointer::edit::{self, Flattened, Pointer};
 use crate::refusal::{Reason, Refusal};
 use crate::render::{Encoding, NodeConfig, merged, unmatched_hosts};
 use crate::resource::{ControllerConfig, HostConfig, HostId, MachineConfig};
@@ -107,7 +107,7 @@ impl Explanation {
         let astray = entry.filter(|entry| entry.pool != question.pool);
         self.warnings.extend(astray.map(|entry| format!("the pointer asks for pool {}", entry.pool)));
         let served = served.into_v3(&options, &mut Findings::default())?;
-        let flattened = pointer::flatten(pointer, entry.as_ref(), served, &options);
+        let flattened = edit::flatten(pointer, entry.as_ref(), served, &options);
         let flattened =
             flattened.map_err(|error| self.warnings.push(format!("the pointer is left out: {error}"))).ok()?;
         self.overridden_in_pointer = flattened.overridden.iter().map(ToString::to_string).collect();
@@ -141,6 +141,6 @@ fn has_moved_on(sources: &[MachineConfig], rendered: &MachineConfig) -> bool {
     let merged = merged::merge("", &sources.iter().collect::<Vec<_>>(), &ControllerConfig::default());
     let (Ok(merged), Some(config)) = (merged, &rendered.ignition) else { return true };
     let changes =
-        change::classify((config, &rendered.settings), (&merged.config, &rendered.settings), &Policy::default());
+        diff::classify((config, &rendered.settings), (&merged.config, &rendered.settings), &Policy::default());
     changes.iter().any(|change| change.difference.keys().last() != Some(&"overwrite"))
 }

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::cluster::{Cause, Cluster, Failure, kind};
 use crate::document::text::printable;
+use crate::k8s::{ApiError, Cause, Cluster, kind};
 use crate::manifest::{ManifestSet, PoolOutcome};
 use crate::refusal::{Reason, Refusal};
 use crate::render::{Additions, HostIndex, PoolInput, merged};
@@ -33,7 +33,7 @@ impl Subject {
         )
     }
 
-    pub async fn of_cluster(cluster: &Cluster, name: &str) -> Result<Self, Failure> {
+    pub async fn of_cluster(cluster: &Cluster, name: &str) -> Result<Self, ApiError> {
         let pools = cluster.list(&kind::POOLS, |object| Pool::read(object).0).await?;
         let Some(pool) = pools.iter().find(|pool| pool.name == name) else {
             let known = pools.iter().map(|pool| printable(&pool.name)).collect::<Vec<_>>().join(", ");
@@ -70,14 +70,14 @@ impl Subject {
     }
 }
 
-async fn layered_image(cluster: &Cluster, pool: &Pool) -> Result<Option<String>, Failure> {
+async fn layered_image(cluster: &Cluster, pool: &Pool) -> Result<Option<String>, ApiError> {
     let configs = cluster.list(&kind::OS_CONFIGS, OsConfig::read).await?;
     let builds = cluster.list(&kind::OS_BUILDS, OsBuild::read).await?;
     let Some(image) = layering::built_image(pool, &configs, &builds) else { return Ok(None) };
     Ok(Registry::default().is_external(cluster, &image).await?.then_some(image))
 }
 
-fn optional<T: Default>(outcome: Result<T, Failure>, warnings: &mut Vec<String>) -> Result<T, Failure> {
+fn optional<T: Default>(outcome: Result<T, ApiError>, warnings: &mut Vec<String>) -> Result<T, ApiError> {
     outcome.or_else(|failure| match failure.cause {
         Cause::Absent => Ok(T::default()),
         Cause::Forbidden => {

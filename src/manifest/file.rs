@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::document::{self, At, Diagnostic, Finding, Findings, Node, Severity, Source, Text, nearest};
+use crate::document::{self, At, Diagnostic, Element, Finding, Findings, Severity, Source, Text, nearest};
 use crate::ignition::content::Inflater;
 use crate::ignition::{Config, v3, validate};
 use crate::resource::{
@@ -37,7 +37,7 @@ pub struct Located<T> {
     pub name: String,
     pub diagnostics: Vec<Diagnostic>,
     /// Empty for HostConfigs, which come in thousands; only its span is kept.
-    pub node: Node,
+    pub node: Element,
     source: Arc<Source>,
 }
 
@@ -56,7 +56,7 @@ impl Identity<'_> {
 }
 
 impl<T> Located<T> {
-    fn new(source: &Arc<Source>, node: Node, (value, findings): (T, Findings)) -> Self {
+    fn new(source: &Arc<Source>, node: Element, (value, findings): (T, Findings)) -> Self {
         let diagnostics = source.locate_all(&node, &findings);
         Self { value, name: resource::name_of(&node).into(), diagnostics, node, source: source.clone() }
     }
@@ -168,7 +168,7 @@ impl ManifestFile {
             .chain(self.provisionings.iter().map(|object| object.identity("Provisioning")))
     }
 
-    fn read_with(name: &str, bytes: &[u8], mut other: impl FnMut(&Source, &Node) -> Vec<Diagnostic>) -> Self {
+    fn read_with(name: &str, bytes: &[u8], mut other: impl FnMut(&Source, &Element) -> Vec<Diagnostic>) -> Self {
         let source = match Source::new(name, bytes) {
             Ok(source) => Arc::new(source),
             Err(diagnostic) => return Self::unreadable(*diagnostic),
@@ -186,7 +186,7 @@ impl ManifestFile {
     }
 
     /// Gives back an object that is not ours.
-    fn accept(&mut self, source: &Arc<Source>, node: Node) -> Option<Node> {
+    fn accept(&mut self, source: &Arc<Source>, node: Element) -> Option<Element> {
         let mut findings = Findings::default();
         let kind = our_kind(&node, &mut findings);
         let keys = installer_keys(&source.name, &node, &mut findings);
@@ -227,13 +227,13 @@ impl ManifestFile {
     }
 }
 
-fn locate<T>(source: &Arc<Source>, node: Node, read: impl FnOnce(&Node) -> (T, Findings)) -> Located<T> {
+fn locate<T>(source: &Arc<Source>, node: Element, read: impl FnOnce(&Element) -> (T, Findings)) -> Located<T> {
     let read = read(&node);
     Located::new(source, node, read)
 }
 
 /// For a document with no `kind` that was surely meant to be served.
-fn why_skipped(node: &Node) -> Option<(&'static str, &'static str)> {
+fn why_skipped(node: &Element) -> Option<(&'static str, &'static str)> {
     let group = node.text_at(&["apiVersion"]).split('/').next().unwrap_or_default();
     match () {
         () if node.get("kind").is_some() => None,
@@ -254,7 +254,7 @@ fn why_skipped(node: &Node) -> Option<(&'static str, &'static str)> {
     }
 }
 
-fn our_kind(node: &Node, findings: &mut Findings) -> Option<&'static str> {
+fn our_kind(node: &Element, findings: &mut Findings) -> Option<&'static str> {
     let (kind, api_version) = (node.text_at(&["kind"]), node.text_at(&["apiVersion"]));
     let group = api_version.split('/').next().unwrap_or_default();
     let Some((kind, expected)) = KINDS.into_iter().find(|(known, _)| *known == kind) else {
@@ -281,7 +281,7 @@ fn our_kind(node: &Node, findings: &mut Findings) -> Option<&'static str> {
 }
 
 /// The SSH keys of an install config, bare or in its ConfigMap.
-fn installer_keys(file_name: &str, node: &Node, findings: &mut Findings) -> Option<Vec<Text>> {
+fn installer_keys(file_name: &str, node: &Element, findings: &mut Findings) -> Option<Vec<Text>> {
     let named_so = file_name.to_ascii_lowercase().contains("install-config") || node.get("baseDomain").is_some();
     let (key, keys) = match node.text_at(&["kind"]) {
         "" | "InstallConfig" if named_so && node.get("ignition").is_none() => {
@@ -298,7 +298,7 @@ fn installer_keys(file_name: &str, node: &Node, findings: &mut Findings) -> Opti
     )
 }
 
-fn warn_of_repeated_keys(node: &Node, report: &mut impl FnMut(usize)) {
+fn warn_of_repeated_keys(node: &Element, report: &mut impl FnMut(usize)) {
     node.items().iter().for_each(|item| warn_of_repeated_keys(item, report));
     for entry in node.all_entries() {
         if entry.shadowed { report(entry.key_span.range().start) } else { warn_of_repeated_keys(&entry.node, report) }

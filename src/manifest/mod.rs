@@ -5,6 +5,7 @@ mod overrides;
 mod pool;
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 use std::sync::Arc;
 
 pub use file::{Located, ManifestFile};
@@ -207,4 +208,9 @@ pub fn in_reading_order(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
     diagnostics.sort_by(|a, b| (&a.file, a.line, a.column, &a.message).cmp(&(&b.file, b.line, b.column, &b.message)));
     diagnostics.dedup();
     diagnostics
+}
+
+/// Whether a file of this name is handed to `ManifestFile::read`.
+pub fn is_manifest(path: &Path) -> bool {
+    path.extension().is_some_and(|found| ["yaml", "yml", "json"].iter().any(|known| found.eq_ignore_ascii_case(known)))
 }

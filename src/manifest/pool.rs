@@ -109,7 +109,8 @@ fn blame(pool: &str, members: &[&Member], mut finding: Finding) -> Diagnostic {
     let origins = members.iter().filter_map(|member| member.origin.as_deref());
     let involved: Vec<_> = origins
         .filter(|origin| {
-            let names_subject = |item: &crate::document::Node| item.entries().any(|entry| entry.node.text() == subject);
+            let names_subject =
+                |item: &crate::document::Element| item.entries().any(|entry| entry.node.text() == subject);
             origin.node.dig(&keys).is_some_and(|node| subject.is_none() || node.items().iter().any(names_subject))
         })
         .collect();

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::PoolInput;
 use crate::document::text::printable;
-use crate::document::{Node, Text, json, yaml};
+use crate::document::{Element, Text, json, yaml};
 use crate::ignition::v3::{Config, File};
 use crate::ignition::{Spec, path};
 use crate::refusal::{Reason, Refusal};
@@ -22,7 +22,7 @@ const ENCAPSULATED: &str = "/etc/ignition-machine-config-encapsulated.json";
 pub const ADDED_PATHS: [&str; 3] = [ANNOTATIONS, CONTENT, ENCAPSULATED];
 
 /// Adds every file but the two embedded MachineConfigs, and returns all the paths that are ours.
-pub(super) fn add_files(config: &mut Config, input: &PoolInput, object: &Node) -> Result<Vec<Text>, Refusal> {
+pub(super) fn add_files(config: &mut Config, input: &PoolInput, object: &Element) -> Result<Vec<Text>, Refusal> {
     let additions = &input.additions;
     let mut ours: Vec<Text> = vec![CONTENT.into(), ENCAPSULATED.into()];
     let mut files = vec![File::inline(ANNOTATIONS, annotations(input, object).as_bytes())];
@@ -73,7 +73,7 @@ pub(super) struct Embedded(Value);
 
 impl Embedded {
     /// `moved_arguments` are Ignition's kernel arguments, for a spec that has no place for them.
-    pub fn new(object: &Node, layered_image: Option<&str>, moved_arguments: &[Text]) -> Self {
+    pub fn new(object: &Element, layered_image: Option<&str>, moved_arguments: &[Text]) -> Self {
         let mut fields =
             Map::from_iter([("kind".into(), json!("MachineConfig")), ("apiVersion".into(), json!(MCO_API_VERSION))]);
         let own = object.entries().filter(|entry| !matches!(&*entry.key, "kind" | "apiVersion"));
@@ -106,7 +106,7 @@ impl Embedded {
     }
 }
 
-fn annotations(input: &PoolInput, object: &Node) -> String {
+fn annotations(input: &PoolInput, object: &Element) -> String {
     let name = Some(input.name.as_str());
     let pre_built =
         Some(annotation(object, "machineconfiguration.openshift.io/pre-built-image")).filter(|image| !image.is_empty());

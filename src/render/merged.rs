@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use crate::document::{At, Findings, Text, json};
 use crate::ignition::{self, Spec, content, v3, validate};
-use crate::resource::{ControllerConfig, MCO_API_VERSION, MachineConfig, Settings};
+use crate::resource::{ControllerConfig, DaemonSettings, MCO_API_VERSION, MachineConfig};
 
 #[derive(Debug, Clone)]
 pub struct Rendered {
     pub name: String,
     pub config: v3::Config,
-    pub settings: Settings,
+    pub settings: DaemonSettings,
 }
 
 impl Rendered {
@@ -63,15 +63,15 @@ pub(super) fn overwrite_by_default(file: &mut v3::File) {
     }
 }
 
-fn settings(configs: &[&MachineConfig], controller: &ControllerConfig) -> Settings {
+fn settings(configs: &[&MachineConfig], controller: &ControllerConfig) -> DaemonSettings {
     let all = || configs.iter().map(|config| &config.settings);
     // A generated config only repeats the ControllerConfig's image, and must not beat a user's.
-    let image = |default: &Text, of: fn(&Settings) -> &Text| {
+    let image = |default: &Text, of: fn(&DaemonSettings) -> &Text| {
         let counted = configs.iter().filter(|config| !config.generated);
         counted.map(|config| of(&config.settings)).rfind(|image| !image.is_empty()).unwrap_or(default).clone()
     };
     let kernel_type = all().map(|settings| &*settings.kernel_type).rfind(|kind| !matches!(*kind, "" | "default"));
-    Settings {
+    DaemonSettings {
         os_image_url: image(&controller.os_image, |settings| &settings.os_image_url),
         extensions_image: image(&controller.extensions_image, |settings| &settings.extensions_image),
         kernel_arguments: all().flat_map(|settings| settings.kernel_arguments.clone()).collect(),

@@ -11,6 +11,6 @@ mod overlay;
 pub use added::{ADDED_PATHS, kubeconfig};
 pub use body::{Body, Encoding};
 pub use hosts::{HostIndex, unmatched_hosts};
-pub use inputs::{Additions, Impact, Inputs, PoolInput, Problem, SourceState};
+pub use inputs::{Additions, PoolInput};
 pub use node_config::NodeConfig;
 pub use overlay::forget_replaced_contents;

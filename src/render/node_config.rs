@@ -41,7 +41,7 @@ pub(super) struct Block {
 }
 
 /// Why a spec cannot be served to a host.
-enum Failure {
+enum BodyError {
     Unservable(Findings),
     Refused(Refusal),
 }
@@ -73,12 +73,12 @@ impl NodeConfig {
         let first = asked.unwrap_or(Spec::V2_2);
         let findings = match attempt(first) {
             Ok(served) => return Ok(served),
-            Err(Failure::Refused(refusal)) => return Err(refusal),
-            Err(Failure::Unservable(findings)) => findings,
+            Err(BodyError::Refused(refusal)) => return Err(refusal),
+            Err(BodyError::Unservable(findings)) => findings,
         };
         let mut able = Spec::served().iter().filter(|spec| **spec != first).filter_map(|spec| match attempt(*spec) {
-            Err(Failure::Unservable(_)) => None,
-            Err(Failure::Refused(refusal)) => Some(Err(refusal)),
+            Err(BodyError::Unservable(_)) => None,
+            Err(BodyError::Refused(refusal)) => Some(Err(refusal)),
             Ok(served) => Some(Ok(served)),
         });
         let advice = match able.next().transpose()? {
@@ -164,9 +164,9 @@ impl NodeConfig {
         Ok(Self { added_paths, specs })
     }
 
-    fn attempt(&self, spec: Spec, hosts: &[&HostConfig], encoding: Encoding) -> Result<Body, Failure> {
+    fn attempt(&self, spec: Spec, hosts: &[&HostConfig], encoding: Encoding) -> Result<Body, BodyError> {
         let unsupported = || {
-            Failure::Refused(
+            BodyError::Refused(
                 Reason::UnsupportedSpec.because(format!("spec {spec} is read but not served; ask for 2.2 or later")),
             )
         };
@@ -175,7 +175,7 @@ impl NodeConfig {
             .get(&spec)
             .ok_or_else(unsupported)?
             .as_ref()
-            .map_err(|findings| Failure::Unservable(findings.clone()))?;
+            .map_err(|findings| BodyError::Unservable(findings.clone()))?;
         if hosts.is_empty() {
             return Ok(if encoding == Encoding::Gzip { &prepared.gzip } else { &prepared.plain }.clone());
         }
@@ -186,8 +186,8 @@ impl NodeConfig {
             base.storage.files.extend_from_slice(&block.files);
             base.systemd.units.extend_from_slice(&block.units);
         }
-        let merged = overlay::apply(base, hosts, &self.added_paths).map_err(Failure::Refused)?;
-        let frame = for_client(merged, spec, true).map_err(Failure::Unservable)?;
+        let merged = overlay::apply(base, hosts, &self.added_paths).map_err(BodyError::Refused)?;
+        let frame = for_client(merged, spec, true).map_err(BodyError::Unservable)?;
         Ok(Body::join(&interleave(&frame, &shared, Piece::once), encoding))
     }
 }

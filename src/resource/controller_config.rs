@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::fields::Fields;
-use crate::document::{Findings, Node, Text};
+use crate::document::{Element, Findings, Text};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ControllerConfig {
@@ -21,14 +21,14 @@ impl ControllerConfig {
     pub const NAME: &str = "machine-config-controller";
 
     /// The error completes a sentence about the object.
-    pub fn read_valid(object: &Node) -> Result<Self, String> {
+    pub fn read_valid(object: &Element) -> Result<Self, String> {
         match Self::read(object) {
             (_, findings) if findings.has_errors() => Err(format!("is invalid: {}", findings.summary())),
             (config, _) => Ok(config),
         }
     }
 
-    pub fn read(object: &Node) -> (Self, Findings) {
+    pub fn read(object: &Element) -> (Self, Findings) {
         let mut findings = Findings::default();
         let mut root = Fields::root(object, &mut findings);
         let mut spec = root.object("spec");

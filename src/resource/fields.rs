@@ -1,8 +1,8 @@
 //! Typed access to an object's fields, with a finding for each one of the wrong type.
 
-use crate::document::{At, Data, Finding, Findings, Node, Severity, Text, nearest};
+use crate::document::{At, Data, Element, Finding, Findings, Severity, Text, nearest};
 
-static ABSENT: std::sync::LazyLock<Node> = std::sync::LazyLock::new(Node::default);
+static ABSENT: std::sync::LazyLock<Element> = std::sync::LazyLock::new(Element::default);
 
 /// Where keys that people misplace belong.
 const HOMES: [(&str, &[&str]); 4] = [
@@ -16,13 +16,13 @@ const HOMES: [(&str, &[&str]); 4] = [
 ];
 
 pub struct Fields<'a> {
-    pub node: &'a Node,
+    pub node: &'a Element,
     pub at: At<'a>,
     pub findings: &'a mut Findings,
 }
 
 impl<'a> Fields<'a> {
-    pub fn root(node: &'a Node, findings: &'a mut Findings) -> Self {
+    pub fn root(node: &'a Element, findings: &'a mut Findings) -> Self {
         Self { node, at: At::Root, findings }
     }
 
@@ -50,7 +50,7 @@ impl<'a> Fields<'a> {
         // A lone string is reported but still read, so that an invalid object keeps its subjects.
         let items = match self.node.get(key) {
             Some(lone) if lone.text().is_some() => std::slice::from_ref(lone),
-            other => other.map_or(&[][..], Node::items),
+            other => other.map_or(&[][..], Element::items),
         };
         self.items(key);
         for (index, item) in items.iter().enumerate().filter(|(_, item)| !item.is_null()) {
@@ -93,11 +93,16 @@ impl<'a> Fields<'a> {
         }
     }
 
-    fn items(&mut self, key: &'static str) -> &'a [Node] {
+    fn items(&mut self, key: &'static str) -> &'a [Element] {
         self.typed(key, "a list", |node| matches!(node.data, Data::List(_)).then(|| node.items())).unwrap_or_default()
     }
 
-    fn typed<T>(&mut self, key: &'static str, expected: &str, read: impl FnOnce(&'a Node) -> Option<T>) -> Option<T> {
+    fn typed<T>(
+        &mut self,
+        key: &'static str,
+        expected: &str,
+        read: impl FnOnce(&'a Element) -> Option<T>,
+    ) -> Option<T> {
         let node = self.node.get(key)?;
         let value = read(node);
         if value.is_none() {

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 
 use super::fields::Fields;
 use super::{HostId, HostKind};
-use crate::document::{Data, Findings, Node, Severity, Text};
+use crate::document::{Data, Element, Findings, Severity, Text};
 use crate::ignition::{Config, Spec, TranslateOptions, v3};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -23,7 +23,7 @@ pub struct HostConfig {
 }
 
 impl HostConfig {
-    pub fn read(object: &Node) -> (Self, Findings) {
+    pub fn read(object: &Element) -> (Self, Findings) {
         let mut findings = Findings::default();
         let mut root = Fields::root(object, &mut findings);
         let mut spec = root.object("spec");
@@ -81,7 +81,7 @@ impl HostConfig {
 }
 
 /// The hosts behind a singular key or an unquoted number. They should wait, and not boot without their overlay.
-fn probably_meant(matching: &Node) -> Vec<HostId> {
+fn probably_meant(matching: &Element) -> Vec<HostId> {
     let mut meant = Vec::new();
     for entry in matching.entries() {
         let Some(kind) = HostKind::ALL.into_iter().find(|kind| entry.key.to_lowercase().starts_with(kind.as_str()))

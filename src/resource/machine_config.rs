@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::fields::Fields;
 use super::selector::{Labels, read_labels};
 use super::{ROLE_LABEL, annotation};
-use crate::document::{At, Findings, Node, Severity, Text, nearest};
+use crate::document::{At, Element, Findings, Severity, Text, nearest};
 use crate::ignition::v3::{self, SPECIAL_MODE_BITS};
 use crate::ignition::{Config, Spec, TranslateOptions};
 
@@ -26,13 +26,13 @@ pub struct MachineConfig {
     pub ignition: Option<v3::Config>,
     /// The spec that `spec.config` was written in.
     pub declared: Option<Spec>,
-    pub settings: Settings,
+    pub settings: DaemonSettings,
 }
 
 /// The part of the spec that the node's daemon applies, and not Ignition.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Settings {
+pub struct DaemonSettings {
     #[serde(rename = "osImageURL")]
     pub os_image_url: Text,
     #[serde(rename = "baseOSExtensionsContainerImage")]
@@ -45,12 +45,12 @@ pub struct Settings {
 
 impl MachineConfig {
     /// Reads a config that has been rendered already, or that is only looked at.
-    pub fn read(object: &Node) -> (Self, Findings) {
+    pub fn read(object: &Element) -> (Self, Findings) {
         Self::read_checking(object, |_, _| {})
     }
 
     /// Reads a config that is about to be merged, under OpenShift's rules for those.
-    pub fn read_input(object: &Node) -> (Self, Findings) {
+    pub fn read_input(object: &Element) -> (Self, Findings) {
         let (config, mut findings) = Self::read_checking(object, refuse_special_file_modes);
         let mut root = Fields::root(object, &mut findings);
         root.only(&["apiVersion", "kind", "metadata", "spec", "status"], Severity::Warning);
@@ -62,14 +62,14 @@ impl MachineConfig {
         self.labels.get(ROLE_LABEL).map(String::as_str)
     }
 
-    fn read_checking(object: &Node, check: fn(&Config, &mut Findings)) -> (Self, Findings) {
+    fn read_checking(object: &Element, check: fn(&Config, &mut Findings)) -> (Self, Findings) {
         let mut findings = Findings::default();
         let mut root = Fields::root(object, &mut findings);
         let labels = read_labels(root.object("metadata").object("labels"));
         let name = root.object("metadata").text("name").to_string();
         let mut spec = root.object("spec");
         spec.only(SPEC_KEYS, Severity::Warning);
-        let settings = Settings {
+        let settings = DaemonSettings {
             os_image_url: spec.text("osImageURL"),
             extensions_image: spec.text("baseOSExtensionsContainerImage"),
             kernel_arguments: spec.texts("kernelArguments"),
@@ -90,7 +90,7 @@ impl MachineConfig {
     }
 
     fn check_settings(&self, at: &At<'_>, findings: &mut Findings) {
-        let Settings { kernel_type, extensions, .. } = &self.settings;
+        let DaemonSettings { kernel_type, extensions, .. } = &self.settings;
         if !kernel_type.is_empty() && !KERNEL_TYPES.contains(&&**kernel_type) {
             findings
                 .error(&at.key("kernelType"), "unknown `kernelType`")

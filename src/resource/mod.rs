@@ -14,12 +14,12 @@ pub mod ssh_keys;
 pub use controller_config::ControllerConfig;
 pub use host::{HostId, HostKind};
 pub use host_config::HostConfig;
-pub use machine_config::{MachineConfig, Settings};
+pub use machine_config::{DaemonSettings, MachineConfig};
 pub use pool::Pool;
 pub use provisioning::{AddressRange, Provisioning};
 pub use selector::Labels;
 
-use crate::document::{Data, Entry, Node, SyntaxError, each_document};
+use crate::document::{Data, Element, Entry, SyntaxError, each_document};
 
 pub const MCO_GROUP: &str = "machineconfiguration.openshift.io";
 pub const MCO_API_VERSION: &str = "machineconfiguration.openshift.io/v1";
@@ -27,11 +27,11 @@ pub const MCO_NAMESPACE: &str = "openshift-machine-config-operator";
 pub const OWN_GROUP: &str = "machineconfigserver.dev";
 pub const ROLE_LABEL: &str = "machineconfiguration.openshift.io/role";
 
-pub fn name_of(object: &Node) -> &str {
+pub fn name_of(object: &Element) -> &str {
     object.text_at(&["metadata", "name"])
 }
 
-pub fn annotation<'a>(object: &'a Node, key: &str) -> &'a str {
+pub fn annotation<'a>(object: &'a Element, key: &str) -> &'a str {
     object.text_at(&["metadata", "annotations", key])
 }
 
@@ -42,28 +42,28 @@ pub fn is_plain_name(name: &str) -> bool {
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
 }
 
-pub fn resource_version(object: &Node) -> String {
+pub fn resource_version(object: &Element) -> String {
     object.text_at(&["metadata", "resourceVersion"]).into()
 }
 
 /// Every object of every document, with lists opened.
-pub fn objects(text: &str) -> Result<Vec<Node>, SyntaxError> {
+pub fn objects(text: &str) -> Result<Vec<Element>, SyntaxError> {
     let mut all = Vec::new();
     each_document(text, |document| each_object(document, &mut |object| all.push(object)))?;
     Ok(all)
 }
 
 /// Hands over the document, or each item if it is a list.
-pub fn each_object(document: Node, visit: &mut impl FnMut(Node)) {
+pub fn each_object(document: Element, visit: &mut impl FnMut(Element)) {
     let listed_kind = document.text_at(&["kind"]).strip_suffix("List").map(str::to_owned);
     let api_version = document.get("apiVersion").cloned();
     let items = match (document.data, &listed_kind) {
         (Data::List(items), _) => items,
         (Data::Map(entries), Some(_)) => match entries.into_iter().rfind(|entry| &*entry.key == "items") {
-            Some(Entry { node: Node { data: Data::List(items), .. }, .. }) => items,
+            Some(Entry { node: Element { data: Data::List(items), .. }, .. }) => items,
             _ => return,
         },
-        (data, _) => return visit(Node { span: document.span, data }),
+        (data, _) => return visit(Element { span: document.span, data }),
     };
     for mut item in items {
         // The API server leaves the kind off the items of a typed list.

@@ -3,7 +3,7 @@
 use super::ROLE_LABEL;
 use super::fields::Fields;
 use super::selector::Selector;
-use crate::document::{Data, Findings, Node, Severity};
+use crate::document::{Data, Element, Findings, Severity};
 
 const SPEC_KEYS: &[&str] = &[
     "machineConfigSelector",
@@ -35,7 +35,7 @@ pub struct Configuration {
 }
 
 impl Pool {
-    pub fn read(object: &Node) -> (Self, Findings) {
+    pub fn read(object: &Element) -> (Self, Findings) {
         let mut findings = Findings::default();
         let mut root = Fields::root(object, &mut findings);
         let mut spec = root.object("spec");
@@ -44,7 +44,7 @@ impl Pool {
             name: object.text_at(&[section, "configuration", "name"]).into(),
             sources: object
                 .dig(&[section, "configuration", "source"])
-                .map_or(&[][..], Node::items)
+                .map_or(&[][..], Element::items)
                 .iter()
                 .map(|source| source.text_at(&["name"]).into())
                 .collect(),
@@ -56,7 +56,7 @@ impl Pool {
             target: configuration("spec"),
             current: configuration("status"),
             updated_nodes: match object.dig(&["status", "updatedMachineCount"]) {
-                Some(Node { data: Data::Int(count), .. }) => *count,
+                Some(Element { data: Data::Int(count), .. }) => *count,
                 _ => 0,
             },
         };

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use ipnet::IpNet;
 
 use super::fields::Fields;
-use crate::document::{Findings, Node};
+use crate::document::{Element, Findings};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Provisioning {
@@ -16,7 +16,7 @@ pub struct Provisioning {
 }
 
 impl Provisioning {
-    pub fn read(object: &Node) -> (Self, Findings) {
+    pub fn read(object: &Element) -> (Self, Findings) {
         let mut findings = Findings::default();
         let mut root = Fields::root(object, &mut findings);
         let mut spec = root.object("spec");

@@ -1,6 +1,6 @@
 //! SSH public keys, from an `authorized_keys`-style text or the installer's config.
 
-use crate::document::{self, Node, Text};
+use crate::document::{self, Element, Text};
 
 /// One key a line. An error names the line and never quotes it.
 pub fn parse(text: &str) -> Result<Vec<Text>, String> {
@@ -20,7 +20,7 @@ pub fn parse(text: &str) -> Result<Vec<Text>, String> {
     keys.collect()
 }
 
-pub fn from_install_config(config: &Node) -> Result<Vec<Text>, String> {
+pub fn from_install_config(config: &Element) -> Result<Vec<Text>, String> {
     match config.get("sshKey") {
         Some(keys) => parse(keys.text().ok_or("`sshKey` must be a string, with one key a line")?),
         None => Ok(Vec::new()),
@@ -28,7 +28,7 @@ pub fn from_install_config(config: &Node) -> Result<Vec<Text>, String> {
 }
 
 /// The ConfigMap `cluster-config-v1` holds the install config as text.
-pub fn from_cluster_config(config_map: &Node) -> Result<Vec<Text>, String> {
+pub fn from_cluster_config(config_map: &Element) -> Result<Vec<Text>, String> {
     match config_map.text_at(&["data", "install-config"]) {
         "" => Ok(Vec::new()),
         text => from_install_config(&document::single_document(text).map_err(|error| error.message)?),

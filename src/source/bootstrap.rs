@@ -9,11 +9,13 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
 use super::cluster::choice::Choice;
-use crate::document::{Node, Source, json};
-use crate::files::{self, Stamp, shown};
+use crate::document::{Element, Source, json};
+use crate::fs::{self, Stamp, shown};
 use crate::refusal::{Reason, Refusal};
-use crate::render::{Additions, Inputs, Problem, SourceState};
+use crate::render::Additions;
 use crate::resource::{ControllerConfig, Pool, is_plain_name};
+use crate::source::{Inputs, SourceState};
+use crate::telemetry::Problem;
 
 pub const POOLS_DIR: &str = "machine-pools";
 pub const CONFIGS_DIR: &str = "machine-configs";
@@ -43,7 +45,7 @@ struct Reading {
 
 impl Tree {
     /// Reads the tree now, and follows it from a thread until the receiver is dropped.
-    pub fn follow(self) -> io::Result<watch::Receiver<SourceState>> {
+    pub fn open(self) -> io::Result<super::Source> {
         let mut reading = Reading::default();
         let (states, receiver) = watch::channel(self.state(&mut reading));
         std::thread::Builder::new().name("tree".into()).spawn(move || {
@@ -60,7 +62,7 @@ impl Tree {
                 }
             }
         })?;
-        Ok(receiver)
+        Ok(super::Source::followed_by_its_own_thread(receiver))
     }
 
     /// What the tree under `base` holds for a pool, whether or not `bootstrap` would serve it.
@@ -130,7 +132,7 @@ impl Reading {
             .map_err(|cause| Reason::InvalidConfig.because(format!("{} {cause}", shown(&path))))
     }
 
-    fn object(&mut self, path: &Path, if_missing: Reason) -> Result<Node, Refusal> {
+    fn object(&mut self, path: &Path, if_missing: Reason) -> Result<Element, Refusal> {
         let invalid = |detail: String| Reason::InvalidConfig.because(detail);
         let source =
             Source::new(&shown(path), &self.filled(path, if_missing)?).map_err(|fault| invalid(fault.one_line()))?;
@@ -141,11 +143,11 @@ impl Reading {
 
     fn filled(&mut self, path: &Path, if_missing: Reason) -> Result<Vec<u8>, Refusal> {
         self.stamps.push((path.into(), Stamp::of(path)));
-        match files::read(path) {
+        match fs::read(path) {
             Ok(bytes) if bytes.trim_ascii().is_empty() => Err(if_missing.because(format!("{} is empty", shown(path)))),
             Ok(bytes) => Ok(bytes),
             Err(error) => {
-                self.inconclusive |= files::is_transient(&error);
+                self.inconclusive |= fs::is_transient(&error);
                 let reason = if error.kind() == ErrorKind::FileTooLarge { Reason::InvalidConfig } else { if_missing };
                 Err(reason.because(error.to_string()))
             }

@@ -10,10 +10,11 @@ use tokio::sync::watch;
 use super::scan::{Reader, Scan};
 use crate::document::text::lenient;
 use crate::document::{Diagnostic, Text};
-use crate::files::{self, Stamp, shown};
+use crate::fs::{self, Stamp, shown};
 use crate::manifest::{ManifestSet, in_reading_order};
-use crate::render::{Inputs, Problem, SourceState};
 use crate::resource::ssh_keys;
+use crate::source::{Inputs, SourceState};
+use crate::telemetry::Problem;
 
 /// The pause between scans grows with their cost, between these two.
 const PAUSES: (Duration, Duration) = (Duration::from_millis(200), Duration::from_millis(600));
@@ -48,7 +49,7 @@ impl Directory {
     pub fn ssh_keys(&self) -> io::Result<Vec<Text>> {
         let mut all = Vec::new();
         for path in &self.ssh_key_files {
-            let keys = ssh_keys::parse(&lenient(&files::read(path)?));
+            let keys = ssh_keys::parse(&lenient(&fs::read(path)?));
             let keys = keys.and_then(|keys| if keys.is_empty() { Err("it holds no SSH key".into()) } else { Ok(keys) });
             all.extend(keys.map_err(|cause| unusable(format!("cannot use {}: {cause}", shown(path))))?);
         }
@@ -57,14 +58,14 @@ impl Directory {
 
     pub fn kubeconfig(&self) -> io::Result<Option<Vec<u8>>> {
         let Some(path) = &self.node_kubeconfig else { return Ok(None) };
-        match files::read(path)? {
+        match fs::read(path)? {
             bytes if bytes.trim_ascii().is_empty() => Err(unusable(format!("{} is empty", shown(path)))),
             bytes => Ok(Some(bytes)),
         }
     }
 
     /// Reads the directory now, and follows it from a thread until the receiver is dropped.
-    pub fn follow(self) -> Result<watch::Receiver<SourceState>, StartError> {
+    pub fn open(self) -> Result<super::Source, StartError> {
         let mut reader = Reader::default();
         let look = self.look().map_err(StartError::Io)?;
         let Loaded { state, diagnostics, broken } = self.load(&mut reader, &look).map_err(StartError::Io)?;
@@ -75,7 +76,7 @@ impl Directory {
         let logged = log_new(&diagnostics, &HashSet::new());
         let thread = std::thread::Builder::new().name("directory".into());
         thread.spawn(move || self.keep_following(reader, look, logged, &states)).map_err(StartError::Io)?;
-        Ok(receiver)
+        Ok(super::Source::followed_by_its_own_thread(receiver))
     }
 
     fn keep_following(
@@ -90,7 +91,7 @@ impl Directory {
             std::thread::sleep(pause);
             let start = Instant::now();
             let look = match self.look() {
-                Err(error) if files::is_transient(&error) => continue,
+                Err(error) if fs::is_transient(&error) => continue,
                 look => look.map_err(|error| error.to_string()),
             };
             pause = (start.elapsed() * 50).clamp(PAUSES.0, PAUSES.1);
@@ -102,7 +103,7 @@ impl Directory {
                     .map_err(|cause| unusable(cause.clone()))
                     .and_then(|look| self.load(&mut reader, look));
                 let mut state = match loaded {
-                    Err(error) if files::is_transient(&error) => continue,
+                    Err(error) if fs::is_transient(&error) => continue,
                     // A file that changed while it was being read may have been read in part.
                     Ok(_) if self.look().ok().as_ref() != seen.as_ref().ok() => continue,
                     Err(error) => without_inputs(&error.to_string()),

@@ -1,14 +1,14 @@
 //! Finding a directory's manifests, and reading again only those that changed.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::document::{Diagnostic, Severity};
-use crate::files::{self, Stamp};
-use crate::manifest::ManifestFile;
+use crate::fs::{self, Stamp};
+use crate::manifest::{ManifestFile, is_manifest};
 
 /// In a subfolder, it says that the files there were rendered from the manifests and are not among them.
 pub const SKIP_MARKER: &str = ".rendered";
@@ -22,7 +22,7 @@ pub struct Scan(Vec<(PathBuf, Result<Stamp, ErrorKind>)>);
 impl Scan {
     /// `root` may also be a single file, of any name.
     pub fn of(root: &Path) -> io::Result<Self> {
-        let metadata = fs::metadata(root).map_err(|error| files::about("read", root, &error))?;
+        let metadata = std::fs::metadata(root).map_err(|error| fs::about("read", root, &error))?;
         if !metadata.is_dir() {
             return Ok(Self(vec![(root.into(), Ok(Stamp::from(&metadata)))]));
         }
@@ -42,17 +42,17 @@ struct Walk {
 
 impl Walk {
     fn folder(&mut self, folder: &Path) -> io::Result<()> {
-        let names = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
-        let mut names: Vec<_> = names.map_err(|error| files::about("read", folder, &error))?;
+        let names = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+        let mut names: Vec<_> = names.map_err(|error| fs::about("read", folder, &error))?;
         self.entries += names.len();
         if self.entries > MAX_ENTRIES {
             let error = io::Error::new(ErrorKind::FileTooLarge, format!("past the limit of {MAX_ENTRIES} entries"));
-            return Err(files::about("read", folder, &error));
+            return Err(fs::about("read", folder, &error));
         }
         names.retain(|name| !name.as_encoded_bytes().starts_with(b".") && name != "lost+found");
         names.sort_unstable();
         for path in names.iter().map(|name| folder.join(name)) {
-            match fs::metadata(&path) {
+            match std::fs::metadata(&path) {
                 Ok(found) if !(found.is_dir() || found.is_file() && is_manifest(&path)) => {}
                 Ok(found) if !self.seen.insert(Stamp::from(&found).inode) => {}
                 Ok(found) if found.is_dir() && path.join(SKIP_MARKER).exists() => {}
@@ -64,10 +64,6 @@ impl Walk {
         }
         Ok(())
     }
-}
-
-fn is_manifest(path: &Path) -> bool {
-    path.extension().is_some_and(|found| ["yaml", "yml", "json"].iter().any(|known| found.eq_ignore_ascii_case(known)))
 }
 
 #[derive(Default)]
@@ -97,9 +93,9 @@ impl Reader {
 
 fn read_file(path: &Path, exists: bool) -> io::Result<ManifestFile> {
     let name = path.to_string_lossy();
-    match File::open(path).and_then(files::read_limited) {
+    match File::open(path).and_then(fs::read_limited) {
         Ok(bytes) => Ok(ManifestFile::read(&name, &bytes)),
-        Err(error) if exists && files::is_transient(&error) => Err(files::about("read", path, &error)),
+        Err(error) if exists && fs::is_transient(&error) => Err(fs::about("read", path, &error)),
         Err(error) => Ok(ManifestFile::unreadable(Diagnostic::of_file(
             Severity::Error,
             &name,

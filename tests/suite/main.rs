@@ -1,14 +1,19 @@
 //! The product as its users meet it. The tests under `real` need other programs: run tests/real-parts.
 
 mod bootstrap;
+mod butane;
+mod certificates;
 mod faults;
+mod findings;
 mod hosts;
 mod http;
 mod operators;
 mod pointer;
+mod pointer_check;
 mod pointer_properties;
 mod properties;
 mod real;
+mod reload;
 mod render;
 mod replay;
 mod serve;
@@ -17,3 +22,4 @@ mod support;
 mod tls;
 mod tokens;
 mod tools;
+mod verdicts;

@@ -8,12 +8,13 @@ use tokio::sync::watch;
 
 use super::layering::{self, OsBuild, OsConfig, Registry};
 use super::{optional, required};
-use crate::cluster::{Cause, Cluster, Failure, Watched, Watches, kind};
 use crate::document::text::printable;
 use crate::document::{Text, json};
+use crate::k8s::{ApiError, Cause, Cluster, Watched, Watches, kind};
 use crate::refusal::{Reason, Refusal};
-use crate::render::{Additions, PoolInput, Problem};
+use crate::render::{Additions, PoolInput};
 use crate::resource::{Pool, resource_version};
+use crate::telemetry::Problem;
 
 /// How soon a failed fetch is tried again, and the registry's hosts are looked at.
 const RECHECK: Duration = Duration::from_secs(1);
@@ -133,7 +134,7 @@ impl Chooser {
     }
 
     /// After one failure the round makes no more calls, since each could take as long.
-    async fn fetch(&mut self, name: &str, failed: &mut Option<Failure>) -> Result<Option<Text>, Failure> {
+    async fn fetch(&mut self, name: &str, failed: &mut Option<ApiError>) -> Result<Option<Text>, ApiError> {
         let watched = self.versions.borrow().objects.get(name).map(|version| version.to_string());
         let known = self.fetched.get(name).map(|known| known.as_ref().map(|(version, _)| version));
         if known != Some(watched.as_ref()) {

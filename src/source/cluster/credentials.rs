@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::document::Node;
+use crate::document::Element;
 use crate::document::text::lenient;
-use crate::files::{Contents, Follower, shown};
+use crate::fs::{Contents, Follower, shown};
 use crate::render;
 
 pub const CONFIG_MAP: &str = "kubeconfig-data";
 
-pub fn api_ca(config_map: &Node) -> Vec<u8> {
+pub fn api_ca(config_map: &Element) -> Vec<u8> {
     BASE64_STANDARD.decode(config_map.text_at(&["binaryData", "ca-bundle.crt"])).unwrap_or_default()
 }
 

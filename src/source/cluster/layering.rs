@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use crate::cluster::{Cause, Cluster, Failure, kind};
-use crate::document::{Data, Node};
+use crate::document::{Data, Element};
+use crate::k8s::{ApiError, Cause, Cluster, kind};
 use crate::resource::{Pool, name_of};
 
 /// OpenShift's role cannot watch Services and Routes, so they are listed again at this age.
@@ -24,7 +24,7 @@ pub struct OsBuild {
 }
 
 impl OsConfig {
-    pub fn read(object: &Node) -> Self {
+    pub fn read(object: &Element) -> Self {
         Self {
             name: name_of(object).into(),
             pool: object.text_at(&["spec", "machineConfigPool", "name"]).into(),
@@ -34,8 +34,8 @@ impl OsConfig {
 }
 
 impl OsBuild {
-    pub fn read(object: &Node) -> Self {
-        let mut conditions = object.dig(&["status", "conditions"]).map_or(&[][..], Node::items).iter();
+    pub fn read(object: &Element) -> Self {
+        let mut conditions = object.dig(&["status", "conditions"]).map_or(&[][..], Element::items).iter();
         Self {
             os_config: object.text_at(&["spec", "machineOSConfig", "name"]).into(),
             machine_config: object.text_at(&["spec", "machineConfig", "name"]).into(),
@@ -61,10 +61,10 @@ pub fn built_image<'a>(
 
 /// The hosts of the cluster's own registry, which a node cannot reach before it has joined.
 #[derive(Default)]
-pub struct Registry(Option<(Instant, Result<Vec<String>, Failure>)>);
+pub struct Registry(Option<(Instant, Result<Vec<String>, ApiError>)>);
 
 impl Registry {
-    pub async fn is_external(&mut self, cluster: &Cluster, image: &str) -> Result<bool, Failure> {
+    pub async fn is_external(&mut self, cluster: &Cluster, image: &str) -> Result<bool, ApiError> {
         let known = match self.0.take() {
             Some(fresh) if fresh.0.elapsed() < REGISTRY_MAX_AGE => fresh,
             earlier => match (hosts(cluster).await, earlier) {
@@ -73,24 +73,24 @@ impl Registry {
                 (hosts, _) => (Instant::now(), hosts),
             },
         };
-        let hosts = self.0.insert(known).1.as_ref().map_err(Failure::clone)?;
+        let hosts = self.0.insert(known).1.as_ref().map_err(ApiError::clone)?;
         Ok(!hosts.iter().any(|host| !host.is_empty() && image.starts_with(host)))
     }
 }
 
-async fn hosts(cluster: &Cluster) -> Result<Vec<String>, Failure> {
+async fn hosts(cluster: &Cluster) -> Result<Vec<String>, ApiError> {
     let mut hosts = cluster.list(&kind::REGISTRY_SERVICES, service_hosts).await?.concat();
     hosts.extend(cluster.list(&kind::REGISTRY_ROUTES, |route| route.text_at(&["spec", "host"]).to_owned()).await?);
     Ok(hosts)
 }
 
-fn service_hosts(service: &Node) -> Vec<String> {
+fn service_hosts(service: &Element) -> Vec<String> {
     let host = format!("{}.{}.svc", name_of(service), service.text_at(&["metadata", "namespace"]));
-    let with_port = |port: &Node| match port.get("port")?.data {
+    let with_port = |port: &Element| match port.get("port")?.data {
         Data::Int(number) => Some(format!("{host}:{number}")),
         _ => None,
     };
-    match service.dig(&["spec", "ports"]).map_or(&[][..], Node::items) {
+    match service.dig(&["spec", "ports"]).map_or(&[][..], Element::items) {
         [] => vec![host],
         ports => ports.iter().filter_map(with_port).collect(),
     }

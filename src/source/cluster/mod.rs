@@ -13,24 +13,37 @@ use tokio::sync::watch;
 
 use self::choice::{Choices, Chooser};
 use self::credentials::TokenDir;
-use crate::cluster::{Cause, Cluster, Kind, Store, Watched, Watches, kind};
-use crate::document::Node;
+use crate::document::Element;
+use crate::k8s::{Cause, Cluster, Kind, Store, Watched, Watches, kind};
 use crate::refusal::{Reason, Refusal};
-use crate::render::{Additions, HostIndex, Inputs, Problem, SourceState};
+use crate::render::{Additions, HostIndex};
 use crate::resource::{ControllerConfig, HostConfig, Provisioning};
+use crate::source::{Inputs, SourceState};
+use crate::telemetry::Problem;
 
 /// Changes that come in a burst, such as thousands of HostConfigs, share one rebuild.
 const PAUSE: Duration = Duration::from_millis(25);
 
-pub struct Settings {
+#[derive(Clone)]
+pub struct ClusterOptions {
+    /// The value of `--payload-version`.
+    pub payload_version: Option<String>,
     /// The API's address as nodes reach it.
     pub apiserver_url: String,
     pub token_dir: PathBuf,
     pub provisioning: Option<String>,
 }
 
+pub fn open(cluster: Cluster, options: ClusterOptions) -> super::Source {
+    let (sender, states) = watch::channel(SourceState::default());
+    super::Source {
+        states,
+        follow: Box::new(move || Box::pin(follow(cluster.clone(), options.clone(), sender.clone()))),
+    }
+}
+
 /// Runs until it is dropped. Nothing here waits for the API, so a token is followed through an outage.
-pub async fn follow(cluster: Cluster, settings: Settings, states: watch::Sender<SourceState>) {
+async fn follow(cluster: Cluster, settings: ClusterOptions, states: watch::Sender<SourceState>) {
     let mut watches = Watches::new(&cluster);
     let (chosen, mut choices) = watch::channel(Choices::default());
     let chooser = Chooser::new(cluster, &mut watches);
@@ -57,7 +70,7 @@ pub async fn follow(cluster: Cluster, settings: Settings, states: watch::Sender<
 }
 
 struct Assembler {
-    settings: Settings,
+    settings: ClusterOptions,
     controller: Watched<Result<ControllerConfig, String>>,
     api_ca: Watched<Vec<u8>>,
     hosts: Watched<HostConfig>,
@@ -66,8 +79,8 @@ struct Assembler {
 }
 
 impl Assembler {
-    fn new(settings: Settings, watches: &mut Watches) -> Self {
-        let provisioning = |object: &Node| {
+    fn new(settings: ClusterOptions, watches: &mut Watches) -> Self {
+        let provisioning = |object: &Element| {
             let (network, findings) = Provisioning::read(object);
             (network, findings.summary())
         };

@@ -2,8 +2,12 @@
 
 mod cluster;
 mod deploy;
+mod doctor;
+mod findings;
 mod ignition;
 mod inspect;
 mod monitoring;
 mod network;
+mod openshift;
+mod pointer_check;
 mod sync;

@@ -1,0 +1,101 @@
+//! Who may have a config: by address, and by token.
+
+pub mod token;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+use self::token::{Claims, Keys};
+use crate::refusal::{Reason, Refusal};
+use crate::resource::{AddressRange, HostConfig, HostId, Provisioning};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AuthMode {
+    /// Serve everyone
+    Off,
+    /// Serve everyone, and count what `enforce` would refuse
+    Audit,
+    /// Serve only requests with a valid token
+    Enforce,
+}
+
+pub struct Access {
+    pub mode: AuthMode,
+    pub keys: watch::Sender<Arc<Keys>>,
+    /// Empty to allow every address.
+    pub allowed: Vec<AddressRange>,
+    /// The name of the Provisioning object to follow.
+    pub provisioning: Option<String>,
+    pub require_host: bool,
+}
+
+/// What a request's token came to.
+#[derive(Default)]
+pub struct Grant {
+    /// The host that a valid token names.
+    pub host: Option<HostId>,
+    /// What `enforce` would have answered.
+    pub audited: Option<Refusal>,
+}
+
+impl Access {
+    /// `interface` is the one that the connection's listener was bound to.
+    pub fn admit(&self, peer: IpAddr, interface: Option<&str>, network: Option<&Provisioning>) -> Result<(), Refusal> {
+        let mut provisioned = None;
+        if let Some(name) = &self.provisioning {
+            let unusable = |cause| Reason::ProvisioningUnavailable.because(format!("Provisioning {name} {cause}"));
+            let network = network.ok_or_else(|| unusable("has not been read yet; check that it exists"))?;
+            provisioned = Some(network.range.ok_or_else(|| unusable("names no usable range; see /readyz"))?);
+            if network.interface.is_some() && network.interface.as_deref() != interface {
+                return Err(unusable("names another interface than this connection used; connect again"));
+            }
+        }
+        let mut ranges = self.allowed.iter().chain(&provisioned).peekable();
+        if ranges.peek().is_none() || ranges.any(|range| range.contains(peer)) {
+            return Ok(());
+        }
+        let detail =
+            format!("{peer} is outside --allow-from and the provisioning network; boot from an allowed address");
+        Err(Reason::AddressNotAllowed.because(detail))
+    }
+
+    pub fn authorize(&self, token: Option<&str>, pool: &str, named: &[HostId]) -> Result<Grant, Refusal> {
+        let missing = || Reason::TokenMissing.because("a token is required; add one with `pointer update --token`");
+        let claims = match token {
+            None if self.mode == AuthMode::Off => return Ok(Grant::default()),
+            None => Err(missing()),
+            Some(token) => self.keys.borrow().verify(token, jiff::Timestamp::now().as_second()),
+        };
+        match (claims.and_then(|claims| scope(claims, pool, named)), self.mode) {
+            (Ok(host), _) => Ok(Grant { host, audited: None }),
+            (Err(refusal), AuthMode::Enforce) => Err(refusal),
+            (Err(refusal), AuthMode::Audit) => Ok(Grant { host: None, audited: Some(refusal) }),
+            (Err(_), AuthMode::Off) => Ok(Grant::default()),
+        }
+    }
+}
+
+impl Grant {
+    /// `hostTokenOnly` holds in every mode: it is the object's own demand, and not the server's.
+    pub fn covers(&self, config: &HostConfig) -> Result<(), Refusal> {
+        if !config.host_token_only || self.host.as_ref().is_some_and(|host| config.identities.contains(host)) {
+            return Ok(());
+        }
+        Err(Reason::HostTokenRequired.because("this host is served only to its own token; make one with `token new`"))
+    }
+}
+
+fn scope(claims: Claims, pool: &str, named: &[HostId]) -> Result<Option<HostId>, Refusal> {
+    if claims.pool.as_deref() != Some(pool) {
+        return Err(
+            Reason::TokenForOtherPool.because("the token is for another pool; make one with `token new --pool`")
+        );
+    }
+    if claims.host.as_ref().is_some_and(|own| named.iter().any(|host| host != own)) {
+        return Err(Reason::TokenForOtherHost.because("the token names its own host; drop the other host parameters"));
+    }
+    Ok(claims.host)
+}

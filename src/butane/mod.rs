@@ -1,0 +1,1 @@
+//! Butane configs, read as Butane reads them.

@@ -1,0 +1,120 @@
+//! The server entry: the reference whose path ends in `/config/<pool>`.
+
+use std::collections::BTreeSet;
+
+use super::{Error, Pointer};
+use crate::auth::token::Claims;
+use crate::document::edit::Seg::{self, Index, Key};
+use crate::ignition::url::Url;
+use crate::ignition::{Config, v3};
+use crate::resource::{HostId, HostKind, is_plain_name};
+
+pub(super) const AMBIGUOUS: &str = "several references end in /config/<pool>, and none is clearly this server's";
+
+#[derive(Clone, Copy)]
+pub struct ServerEntry<'a> {
+    pub resource: &'a v3::Resource,
+    pub url: Url<'a>,
+    pub pool: &'a str,
+    /// Its place in the `merge` list. Absent for `replace`.
+    pub position: Option<usize>,
+}
+
+impl<'a> ServerEntry<'a> {
+    pub(super) fn of(resource: &'a v3::Resource, position: Option<usize>) -> Option<Self> {
+        let url = Url::parse(resource.source.as_deref()?).ok().filter(Url::is_http)?;
+        Some(Self { resource, url, pool: pool_of(&url)?, position })
+    }
+
+    pub fn token(&self) -> Option<String> {
+        let in_header = self.resource.http_headers.iter().find_map(bearer);
+        let ours = in_header.filter(|held| Claims::unverified(held).is_some()).map(str::to_owned);
+        ours.or_else(|| self.url.parameter("token")).or(in_header.map(str::to_owned))
+    }
+
+    pub fn hosts(&self) -> Vec<HostId> {
+        let pairs = form_urlencoded::parse(self.url.query.unwrap_or_default().as_bytes());
+        pairs.filter_map(|(name, value)| HostId::new(HostKind::from_parameter(&name)?, &value).ok()).collect()
+    }
+
+    /// How much it looks like ours, and not another server's with the same kind of path.
+    fn likeness(&self, known_pools: &BTreeSet<String>, wanted: Option<&Url<'_>>) -> [bool; 6] {
+        [
+            known_pools.contains(self.pool),
+            self.token().is_some_and(|token| Claims::unverified(&token).is_some()),
+            wanted.is_some_and(|wanted| wanted.host_and_port() == self.url.host_and_port()),
+            matches!(self.url.split_host().1, Some("22623" | "22624")),
+            self.position.is_none(),
+            wanted.and_then(pool_of) == Some(self.pool),
+        ]
+    }
+}
+
+impl Pointer {
+    /// The likeliest, and the first of those that are alike.
+    pub fn server_entry(&self, known_pools: &BTreeSet<String>) -> Option<ServerEntry<'_>> {
+        self.likeliest_entries(known_pools, None).first().copied()
+    }
+
+    /// For work that must not guess.
+    pub fn sure_server_entry(&self, known_pools: &BTreeSet<String>) -> Result<Option<ServerEntry<'_>>, Error> {
+        match self.likeliest_entries(known_pools, None)[..] {
+            [_, _, ..] => Err(Error::refused(AMBIGUOUS)),
+            ref entries => Ok(entries.first().copied()),
+        }
+    }
+
+    /// Every reference, with its place in the `merge` list.
+    pub(super) fn references(&self) -> impl Iterator<Item = (Option<usize>, &v3::Resource)> {
+        let (merged, replacement) = match &self.config {
+            Config::V2(config) => (&config.ignition.config.append[..], &config.ignition.config.replace),
+            Config::V3(config) => (&config.ignition.config.merge[..], &config.ignition.config.replace),
+        };
+        let merged = merged.iter().enumerate().map(|(position, resource)| (Some(position), resource));
+        replacement.source.is_some().then_some((None, replacement)).into_iter().chain(merged)
+    }
+
+    pub(super) fn reference_path(&self, position: Option<usize>) -> Vec<Seg<'static>> {
+        let list = if self.spec().is_v2() { "append" } else { "merge" };
+        let place = position.map_or(vec![Key("replace")], |position| vec![Key(list), Index(position)]);
+        [vec![Key("ignition"), Key("config")], place].concat()
+    }
+
+    pub(super) fn likeliest_entries(
+        &self,
+        known_pools: &BTreeSet<String>,
+        wanted: Option<&Url<'_>>,
+    ) -> Vec<ServerEntry<'_>> {
+        let mut all: Vec<_> = self.references().filter_map(|(at, resource)| ServerEntry::of(resource, at)).collect();
+        let best = all.iter().map(|entry| entry.likeness(known_pools, wanted)).max();
+        all.retain(|entry| Some(entry.likeness(known_pools, wanted)) == best);
+        all
+    }
+}
+
+/// For a URL that a user typed. Its path may be left out, to keep the one that the pointer has.
+pub fn check_server_url(text: &str) -> Result<Url<'_>, &'static str> {
+    let url = Url::parse(text)?;
+    let (host, port) = url.split_host();
+    if !url.is_http() || host.is_empty() {
+        Err("it must start with https:// or http:// and a host")
+    } else if host.contains(':') && !url.host_and_port().starts_with('[') {
+        Err("an IPv6 address needs brackets, as in https://[fd00::1]:22623/config/worker")
+    } else if port.is_some_and(|port| port.parse::<u16>().is_err()) {
+        Err("its port is out of range")
+    } else if pool_of(&url).is_none() && !matches!(url.path, "" | "/") {
+        Err("its path must end in /config/<pool>")
+    } else {
+        url.parameter("mac").map_or(Ok(url), |mac| HostId::new(HostKind::Mac, &mac).map(|_| url))
+    }
+}
+
+pub(super) fn bearer(header: &v3::Header) -> Option<&str> {
+    let (scheme, token) = header.value.as_deref()?.split_once(' ')?;
+    (header.name.eq_ignore_ascii_case("authorization") && scheme.eq_ignore_ascii_case("bearer")).then(|| token.trim())
+}
+
+pub(super) fn pool_of<'a>(url: &Url<'a>) -> Option<&'a str> {
+    let (parent, pool) = url.path.strip_suffix('/').unwrap_or(url.path).rsplit_once('/')?;
+    (parent.ends_with("/config") && is_plain_name(pool)).then_some(pool)
+}

@@ -1,0 +1,104 @@
+//! Responses: a config from shared buffers, and a refusal as a problem document.
+
+use std::convert::Infallible;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use hyper::StatusCode;
+use hyper::body::{Frame, SizeHint};
+use hyper::header::{self, HeaderValue};
+use prometheus::{HistogramTimer, TextEncoder, proto::MetricFamily};
+use serde_json::json;
+
+use crate::refusal::Refusal;
+use crate::render::Body;
+use crate::server::routes::request::Compression;
+
+/// `timer` runs until the last piece has been handed to the connection.
+pub fn config(body: Body, compression: Compression, timer: HistogramTimer) -> Response {
+    let Body { chunks, length, etag } = body;
+    let pieces = Pieces { chunks, next: 0, remaining: length, _timer: timer };
+    let mut response = Response::new(axum::body::Body::new(pieces));
+    let headers = response.headers_mut();
+    let media_type = if compression == Compression::File { "application/gzip" } else { "application/json" };
+    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
+    headers.insert(header::CONTENT_LENGTH, length.into());
+    headers.extend(HeaderValue::from_maybe_shared(etag).ok().map(|etag| (header::ETAG, etag)));
+    headers.insert(header::VARY, HeaderValue::from_static("Accept, Accept-Encoding"));
+    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    if compression == Compression::InTransit {
+        headers.insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+    }
+    response
+}
+
+pub fn refusal(refusal: &Refusal) -> Response {
+    let status = StatusCode::from_u16(refusal.reason.code()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    let problem = json!({
+        "type": "about:blank", "title": status.canonical_reason(), "status": status.as_u16(),
+        "reason": refusal.reason, "detail": refusal.detail,
+    });
+    let mut response = document(status, "application/problem+json", format!("{problem}\n"));
+    let extra = match status {
+        StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
+        StatusCode::METHOD_NOT_ALLOWED => Some((header::ALLOW, "GET, HEAD")),
+        StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "5")),
+        _ => None,
+    };
+    response.headers_mut().extend(extra.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}
+
+pub fn document(status: StatusCode, media_type: &'static str, text: String) -> Response {
+    let headers = [
+        (header::CONTENT_TYPE, media_type),
+        (header::CACHE_CONTROL, "no-store"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    (status, headers, text).into_response()
+}
+
+pub fn metrics(families: &[MetricFamily]) -> Response {
+    match TextEncoder::new().encode_to_string(families) {
+        Ok(text) => document(StatusCode::OK, prometheus::TEXT_FORMAT, text),
+        Err(error) => document(StatusCode::INTERNAL_SERVER_ERROR, "text/plain", error.to_string()),
+    }
+}
+
+/// The answer of `/readyz`: a verdict, then one line for each thing that is amiss.
+pub fn readiness(ready: bool, notes: impl IntoIterator<Item = String>) -> Response {
+    let (status, verdict) =
+        if ready { (StatusCode::OK, "ready") } else { (StatusCode::SERVICE_UNAVAILABLE, "not ready") };
+    let lines = [verdict.to_owned()].into_iter().chain(notes).map(|line| line + "\n");
+    document(status, "text/plain; charset=utf-8", lines.collect())
+}
+
+struct Pieces {
+    chunks: Arc<[Bytes]>,
+    next: usize,
+    remaining: usize,
+    _timer: HistogramTimer,
+}
+
+impl hyper::body::Body for Pieces {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        let chunk = self.chunks.get(self.next).cloned();
+        self.next += 1;
+        self.remaining -= chunk.as_ref().map_or(0, Bytes::len);
+        Poll::Ready(chunk.map(|chunk| Ok(Frame::data(chunk))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.remaining == 0
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.remaining as u64)
+    }
+}

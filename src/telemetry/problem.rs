@@ -1,0 +1,49 @@
+//! What is wrong with a running server, as `/readyz`, the log and the metrics show it.
+
+use serde::Serialize;
+
+/// A problem is something that an operator should know.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Problem {
+    /// The part of the server or of its source. It comes from a fixed set, since it is a metric label.
+    pub part: &'static str,
+    pub message: String,
+    pub impact: Impact,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Impact {
+    /// An optional feature is off.
+    Optional,
+    /// What is served may be out of date.
+    Stale,
+    /// No node can boot.
+    Blocking,
+}
+
+impl Impact {
+    pub const ALL: [Self; 3] = [Self::Optional, Self::Stale, Self::Blocking];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Optional => "optional",
+            Self::Stale => "stale",
+            Self::Blocking => "blocking",
+        }
+    }
+}
+
+impl Problem {
+    pub fn optional(part: &'static str, message: impl Into<String>) -> Self {
+        Self { part, message: message.into(), impact: Impact::Optional }
+    }
+
+    pub fn stale(part: &'static str, message: impl Into<String>) -> Self {
+        Self { part, message: message.into(), impact: Impact::Stale }
+    }
+
+    pub fn blocking(part: &'static str, message: impl Into<String>) -> Self {
+        Self { part, message: message.into(), impact: Impact::Blocking }
+    }
+}

@@ -1,0 +1,1 @@
+//! Certificate directories and their rotation.

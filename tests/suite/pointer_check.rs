@@ -1,0 +1,1 @@
+//! `pointer check` against servers that behave as Ignition allows.

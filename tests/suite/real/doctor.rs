@@ -1,0 +1,1 @@
+//! `doctor` against a real API server.

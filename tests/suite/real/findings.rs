@@ -1,0 +1,1 @@
+//! Each error of `validate`, confirmed by the real Ignition client.

@@ -1,0 +1,1 @@
+//! `pointer check` agrees with the real Ignition client.

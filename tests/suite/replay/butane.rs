@@ -1,0 +1,1 @@
+//! Butane's recorded answers.

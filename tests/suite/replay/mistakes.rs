@@ -1,0 +1,1 @@
+//! Inputs that each deserve a finding.

@@ -1,0 +1,1 @@
+//! The recorded verdicts of OpenShift's controller.

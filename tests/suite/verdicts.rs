@@ -1,0 +1,1 @@
+//! OpenShift's verdict on a change.
