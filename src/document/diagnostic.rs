@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use serde::Serialize;
 
 use super::text::{self, Encoding, printable};
-use super::{Data, Element, Entry, Finding, Findings, Severity, Span, Step, SyntaxError};
+use super::{Code, Data, Element, Entry, Finding, Findings, Severity, Span, Step, SyntaxError};
 
 /// Keys whose string values an excerpt may show.
 const PUBLIC_KEYS: &[&str] = &[
@@ -48,6 +48,7 @@ const SECRET_KEYS: &[&str] = &["config", "contents", "passwordHash", "source", "
 pub struct Diagnostic {
     /// Whether the input was refused.
     pub severity: Severity,
+    pub(crate) code: Code,
     /// The file's name as it was given.
     pub file: String,
     /// The line, from 1. It is 0 when the finding concerns no particular place.
@@ -74,7 +75,20 @@ struct Excerpt {
 impl Diagnostic {
     pub(crate) fn of_file(severity: Severity, file: &str, message: impl Into<String>) -> Self {
         let (file, field, message) = (printable(file), String::new(), message.into());
-        Self { severity, file, line: 0, column: 0, field, message, hint: None, excerpt: None }
+        Self { severity, code: Code::Other, file, line: 0, column: 0, field, message, hint: None, excerpt: None }
+    }
+
+    /// The stable name of this kind of finding, such as `mode-decimal`.
+    pub fn code(&self) -> &'static str {
+        self.code.as_str()
+    }
+
+    pub(crate) fn with_code(self, code: Code) -> Self {
+        Self { code, ..self }
+    }
+
+    pub(crate) fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
     }
 
     pub(crate) fn is_error(&self) -> bool {
@@ -96,8 +110,7 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let severity = if self.is_error() { "error" } else { "warning" };
-        write!(out, "{}: {severity}: {}", self.place(), self.message)?;
+        write!(out, "{}: {}: {}", self.place(), self.severity, self.message)?;
         if let Some(Excerpt { before, marked, after }) = &self.excerpt {
             let indent = " ".repeat(before.chars().count());
             let carets = "^".repeat(marked.chars().count().max(1));
@@ -219,6 +232,7 @@ impl Source {
         let subject = finding.path.subject().map_or(String::new(), |name| format!(" ({})", printable(name)));
         Diagnostic {
             field: format!("{}{subject}", finding.path),
+            code: finding.code,
             hint: finding.hint.clone(),
             excerpt: Some(excerpt),
             ..self.at(offset, finding.severity, &finding.message)

@@ -6,17 +6,29 @@ use std::fmt;
 use serde::Serialize;
 
 use super::text::printable;
-use super::{Span, Text};
+use super::{Code, Span, Text};
 
 /// Whether a finding stops the work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Severity {
+    /// The input is fine, but rests on something that its author may not know.
+    Note,
     /// The input is used, but probably does not do what its author meant.
     Warning,
     /// The input is refused.
     Error,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -89,6 +101,7 @@ impl<'a> At<'a> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finding {
     pub severity: Severity,
+    pub code: Code,
     pub path: FieldPath,
     pub message: String,
     pub hint: Option<String>,
@@ -97,6 +110,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    pub fn code(&mut self, code: Code) -> &mut Self {
+        self.code = code;
+        self
+    }
+
     pub fn hint(&mut self, hint: impl Into<String>) -> &mut Self {
         self.hint = Some(hint.into());
         self
@@ -132,7 +150,8 @@ impl Findings {
     }
 
     pub fn add(&mut self, severity: Severity, at: &At<'_>, message: impl Into<String>) -> &mut Finding {
-        self.0.push_mut(Finding { severity, path: at.path(), message: message.into(), hint: None, key: None })
+        let (path, message) = (at.path(), message.into());
+        self.0.push_mut(Finding { severity, code: Code::Other, path, message, hint: None, key: None })
     }
 
     /// Takes over the findings of a document that is embedded at `at`.

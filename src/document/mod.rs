@@ -1,5 +1,6 @@
 //! JSON and YAML as people save them, read into a tree that remembers where each value stood.
 
+mod code;
 mod diagnostic;
 pub mod edit;
 mod element;
@@ -8,6 +9,7 @@ pub mod json;
 pub mod text;
 pub mod yaml;
 
+pub use code::Code;
 pub use diagnostic::{Diagnostic, Source};
 pub use element::{Data, Element, Entry, Span, Text};
 pub use finding::{At, Finding, Findings, Severity, Step, nearest};
