@@ -1,6 +1,7 @@
 //! The Kubernetes kinds that the server reads. Each reader is tolerant: it returns what it could
 //! read beside its findings, so that one bad object never hides the others.
 
+mod address;
 mod controller_config;
 mod fields;
 mod host;
@@ -11,12 +12,13 @@ mod provisioning;
 mod selector;
 pub mod ssh_keys;
 
+pub use address::{AddressRange, canonical_network};
 pub use controller_config::ControllerConfig;
 pub use host::{HostId, HostKind};
 pub use host_config::HostConfig;
 pub use machine_config::{DaemonSettings, MachineConfig};
 pub use pool::Pool;
-pub use provisioning::{AddressRange, Provisioning};
+pub use provisioning::{Provisioning, ProvisioningMode};
 pub use selector::Labels;
 
 use crate::document::{Data, Element, Entry, SyntaxError, each_document};
