@@ -57,7 +57,7 @@ async fn boot(
     report: &mut Report,
 ) -> Result<(), FetchError> {
     let entry = pointer.server_entry(&BTreeSet::new());
-    let entry = entry.ok_or_else(|| FetchError::new("NoServerEntry", "no reference's path ends in /config/<pool>"))?;
+    let entry = entry.ok_or_else(|| FetchError::new("NoServerEntry", edit::NO_SERVER_ENTRY))?;
     report.url = Some(entry.url.redacted());
     report.warnings.extend(
         pointer.sure_server_entry(&BTreeSet::new()).err().map(|doubt| format!("{doubt}; the first is checked")),
@@ -107,11 +107,11 @@ async fn authorities(pointer: &Pointer, announced: Spec) -> Result<Vec<Certifica
         };
         let text = String::from_utf8_lossy(&bytes);
         let mut blocks = pem_blocks(&text);
-        if announced < Spec::V2_4 || announced == Spec::V3_0 {
-            blocks.truncate(1);
-        } else if blocks.last().map_or(0, |last| last.end) < text.len() {
+        let reads_to_the_end = announced == Spec::V2_4 || announced > Spec::V3_0;
+        if reads_to_the_end && blocks.last().map_or(0, |last| last.end) < text.len() {
             return Err(unusable(&"Ignition fails on anything after the last END line, even a blank line"));
         }
+        blocks.truncate(edit::certificates_read_per_entry(announced));
         for block in blocks {
             roots
                 .push(Certificate::from_block(&text[block]).ok_or_else(|| unusable(&"a PEM block is no certificate"))?);

@@ -1,4 +1,4 @@
-//! The server entry: the reference whose path ends in `/config/<pool>`.
+//! The server entry: the reference whose path ends in `/config/<pool>`, or in `/config` for a fleet.
 
 use std::collections::BTreeSet;
 
@@ -9,21 +9,40 @@ use crate::ignition::url::Url;
 use crate::ignition::{Config, v3};
 use crate::resource::{HostId, HostKind, is_plain_name};
 
-pub(super) const AMBIGUOUS: &str = "several references end in /config/<pool>, and none is clearly this server's";
+pub(super) const AMBIGUOUS: &str =
+    "several references end in /config/<pool> or /config, and none is clearly this server's";
+pub const NO_SERVER_ENTRY: &str = "no reference's path ends in /config/<pool> or /config";
 
 #[derive(Clone, Copy)]
 pub struct ServerEntry<'a> {
     pub resource: &'a v3::Resource,
     pub url: Url<'a>,
+    /// It is empty for `/config`, where a fleet's inventory chooses the pool.
     pub pool: &'a str,
-    /// Its place in the `merge` list. Absent for `replace`.
+    /// This is its place in the `merge` list. A `replace` has none.
     pub position: Option<usize>,
+}
+
+/// The signs that a reference is ours and not another server's. Each field outweighs all that follow it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Likeness {
+    has_known_pool: bool,
+    has_our_token: bool,
+    is_on_wanted_host: bool,
+    is_on_our_port: bool,
+    names_a_pool: bool,
+    is_replacement: bool,
+    has_wanted_pool: bool,
 }
 
 impl<'a> ServerEntry<'a> {
     pub(super) fn of(resource: &'a v3::Resource, position: Option<usize>) -> Option<Self> {
         let url = Url::parse(resource.source.as_deref()?).ok().filter(Url::is_http)?;
         Some(Self { resource, url, pool: pool_of(&url)?, position })
+    }
+
+    pub fn named_pool(&self) -> Option<&'a str> {
+        Some(self.pool).filter(|pool| !pool.is_empty())
     }
 
     pub fn token(&self) -> Option<String> {
@@ -37,26 +56,35 @@ impl<'a> ServerEntry<'a> {
         pairs.filter_map(|(name, value)| HostId::new(HostKind::from_parameter(&name)?, &value).ok()).collect()
     }
 
-    /// How much it looks like ours, and not another server's with the same kind of path.
-    fn likeness(&self, known_pools: &BTreeSet<String>, wanted: Option<&Url<'_>>) -> [bool; 6] {
-        [
-            known_pools.contains(self.pool),
-            self.token().is_some_and(|token| Claims::unverified(&token).is_some()),
-            wanted.is_some_and(|wanted| wanted.host_and_port() == self.url.host_and_port()),
-            matches!(self.url.split_host().1, Some("22623" | "22624")),
-            self.position.is_none(),
-            wanted.and_then(pool_of) == Some(self.pool),
-        ]
+    fn has_our_token(&self) -> bool {
+        self.token().is_some_and(|token| Claims::unverified(&token).is_some())
+    }
+
+    /// Any web server may have a path that ends in `/config`, so that alone says little.
+    fn merely_ends_in_config(&self) -> bool {
+        self.pool.is_empty() && !self.has_our_token() && self.hosts().is_empty()
+    }
+
+    fn likeness(&self, known_pools: &BTreeSet<String>, wanted: Option<&Url<'_>>) -> Likeness {
+        Likeness {
+            has_known_pool: self.named_pool().is_some_and(|pool| known_pools.contains(pool)),
+            has_our_token: self.has_our_token(),
+            is_on_wanted_host: wanted.is_some_and(|wanted| wanted.host_and_port() == self.url.host_and_port()),
+            is_on_our_port: matches!(self.url.split_host().1, Some("22623" | "22624")),
+            names_a_pool: self.named_pool().is_some(),
+            is_replacement: self.position.is_none(),
+            has_wanted_pool: wanted.and_then(pool_of) == Some(self.pool),
+        }
     }
 }
 
 impl Pointer {
-    /// The likeliest, and the first of those that are alike.
+    /// Returns the likeliest entry, and the first of those that are alike.
     pub fn server_entry(&self, known_pools: &BTreeSet<String>) -> Option<ServerEntry<'_>> {
         self.likeliest_entries(known_pools, None).first().copied()
     }
 
-    /// For work that must not guess.
+    /// Refuses to choose between entries that are alike.
     pub fn sure_server_entry(&self, known_pools: &BTreeSet<String>) -> Result<Option<ServerEntry<'_>>, Error> {
         match self.likeliest_entries(known_pools, None)[..] {
             [_, _, ..] => Err(Error::refused(AMBIGUOUS)),
@@ -64,7 +92,7 @@ impl Pointer {
         }
     }
 
-    /// Every reference, with its place in the `merge` list.
+    /// Lists every reference, with its place in the `merge` list.
     pub(super) fn references(&self) -> impl Iterator<Item = (Option<usize>, &v3::Resource)> {
         let (merged, replacement) = match &self.config {
             Config::V2(config) => (&config.ignition.config.append[..], &config.ignition.config.replace),
@@ -86,13 +114,22 @@ impl Pointer {
         wanted: Option<&Url<'_>>,
     ) -> Vec<ServerEntry<'_>> {
         let mut all: Vec<_> = self.references().filter_map(|(at, resource)| ServerEntry::of(resource, at)).collect();
+        if all.iter().any(|entry| entry.named_pool().is_some()) {
+            all.retain(|entry| !entry.merely_ends_in_config());
+        } else if wanted.and_then(pool_of).is_some_and(|pool| !pool.is_empty()) {
+            // A pool's URL goes beside a stranger's `/config`, and never over it.
+            all.retain(|entry| {
+                let likeness = entry.likeness(known_pools, wanted);
+                !entry.merely_ends_in_config() || likeness.is_on_our_port || likeness.is_on_wanted_host
+            });
+        }
         let best = all.iter().map(|entry| entry.likeness(known_pools, wanted)).max();
         all.retain(|entry| Some(entry.likeness(known_pools, wanted)) == best);
         all
     }
 }
 
-/// For a URL that a user typed. Its path may be left out, to keep the one that the pointer has.
+/// Checks a URL that a user typed. Its path may be left out, to keep the one that the pointer has.
 pub fn check_server_url(text: &str) -> Result<Url<'_>, &'static str> {
     let url = Url::parse(text)?;
     let (host, port) = url.split_host();
@@ -103,7 +140,7 @@ pub fn check_server_url(text: &str) -> Result<Url<'_>, &'static str> {
     } else if port.is_some_and(|port| port.parse::<u16>().is_err()) {
         Err("its port is out of range")
     } else if pool_of(&url).is_none() && !matches!(url.path, "" | "/") {
-        Err("its path must end in /config/<pool>")
+        Err("its path must end in /config/<pool>, or in /config for a fleet")
     } else {
         url.parameter("mac").map_or(Ok(url), |mac| HostId::new(HostKind::Mac, &mac).map(|_| url))
     }
@@ -114,7 +151,11 @@ pub(super) fn bearer(header: &v3::Header) -> Option<&str> {
     (header.name.eq_ignore_ascii_case("authorization") && scheme.eq_ignore_ascii_case("bearer")).then(|| token.trim())
 }
 
+/// Returns an empty name for `/config`, and nothing for a path that is not this server's.
 pub(super) fn pool_of<'a>(url: &Url<'a>) -> Option<&'a str> {
-    let (parent, pool) = url.path.strip_suffix('/').unwrap_or(url.path).rsplit_once('/')?;
-    (parent.ends_with("/config") && is_plain_name(pool)).then_some(pool)
+    let (parent, last) = url.path.strip_suffix('/').unwrap_or(url.path).rsplit_once('/')?;
+    if parent.ends_with("/config") && is_plain_name(last) {
+        return Some(last);
+    }
+    (last == "config").then_some("")
 }

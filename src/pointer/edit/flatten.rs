@@ -39,9 +39,11 @@ pub fn flatten(
     let Some(position) = position else {
         let kept = v3::Ignition { version: own.ignition.version.clone(), ..Default::default() };
         let overridden = diff::discarded(&v3::Config { ignition: kept, ..own.clone() });
-        resolver.warnings.extend((!overridden.is_empty() || !references.is_empty()).then(|| {
-            "the server entry is a `replace`, so a node discards everything else in the pointer; use `merge`".into()
-        }));
+        if !overridden.is_empty() || !references.is_empty() {
+            let warning =
+                "the server entry is a `replace`, so a node discards everything else in the pointer; use `merge`";
+            resolver.warnings.push(warning.into());
+        }
         let (beneath, warnings) = (v3::Config::empty(own.spec()), resolver.warnings);
         return Ok(Flattened {
             config: served,
@@ -68,11 +70,13 @@ pub fn flatten(
     let mut base = beneath.clone();
     forget_replaced_contents(&mut base, &served);
     let mut config = ignition::merge([vec![base, served], above.clone()].concat());
-    config.storage.files.iter_mut().for_each(|file| _ = file.contents.compression.take_if(|name| name.is_empty()));
+    for file in &mut config.storage.files {
+        file.contents.compression.take_if(|name| name.is_empty());
+    }
     Ok(Flattened { config, beneath, above, overridden, spoilt, warnings: resolver.warnings })
 }
 
-/// The pointer alone, with its embedded references merged in and the remote ones kept.
+/// Returns the pointer alone, with its embedded references merged in and the remote ones kept.
 pub(super) fn resolve_embedded(
     pointer: &Pointer,
     options: &TranslateOptions,

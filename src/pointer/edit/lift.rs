@@ -1,8 +1,10 @@
 //! Moving a pointer to another spec, with its unknown keys and its order.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
-use super::{Error, Pointer, ServerEntry, repeats_a_key, trust};
+use super::{Edit, Error, Pointer, ServerEntry, repeats_a_key, request, trust};
 use crate::document::edit::Seg::Key;
 use crate::document::{Data, Element, Entry, Findings, Span, Step};
 use crate::ignition::content::Inflater;
@@ -18,15 +20,21 @@ const IDENTIFYING: [&str; 5] = ["path", "device", "name", "source", "label"];
 pub(super) fn to_spec(
     pointer: &Pointer,
     target: Spec,
-    options: &TranslateOptions,
+    edit: &Edit,
     warnings: &mut Vec<String>,
 ) -> Result<Pointer, Error> {
-    Lift { target, options, warnings, inflater: Inflater::default() }.document(pointer, 0)
+    let (options, known_pools) = (&edit.translation, &edit.known_pools);
+    if pointer.spec() == target {
+        return Ok(pointer.clone());
+    }
+    let pointer = request::fit_token(pointer, target, known_pools)?;
+    Lift { target, options, known_pools, warnings, inflater: Inflater::default() }.document(&pointer, 0)
 }
 
 struct Lift<'a> {
     target: Spec,
     options: &'a TranslateOptions,
+    known_pools: &'a BTreeSet<String>,
     warnings: &'a mut Vec<String>,
     inflater: Inflater,
 }
@@ -52,10 +60,12 @@ impl Lift<'_> {
     /// A client reads only references of its own major version, so the embedded ones move too.
     fn references(&mut self, pointer: &Pointer, depth: usize) -> Result<Pointer, Error> {
         let mut editor = pointer.editor.clone();
+        let ours = pointer.server_entry(self.known_pools).map(|entry| entry.position);
         for (position, resource) in pointer.references() {
             let name = position.map_or("the replacement".into(), |position| format!("reference {}", position + 1));
             let refused = |cause: &dyn std::fmt::Display| Error::refused(format!("{name} cannot change spec: {cause}"));
-            if let Some(entry) = ServerEntry::of(resource, position) {
+            let entry = ServerEntry::of(resource, position);
+            if let Some(entry) = entry.filter(|entry| entry.named_pool().is_some() || ours == Some(position)) {
                 if resource.verification.hash.is_some() || entry.url.parameter("version").is_some() {
                     return Err(refused(&"it pins a hash or a `?version=`; remove that first"));
                 }
@@ -75,7 +85,7 @@ impl Lift<'_> {
     }
 }
 
-/// The pointer's text, changed as little as it takes to mean `wanted`.
+/// Returns the pointer's text, changed as little as it takes to mean `wanted`.
 fn rewritten(pointer: &Pointer, wanted: &Config) -> Result<Pointer, Error> {
     let unknown = ignition::decode(pointer.editor.root()).ignored;
     let holds = |root: &Element| {
@@ -100,7 +110,7 @@ fn rewritten(pointer: &Pointer, wanted: &Config) -> Result<Pointer, Error> {
     Pointer::checked(editor)
 }
 
-/// `new`, in the order of `old` and with its unknown keys.
+/// Returns `new`, in the order of `old` and with its unknown keys.
 fn graft(old: &Element, new: Element, unknown: &[Span]) -> Element {
     Element::from(match new.data {
         Data::List(items) => {

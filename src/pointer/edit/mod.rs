@@ -5,17 +5,21 @@ mod extract;
 mod file;
 mod flatten;
 mod lift;
+mod offline;
 mod request;
 mod trust;
 
 use std::collections::BTreeSet;
 
-pub use entry::{ServerEntry, check_server_url};
+pub use entry::{NO_SERVER_ENTRY, ServerEntry, check_server_url};
 pub use extract::extract;
 pub use file::{PointerFile, SECRET_KEYS};
 pub use flatten::{Flattened, flatten};
+#[allow(unused_imports, reason = "`render` is about to call it")]
+pub use offline::{OfflineError, offline_config};
 pub use request::Token;
 use serde_json::{Value, json};
+pub use trust::certificates_read_per_entry;
 
 use crate::document::edit::Editor;
 use crate::document::{At, Diagnostic, Element, Findings, Severity, Source, SyntaxError, json};
@@ -37,14 +41,14 @@ pub struct Edit {
     pub spec: Option<Spec>,
     pub translation: TranslateOptions,
     pub trust: Vec<Certificate>,
-    /// Fingerprints.
+    /// These are fingerprints.
     pub retire: BTreeSet<String>,
     pub url: Option<String>,
     pub compress: bool,
     pub token: Option<Token>,
     /// Each replaces the parameter of its kind.
     pub hosts: Vec<HostId>,
-    /// Pools that exist, which tells the server entry from another server's.
+    /// The pools that exist tell the server entry from another server's.
     pub known_pools: BTreeSet<String>,
 }
 
@@ -69,16 +73,16 @@ impl Pointer {
         Self::checked(Editor::new(text.into())?)
     }
 
-    /// One that points nowhere yet.
+    /// Makes a pointer that points nowhere yet.
     pub fn empty(spec: Spec) -> Result<Self, Error> {
         Self::parse(&json::compact(&json!({"ignition": {"version": spec}})))
     }
 
-    /// The one merge, for the command line and the controller alike. It is all or nothing.
+    /// Applies all of `edit` or none of it. The command line and the controller both edit through here.
     pub fn edit(&self, edit: &Edit) -> Result<Edited, Error> {
         let mut warnings = Vec::new();
         let mut pointer = match edit.spec {
-            Some(target) => lift::to_spec(self, target, &edit.translation, &mut warnings)?,
+            Some(target) => lift::to_spec(self, target, edit, &mut warnings)?,
             None => self.clone(),
         };
         pointer = request::apply(pointer, edit, &mut warnings)?;
@@ -101,9 +105,21 @@ impl Pointer {
         }
     }
 
-    /// The certificates that it carries inline.
+    /// Returns every certificate that it carries inline, whether or not a node reads it.
     pub fn certificates(&self) -> Vec<Certificate> {
         trust::inline_certificates(self.authorities()).concat()
+    }
+
+    /// Returns the inline certificates that every client of the pointer's spec reads.
+    pub fn trusted_certificates(&self) -> Vec<Certificate> {
+        trust::trusted_certificates(self.authorities(), self.spec())
+    }
+
+    pub fn timeouts(&self) -> &v3::Timeouts {
+        match &self.config {
+            Config::V2(config) => &config.ignition.timeouts,
+            Config::V3(config) => &config.ignition.timeouts,
+        }
     }
 
     pub fn proxy(&self) -> &v3::Proxy {
@@ -113,7 +129,7 @@ impl Pointer {
         }
     }
 
-    /// A unified diff with no secret in it. It is empty when nothing changed.
+    /// Returns a unified diff with no secret in it. It is empty when nothing changed.
     pub fn diff(old: Option<&Self>, new: &Self, name: &str) -> String {
         let before = old.map(Self::redacted).unwrap_or_default();
         redact::unified(&before, &new.redacted(), [&format!("{name} (now)"), &format!("{name} (updated)")])
@@ -150,7 +166,7 @@ fn repeats_a_key(node: &Element) -> bool {
 }
 
 impl Error {
-    /// Placed in the pointer's text.
+    /// Places the error in the pointer's text.
     pub fn diagnostics(&self, source: &Source) -> Vec<Diagnostic> {
         match (self, json::parse(&source.text)) {
             (Self::Syntax(error), _) => vec![source.syntax_error(error)],

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
-use super::entry::{AMBIGUOUS, ServerEntry, bearer, check_server_url, pool_of};
+use super::entry::{AMBIGUOUS, NO_SERVER_ENTRY, ServerEntry, bearer, check_server_url, pool_of};
 use super::{Edit, Error, Pointer};
 use crate::auth::token::Claims;
 use crate::document::edit::Editor;
@@ -18,20 +18,23 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'
 
 #[derive(Clone)]
 pub enum Token {
-    /// In a header where the spec has them, else in the query.
+    /// The token goes in a header where the spec has them, else in the query.
     Set(String),
-    /// Wherever the present one is.
+    /// The token goes wherever the present one is.
     Renew(String),
     Remove,
 }
 
 impl Pointer {
-    /// The same customisations for another pool, without what belongs to one host or one config.
+    /// Returns the same customisations for another pool, without what belongs to one host or one config.
     pub fn for_pool(&self, pool: &str, known_pools: &BTreeSet<String>) -> Result<Self, Error> {
         let entry = self.server_entry(known_pools).ok_or_else(|| Error::refused("it has no server entry"))?;
-        let parent = entry.url.path.trim_end_matches('/').strip_suffix(entry.pool).unwrap_or("/config/");
-        let (path, mut query) = (format!("{parent}{pool}"), Query::of(&entry.url));
-        HostKind::ALL.into_iter().for_each(|kind| query.remove(kind.as_str()));
+        let parent = entry.url.path.trim_end_matches('/').strip_suffix(entry.pool).unwrap_or("/config");
+        let path = format!("{}/{pool}", parent.trim_end_matches('/'));
+        let mut query = Query::of(&entry.url);
+        for kind in HostKind::ALL {
+            query.remove(kind.as_str());
+        }
         let mut draft = Draft::new(self, entry.position, entry.resource, query);
         draft.editor.remove(&draft.at(&[Key("verification"), Key("hash")]))?;
         draft.place_token(&Token::Remove, false)?;
@@ -53,13 +56,19 @@ pub(super) fn apply(pointer: Pointer, edit: &Edit, warnings: &mut Vec<String>) -
             return Err(Error::refused("its `replace` points elsewhere, so a node would ignore a server entry"));
         }
         ([], Some(url)) if pool_of(&url).is_some() => (url, Some(pointer.references().count()), &fresh),
-        ([], Some(_)) => return Err(Error::refused("the URL's path must end in /config/<pool>")),
-        ([], None) => return Err(Error::refused("no reference's path ends in /config/<pool>; add one with --url")),
+        ([], Some(_)) => {
+            return Err(Error::refused("the URL's path must end in /config/<pool>, or in /config for a fleet"));
+        }
+        ([], None) => return Err(Error::refused(format!("{NO_SERVER_ENTRY}; add one with --url"))),
         _ => return Err(Error::refused(AMBIGUOUS)),
     };
     let mut draft = Draft::new(&pointer, position, resource, Query::of(&old));
-    wanted.iter().for_each(|wanted| draft.query.lay_over(&Query::of(wanted)));
-    edit.hosts.iter().for_each(|host| draft.query.set(host.kind.as_str(), &host.value));
+    if let Some(wanted) = &wanted {
+        draft.query.lay_over(&Query::of(wanted));
+    }
+    for host in &edit.hosts {
+        draft.query.set(host.kind.as_str(), &host.value);
+    }
     let authority = moved_authority(&old, wanted.as_ref());
     let path = wanted.filter(|url| pool_of(url).is_some()).unwrap_or(old).path;
     let url = Url { scheme: wanted.unwrap_or(old).scheme, authority: Some(&authority), path, ..old };
@@ -73,7 +82,9 @@ pub(super) fn apply(pointer: Pointer, edit: &Edit, warnings: &mut Vec<String>) -
     if edit.compress || asks_for_gzip {
         draft.mark_as_gzip()?;
     }
-    edit.token.iter().try_for_each(|token| draft.place_token(token, url.userinfo().is_some()))?;
+    if let Some(token) = &edit.token {
+        draft.place_token(token, url.userinfo().is_some())?;
+    }
     draft.write_source(url)?;
     if resource.verification.hash.is_some() && (url.path != old.path || !edit.hosts.is_empty()) {
         warnings.push("the server entry pins a hash, which the new config will not match; update or remove it".into());
@@ -84,18 +95,39 @@ pub(super) fn apply(pointer: Pointer, edit: &Edit, warnings: &mut Vec<String>) -
     let edited = Pointer::checked(draft.editor)?;
     let entry =
         edited.references().find(|(at, _)| *at == position).and_then(|(at, resource)| ServerEntry::of(resource, at));
-    if entry.is_some_and(|entry| {
-        entry
-            .token()
-            .and_then(|token| Claims::unverified(&token))
-            .is_some_and(|claims| claims.pool.is_some_and(|pool| pool != entry.pool))
-    }) {
+    if entry.is_some_and(|entry| token_is_for_another_pool(&entry)) {
         warnings.push("the token is for another pool than the URL, so the server will refuse it".into());
     }
     Ok(edited)
 }
 
-/// The new host, with the user's credentials unless it brings its own.
+fn token_is_for_another_pool(entry: &ServerEntry<'_>) -> bool {
+    let claims = entry.token().and_then(|token| Claims::unverified(&token));
+    match (claims.and_then(|claims| claims.pool), entry.named_pool()) {
+        (Some(granted), Some(asked)) => granted != asked,
+        _ => false,
+    }
+}
+
+/// Moves the server entry's token from its header to its query, if `target` is a spec without headers.
+pub(super) fn fit_token(pointer: &Pointer, target: Spec, known_pools: &BTreeSet<String>) -> Result<Pointer, Error> {
+    let has_headers = target == Spec::V2_4 || target >= Spec::V3_1;
+    let Some(entry) = pointer.server_entry(known_pools).filter(|_| !has_headers) else {
+        return Ok(pointer.clone());
+    };
+    // A header that holds anything but the entry's token is a gateway's, which would not look in the query.
+    let in_header = entry.resource.http_headers.iter().find_map(bearer);
+    let Some(token) = entry.token().filter(|token| in_header == Some(token)) else {
+        return Ok(pointer.clone());
+    };
+    let mut draft = Draft::new(pointer, entry.position, entry.resource, Query::of(&entry.url));
+    draft.place_token(&Token::Remove, false)?;
+    draft.query.set("token", &token);
+    draft.write_source(entry.url)?;
+    Pointer::checked(draft.editor)
+}
+
+/// Returns the new host, with the user's credentials unless it brings its own.
 fn moved_authority(old: &Url<'_>, wanted: Option<&Url<'_>>) -> String {
     let host = wanted.unwrap_or(old).host_and_port();
     wanted.and_then(Url::userinfo).or(old.userinfo()).map_or(host.into(), |user| format!("{user}@{host}"))

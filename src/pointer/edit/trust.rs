@@ -25,7 +25,10 @@ struct Bundle {
 impl Bundle {
     fn open(resource: &v3::Resource, inflater: &mut Inflater) -> Self {
         let bytes = resource.is_inline().then(|| inflater.open(resource).ok()).flatten();
-        let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
+        Self::of(bytes.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default())
+    }
+
+    fn of(text: String) -> Self {
         let blocks = pem_blocks(&text).into_iter().map(|range| (range.clone(), Certificate::from_block(&text[range])));
         Self { blocks: blocks.collect(), text }
     }
@@ -34,17 +37,33 @@ impl Bundle {
         self.blocks.iter().filter_map(|(_, certificate)| certificate.as_ref())
     }
 
-    /// Absent if nothing is retired from it.
+    fn trusted(&self, spec: Spec) -> impl Iterator<Item = &Certificate> {
+        self.blocks.iter().take(certificates_read_per_entry(spec)).filter_map(|(_, certificate)| certificate.as_ref())
+    }
+
+    /// Returns the text without the retired certificates, if it holds any.
     fn without(&self, retired: &BTreeSet<String>) -> Option<String> {
-        let goes = |held: &Option<Certificate>| held.as_ref().is_some_and(|held| retired.contains(held.fingerprint()));
         let mut text = self.text.clone();
-        self.blocks
-            .iter()
-            .rev()
-            .filter(|(_, held)| goes(held))
-            .for_each(|(range, _)| text.replace_range(range.clone(), ""));
+        for (range, held) in self.blocks.iter().rev() {
+            if held.as_ref().is_some_and(|held| retired.contains(held.fingerprint())) {
+                text.replace_range(range.clone(), "");
+            }
+        }
         (text != self.text).then(|| up_to_last_block(text))
     }
+}
+
+/// This is the one rule for what a pointer trusts. Clients of spec 2 and 3.0 stop after an entry's first certificate.
+pub fn certificates_read_per_entry(spec: Spec) -> usize {
+    if spec < Spec::V3_1 { 1 } else { usize::MAX }
+}
+
+pub(super) fn trusted_certificates(entries: &[v3::Resource], spec: Spec) -> Vec<Certificate> {
+    let (mut trusted, mut inflater) = (Vec::new(), Inflater::default());
+    for entry in entries {
+        trusted.extend(Bundle::open(entry, &mut inflater).trusted(spec).cloned());
+    }
+    trusted
 }
 
 pub(super) fn inline_certificates(entries: &[v3::Resource]) -> Vec<Vec<Certificate>> {
@@ -55,11 +74,20 @@ pub(super) fn inline_certificates(entries: &[v3::Resource]) -> Vec<Vec<Certifica
 pub(super) fn apply(pointer: Pointer, edit: &Edit) -> Result<Pointer, Error> {
     let (entries, mut inflater) = (pointer.authorities(), Inflater::default());
     let bundles: Vec<_> = entries.iter().map(|entry| Bundle::open(entry, &mut inflater)).collect();
-    let mut held: BTreeSet<_> = bundles.iter().flat_map(Bundle::certificates).map(Certificate::fingerprint).collect();
-    let wanted = edit.trust.iter().filter(|certificate| !edit.retire.contains(certificate.fingerprint()));
-    let mut missing: Vec<_> =
-        wanted.filter(|wanted| held.insert(wanted.fingerprint())).map(Certificate::to_pem).collect();
     let mut rewritten: Vec<_> = bundles.iter().map(|bundle| bundle.without(&edit.retire)).collect();
+    // Retiring an entry's first certificate brings its second into an old client's view.
+    let mut trusted = BTreeSet::new();
+    for (bundle, text) in bundles.iter().zip(&rewritten) {
+        let remaining = text.clone().map(Bundle::of);
+        let read = remaining.as_ref().unwrap_or(bundle).trusted(pointer.spec());
+        trusted.extend(read.map(|certificate| certificate.fingerprint().to_owned()));
+    }
+    let mut missing = Vec::new();
+    for wanted in &edit.trust {
+        if !edit.retire.contains(wanted.fingerprint()) && trusted.insert(wanted.fingerprint().to_owned()) {
+            missing.push(wanted.to_pem());
+        }
+    }
     if missing.is_empty() && rewritten.iter().all(Option::is_none) {
         return Ok(pointer);
     }
@@ -88,7 +116,7 @@ pub(super) fn apply(pointer: Pointer, edit: &Edit) -> Result<Pointer, Error> {
     Ok(edited)
 }
 
-/// For taking the user's part out of a pointer, where no CA need remain.
+/// Removes certificates, even the last one, as taking the user's part out of a pointer needs.
 pub(super) fn remove(pointer: &Pointer, retired: &BTreeSet<String>) -> Result<Pointer, Error> {
     let (mut editor, mut inflater) = (pointer.editor.clone(), Inflater::default());
     let rewritten = pointer.authorities().iter().map(|entry| Bundle::open(entry, &mut inflater).without(retired));
