@@ -1,9 +1,9 @@
 //! `pointer new`, `update`, `check` and `extract`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::arguments::{
     HostFlags, TranslateFlags, plain_name, read_certificates, read_pointer, read_pointer_with_warnings, served_spec,
@@ -32,7 +32,7 @@ pub enum Command {
 #[command(after_help = "Example:
   machine-config-server pointer new --url https://mcs.example.com:22623/config/worker --ca certs/ca.crt --compress")]
 pub struct New {
-    /// The pool's URL, ending in /config/<pool>
+    /// The pool's URL, ending in /config/<pool>, or in /config to let a fleet's inventory choose the pool
     #[arg(long)]
     url: String,
     /// The Ignition spec, which the boot image must be able to read
@@ -49,10 +49,12 @@ pub struct New {
 #[derive(Args)]
 #[command(after_help = "Examples:
   machine-config-server pointer update worker.ign --ca new-ca.crt --diff
+  machine-config-server pointer update pointers/*.ign --ca certs/ca.crt --in-place
   machine-config-server pointer update worker-user-data.yaml --retire-ca old-ca.crt --in-place")]
 pub struct Update {
-    /// A pointer, its base64, a Secret manifest, or `-` for stdin
-    file: PathBuf,
+    /// A pointer, its base64, a Secret manifest, or `-` for stdin. Several need --in-place or --diff
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// Stop trusting the certificates in this file; repeatable
     #[arg(long, value_name = "FILE")]
     retire_ca: Vec<PathBuf>,
@@ -62,7 +64,7 @@ pub struct Update {
     /// Translate the pointer, with all its customisations
     #[arg(long, value_parser = served_spec)]
     spec: Option<Spec>,
-    /// Replace the file, atomically and with the same mode
+    /// Replace each file, atomically and with the same mode. If one cannot be edited, none is written
     #[arg(long, conflicts_with = "diff")]
     in_place: bool,
     /// Print only what would change, with no secrets
@@ -166,48 +168,119 @@ impl New {
         let edit = self.parts.edit(Some(self.url))?;
         let edited =
             Pointer::empty(self.spec).and_then(|empty| empty.edit(&edit)).map_err(|error| error.to_string())?;
-        edited.warnings.iter().for_each(console::warn);
+        warn_of(&edited.warnings);
         console::deliver(self.out.as_deref(), format!("{}\n", edited.pointer.text()))
     }
 }
 
+/// One file's edit, made in memory.
+struct Updated<'a> {
+    path: &'a Path,
+    changed: bool,
+    /// This is the diff under --diff, and otherwise the new file.
+    output: Vec<u8>,
+}
+
 impl Update {
     fn run(self, console: &Console) -> Outcome {
-        if self.in_place && self.file == *"-" {
+        if self.in_place && self.files.iter().any(|file| file == "-") {
             return Err(CommandError::Usage("--in-place needs a file, not stdin".into()));
         }
+        if self.files.len() > 1 && !self.in_place && !self.diff {
+            return Err(CommandError::Usage("several files need --in-place or --diff".into()));
+        }
         let retire = read_certificates(&self.retire_ca)?.iter().map(|retired| retired.fingerprint().into()).collect();
-        let edit =
-            Edit { spec: self.spec, translation: self.translation.options(), retire, ..self.parts.edit(self.url)? };
-        let file = read_pointer(&self.file)?;
-        let edited =
-            file.pointer.edit(&edit).map_err(|error| CommandError::Findings(error.diagnostics(&file.inner)))?;
-        edited.warnings.iter().for_each(console::warn);
-        let changed = edited.pointer.text() != file.pointer.text();
-        if self.diff {
-            let diff = Pointer::diff(Some(&file.pointer), &edited.pointer, &fs::shown(&self.file));
-            return console.report(&json!({"changed": changed, "diff": diff}), || diff.clone());
+        let parts = self.parts.edit(self.url.clone())?;
+        let edit = Edit { spec: self.spec, translation: self.translation.options(), retire, ..parts };
+        let updates = self.edit_all(&edit)?;
+
+        let (mut reports, mut diffs) = (Vec::new(), String::new());
+        for Updated { path, changed, output } in updates {
+            let mut report = json!({"changed": changed});
+            if self.diff {
+                let diff = String::from_utf8_lossy(&output);
+                diffs += &diff;
+                report["diff"] = diff.into();
+            } else if self.in_place {
+                if changed {
+                    fs::write(path, &output, SECRET_MODE)?;
+                }
+                console::note(format!(
+                    "{}: {}",
+                    fs::shown(path),
+                    if changed { "updated" } else { "nothing to change" }
+                ));
+            } else {
+                return console::print(output);
+            }
+            if self.files.len() == 1 {
+                return console.report(&report, || diffs);
+            }
+            report["file"] = path.to_string_lossy().into();
+            reports.push(report);
         }
-        let bytes = file.with(&edited.pointer)?;
-        if !self.in_place {
-            return console::print(bytes);
+        let changed = reports.iter().any(|report: &Value| report["changed"] == true);
+        console.report(&json!({"changed": changed, "files": reports}), || diffs)
+    }
+
+    /// Reports every file that cannot be edited, and not just the first.
+    fn edit_all(&self, edit: &Edit) -> Result<Vec<Updated<'_>>, CommandError> {
+        let mut updates = Vec::new();
+        for path in &self.files {
+            match self.edit_one(path, edit) {
+                Ok(update) => updates.push(update),
+                Err(error) if self.files.len() == 1 => return Err(error),
+                Err(error) => _ = console::conclude(Err(error)),
+            }
         }
-        if changed {
-            fs::write(&self.file, &bytes, SECRET_MODE)?;
+        match self.files.len() - updates.len() {
+            0 => Ok(updates),
+            failed => {
+                Err(format!("{failed} of {} files cannot be edited, so none was changed", self.files.len()).into())
+            }
         }
-        console::note(format!("{}: {}", fs::shown(&self.file), if changed { "updated" } else { "nothing to change" }));
-        console.report(&json!({"changed": changed}), String::new)
+    }
+
+    fn edit_one<'a>(&self, path: &'a Path, edit: &Edit) -> Result<Updated<'a>, CommandError> {
+        let (file, name) = (read_pointer(path)?, fs::shown(path));
+        let placed = |error: edit::Error| CommandError::Findings(error.diagnostics(&file.inner));
+        let mut edited = file.pointer.edit(edit).map_err(placed)?;
+        if file.needs_recoding() {
+            edited.warnings.push("the pointer has a byte order mark or is UTF-16, so it becomes plain UTF-8".into());
+        }
+        for warning in &edited.warnings {
+            console::warn(if self.files.len() == 1 { warning.clone() } else { format!("{name}: {warning}") });
+        }
+        let changed = edited.pointer.text() != file.pointer.text() || file.needs_recoding();
+        let output = if self.diff {
+            Pointer::diff(Some(&file.pointer), &edited.pointer, &name).into()
+        } else {
+            file.with(&edited.pointer).map_err(placed)?
+        };
+        Ok(Updated { path, changed, output })
     }
 }
 
 impl Check {
     fn run(self, console: &Console) -> Outcome {
-        let pointer = read_pointer_with_warnings(&self.file)?.pointer;
+        let pointer = match self.read_as_a_node() {
+            Ok(pointer) => pointer,
+            Err(error) => {
+                if let CommandError::Findings(faults) = &error
+                    && let Some(fault) = faults.iter().find(|fault| fault.is_error())
+                {
+                    console.report(&check::Report::unreadable(fault), String::new)?;
+                }
+                return Err(error);
+            }
+        };
         let (announced, options) = (self.spec.unwrap_or(pointer.spec()), self.translation.options());
         let report = super::block_on(async { Ok(check::check(&pointer, announced, &options).await) })?;
         if !console.wants_json() {
-            report.warnings.iter().for_each(console::warn);
-            report.overridden.iter().for_each(|field| console::warn(format!("the served config overrides {field}")));
+            warn_of(&report.warnings);
+            for field in &report.overridden {
+                console::warn(format!("the served config overrides {field}"));
+            }
         }
         let url = report.url.as_deref().unwrap_or("the pointer");
         console.report(&report, || match (report.ok, report.spec, report.bytes) {
@@ -219,6 +292,12 @@ impl Check {
             _ => Ok(()),
         }
     }
+
+    fn read_as_a_node(&self) -> Result<Pointer, CommandError> {
+        let file = read_pointer_with_warnings(&self.file)?;
+        //STRICT
+        Ok(file.pointer)
+    }
 }
 
 impl Extract {
@@ -227,7 +306,13 @@ impl Extract {
         let name = self.name.unwrap_or_else(|| format!("99-{}-pointer", self.role));
         let extracted = edit::extract(&file.pointer, (&name, &self.role), &ours, &self.translation.options());
         let (object, warnings) = extracted.map_err(|error| CommandError::Findings(error.diagnostics(&file.inner)))?;
-        warnings.iter().for_each(console::warn);
+        warn_of(&warnings);
         console.report(&object, || yaml::write(&object))
+    }
+}
+
+fn warn_of(warnings: &[String]) {
+    for warning in warnings {
+        console::warn(warning);
     }
 }

@@ -3,12 +3,15 @@
 use std::net::IpAddr;
 
 use jiff::Timestamp;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use serde::Serialize;
 use x509_parser::extensions::GeneralName;
 use x509_parser::prelude::{FromDer, X509Certificate};
 
-use crate::document::text::{lenient, printable};
-use crate::ignition::content::{pem_blocks, sha256_hex};
+use super::PemError;
+use crate::document::text::printable;
+use crate::ignition::content::sha256_hex;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Certificate {
@@ -21,13 +24,13 @@ pub struct Certificate {
 pub struct Summary {
     pub subject: String,
     pub issuer: String,
-    /// The DNS names and addresses that it is valid for.
+    /// These are the DNS names and addresses that it is valid for.
     pub names: Vec<String>,
     #[serde(serialize_with = "as_text")]
     pub not_before: Timestamp,
     #[serde(serialize_with = "as_text")]
     pub not_after: Timestamp,
-    /// SHA-256, in hex.
+    /// This is its SHA-256, in hex.
     pub fingerprint: String,
 }
 
@@ -50,11 +53,10 @@ impl Certificate {
 
     /// Reads one PEM block.
     pub fn from_block(block: &str) -> Option<Self> {
-        let block = pem::parse(block).ok().filter(|block| block.tag() == "CERTIFICATE")?;
-        Self::from_der(block.into_contents())
+        Self::from_der(CertificateDer::from_pem_slice(block.as_bytes()).ok()?.to_vec())
     }
 
-    /// Ends in a single newline, the one form that every Ignition release reads.
+    /// The text ends in a single newline, the one form that every Ignition release reads.
     pub fn to_pem(&self) -> String {
         let layout = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
         pem::encode_config(&pem::Pem::new("CERTIFICATE", self.der.clone()), layout)
@@ -65,33 +67,19 @@ impl Certificate {
     }
 }
 
-/// Every certificate of a PEM file, once. Blocks of other kinds are skipped, so a key is never passed on.
-pub fn read_bundle(bytes: &[u8]) -> Result<Vec<Certificate>, String> {
+/// Returns every certificate of a PEM or DER file once, and at least one.
+pub fn read_bundle(bytes: &[u8]) -> Result<Vec<Certificate>, PemError> {
     if let Some(binary) = Certificate::from_der(bytes.into()) {
         return Ok(vec![binary]);
     }
-    let text = tidy_pem(bytes);
-    let blocks = pem_blocks(&text);
-    if text.matches("-----BEGIN").count() != blocks.len() {
-        return Err("a PEM block is cut short".into());
-    }
     let mut bundle = Vec::new();
-    let blocks = blocks.into_iter().map(|range| &text[range]);
-    for (index, block) in blocks.filter(|block| block.starts_with("-----BEGIN CERTIFICATE-----")).enumerate() {
-        let certificate =
-            Certificate::from_block(block).ok_or_else(|| format!("certificate {} is damaged", index + 1))?;
+    for (number, der) in (1..).zip(super::pem::certificates(bytes)) {
+        let certificate = Certificate::from_der(der?.to_vec()).ok_or(PemError::DamagedCertificate(number))?;
         if !bundle.contains(&certificate) {
             bundle.push(certificate);
         }
     }
-    if bundle.is_empty() { Err("it holds no PEM certificate".into()) } else { Ok(bundle) }
-}
-
-/// PEM text without what editors and `cat` do to it: marks, indentation, CRs and joined lines.
-pub fn tidy_pem(bytes: &[u8]) -> String {
-    let text = lenient(bytes).replace("----------BEGIN", "-----\n-----BEGIN");
-    let lines = text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty());
-    lines.flat_map(|line| [line, "\n"]).collect()
+    if bundle.is_empty() { Err(PemError::NoCertificate) } else { Ok(bundle) }
 }
 
 fn name_text(name: &GeneralName<'_>) -> Option<String> {

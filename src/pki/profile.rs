@@ -27,24 +27,36 @@ pub enum MinVersion {
     Tls13,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("expected VersionTLS10, VersionTLS11, VersionTLS12 or VersionTLS13")]
+pub struct UnknownVersion;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProfileError {
+    #[error("spec.tlsSecurityProfile.custom.minTLSVersion: {0}")]
+    Version(#[from] UnknownVersion),
+    #[error("spec.tlsSecurityProfile.type must be Old, Intermediate, Modern or Custom")]
+    Type,
+}
+
 impl FromStr for MinVersion {
-    type Err = &'static str;
+    type Err = UnknownVersion;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         match name.trim() {
             "VersionTLS10" | "VersionTLS11" => Ok(Self::BelowTls12),
             "" | "VersionTLS12" => Ok(Self::Tls12),
             "VersionTLS13" => Ok(Self::Tls13),
-            _ => Err("expected VersionTLS10, VersionTLS11, VersionTLS12 or VersionTLS13"),
+            _ => Err(UnknownVersion),
         }
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Profile {
-    /// Empty to serve TLS 1.3 only.
+    /// It is empty to serve TLS 1.3 only.
     tls12_suites: Vec<CipherSuite>,
-    /// Where the profile could not be followed to the letter.
+    /// These say where the profile could not be followed to the letter.
     pub warnings: Vec<String>,
 }
 
@@ -71,22 +83,20 @@ impl Profile {
         Self { tls12_suites, warnings }
     }
 
-    /// The profile that an `APIServer` object asks for.
-    pub fn of_api_server(object: &Element) -> Result<Self, String> {
+    /// Returns the profile that an `APIServer` object asks for.
+    pub fn of_api_server(object: &Element) -> Result<Self, ProfileError> {
         let profile = object.dig(&["spec", "tlsSecurityProfile"]);
         match (profile.map_or("", |profile| profile.text_at(&["type"])), profile.and_then(|found| found.get("custom")))
         {
             ("Old", _) => Ok(Self::new(MinVersion::BelowTls12, [])),
             ("Modern", _) => Ok(Self::new(MinVersion::Tls13, [])),
             ("Custom", Some(custom)) => {
-                let minimum = custom.text_at(&["minTLSVersion"]).parse();
-                let minimum =
-                    minimum.map_err(|cause| format!("spec.tlsSecurityProfile.custom.minTLSVersion: {cause}"))?;
+                let minimum = custom.text_at(&["minTLSVersion"]).parse()?;
                 let names = custom.get("ciphers").map_or(&[][..], Element::items).iter().filter_map(Element::text);
                 Ok(Self::new(minimum, names.map(|name| &**name)))
             }
             ("" | "Intermediate" | "Custom", _) => Ok(Self::default()),
-            _ => Err("spec.tlsSecurityProfile.type must be Old, Intermediate, Modern or Custom".into()),
+            _ => Err(ProfileError::Type),
         }
     }
 

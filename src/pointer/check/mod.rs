@@ -1,27 +1,22 @@
 //! `pointer check`: fetches a pointer's config as its node would, and says why that fails.
 
 mod client;
+mod error;
+mod proxy;
+mod target;
 mod verifier;
 
 use std::collections::BTreeSet;
 
+pub use error::FetchError;
 use serde::Serialize;
 
-use self::verifier::Verifier;
-use crate::document::text::printable;
-use crate::document::{Findings, json};
+use self::client::Client;
+use crate::document::{Diagnostic, Findings, json};
 use crate::ignition::content::{self, Inflater, pem_blocks};
 use crate::ignition::{Config, Spec, TranslateOptions, v3};
 use crate::pki::certificate::Certificate;
 use crate::pointer::edit::{self, Pointer};
-
-#[derive(Debug)]
-pub struct FetchError {
-    /// Ours, or the server's own.
-    pub reason: String,
-    pub detail: String,
-    pub status: Option<u16>,
-}
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,14 +24,43 @@ pub struct Report {
     pub ok: bool,
     pub reason: Option<String>,
     pub detail: Option<String>,
-    /// Without credentials or a query.
+    /// It has no credentials and no query.
     pub url: Option<String>,
     pub status: Option<u16>,
     pub spec: Option<Spec>,
     pub bytes: Option<usize>,
-    /// The customisations that the served config beats.
+    /// These are the customisations that the served config beats.
     pub overridden: Vec<String>,
     pub warnings: Vec<String>,
+}
+
+impl Report {
+    /// Reports a pointer that a node cannot even read.
+    pub fn unreadable(fault: &Diagnostic) -> Self {
+        let cure = fault.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
+        Self { reason: Some("InvalidPointer".into()), detail: Some(fault.one_line() + &cure), ..Self::default() }
+    }
+}
+
+/// Returns the body that a node gets from `url` when it announces `spec` and trusts `authorities`.
+#[allow(dead_code, reason = "`doctor --compare` is about to call it")]
+pub async fn fetch(
+    url: &str,
+    authorities: &[Certificate],
+    spec: Spec,
+    token: Option<&str>,
+) -> Result<Vec<u8>, FetchError> {
+    let header =
+        token.map(|token| v3::Header { name: "Authorization".into(), value: Some(format!("Bearer {token}").into()) });
+    let resource =
+        v3::Resource { source: Some(url.into()), http_headers: header.into_iter().collect(), ..Default::default() };
+    let client = Client {
+        announced: spec,
+        authorities: authorities.into(),
+        timeouts: Default::default(),
+        proxy: Default::default(),
+    };
+    Ok(client.fetch(&resource).await?.body)
 }
 
 /// `announced` is the newest spec that the node's Ignition reads.
@@ -59,25 +83,24 @@ async fn boot(
     let entry = pointer.server_entry(&BTreeSet::new());
     let entry = entry.ok_or_else(|| FetchError::new("NoServerEntry", edit::NO_SERVER_ENTRY))?;
     report.url = Some(entry.url.redacted());
-    report.warnings.extend(
-        pointer.sure_server_entry(&BTreeSet::new()).err().map(|doubt| format!("{doubt}; the first is checked")),
-    );
-    if *pointer.proxy() != v3::Proxy::default() {
-        report.warnings.push("the pointer names a proxy, which this check does not go through".into());
+    if let Err(doubt) = pointer.sure_server_entry(&BTreeSet::new()) {
+        report.warnings.push(format!("{doubt}; the first is checked"));
     }
-    let roots = authorities(pointer, announced).await?;
-    let fetched = client::fetch(entry.resource, announced, Verifier::new(roots)).await?;
-    (report.status, report.bytes) = (Some(200), Some(fetched.len()));
-    let served = read(&unpacked(entry.resource, fetched)?, announced)?;
+    let client = client_of(pointer, announced).await?;
+    let fetched = client.fetch(entry.resource).await?;
+    (report.status, report.bytes) = (Some(200), Some(fetched.body.len()));
+    let served = unpacked(entry.resource, fetched.body).and_then(|body| read(&body, announced));
+    let served = served.map_err(|error| client.after_redirect(error, fetched.redirected_to.as_deref()))?;
     report.spec = Some(served.spec());
 
     let mut findings = Findings::default();
-    let flattened = served.into_v3(options, &mut findings).ok_or_else(|| findings.summary());
-    match flattened
-        .and_then(|served| edit::flatten(pointer, Some(&entry), served, options).map_err(|error| error.to_string()))
-    {
+    let flattened = match served.into_v3(options, &mut findings) {
+        Some(served) => edit::flatten(pointer, Some(&entry), served, options),
+        None => Err(edit::Error::Invalid(findings)),
+    };
+    match flattened {
         Err(cause) if announced.is_v2() => report.warnings.push(format!("overrides cannot be listed: {cause}")),
-        Err(cause) => return Err(FetchError::new("InvalidPointer", cause)),
+        Err(cause) => return Err(FetchError::new("InvalidPointer", cause.to_string())),
         Ok(flattened) => {
             report.overridden = flattened.overridden.iter().map(ToString::to_string).collect();
             report.warnings.extend(flattened.warnings);
@@ -92,18 +115,18 @@ async fn boot(
     Ok(())
 }
 
-/// The CAs that such a node takes from the pointer. A remote one is fetched under the trust so far.
-async fn authorities(pointer: &Pointer, announced: Spec) -> Result<Vec<Certificate>, FetchError> {
-    let mut roots = Vec::new();
+/// Sets a client up as such a node would. A remote CA is fetched under the trust so far.
+async fn client_of(pointer: &Pointer, announced: Spec) -> Result<Client, FetchError> {
+    let (timeouts, proxy) = (pointer.timeouts().clone(), pointer.proxy().clone());
+    let mut client = Client { announced, authorities: Vec::new(), timeouts, proxy };
     for (number, entry) in (1..).zip(pointer.authorities()) {
         let unusable =
             |cause: &dyn std::fmt::Display| FetchError::new("InvalidCa", format!("CA {number} is unusable: {cause}"));
-        let bytes = match entry.is_inline() {
-            true => Inflater::default().open(entry).map_err(|error| unusable(&error))?,
-            false => {
-                let fetched = client::fetch(entry, announced, Verifier::new(roots.clone())).await;
-                fetched.and_then(|fetched| unpacked(entry, fetched)).map_err(|failure| unusable(&failure.detail))?
-            }
+        let bytes = if entry.is_inline() {
+            Inflater::default().open(entry).map_err(|error| unusable(&error))?
+        } else {
+            let fetched = client.fetch(entry).await;
+            fetched.and_then(|fetched| unpacked(entry, fetched.body)).map_err(|failure| unusable(&failure.detail))?
         };
         let text = String::from_utf8_lossy(&bytes);
         let mut blocks = pem_blocks(&text);
@@ -113,11 +136,11 @@ async fn authorities(pointer: &Pointer, announced: Spec) -> Result<Vec<Certifica
         }
         blocks.truncate(edit::certificates_read_per_entry(announced));
         for block in blocks {
-            roots
-                .push(Certificate::from_block(&text[block]).ok_or_else(|| unusable(&"a PEM block is no certificate"))?);
+            let certificate = Certificate::from_block(&text[block]);
+            client.authorities.push(certificate.ok_or_else(|| unusable(&"a PEM block is no certificate"))?);
         }
     }
-    Ok(roots)
+    Ok(client)
 }
 
 fn unpacked(resource: &v3::Resource, fetched: Vec<u8>) -> Result<Vec<u8>, FetchError> {
@@ -130,6 +153,9 @@ fn unpacked(resource: &v3::Resource, fetched: Vec<u8>) -> Result<Vec<u8>, FetchE
 fn read(body: &[u8], announced: Spec) -> Result<Config, FetchError> {
     let invalid =
         |cause: &str| FetchError::new("InvalidResponse", format!("the answer is no Ignition config: {cause}"));
+    if body.is_empty() {
+        return Err(invalid("it is empty, so a node would boot with no config at all"));
+    }
     if body.starts_with(&[0x1f, 0x8b]) {
         return Err(invalid("it is gzip, and the server entry does not say `compression: gzip`"));
     }
@@ -141,10 +167,4 @@ fn read(body: &[u8], announced: Spec) -> Result<Config, FetchError> {
         return Err(FetchError::new("UnreadableSpec", detail));
     }
     Ok(config)
-}
-
-impl FetchError {
-    fn new(reason: &str, detail: impl Into<String>) -> Self {
-        Self { reason: printable(reason), detail: detail.into(), status: None }
-    }
 }

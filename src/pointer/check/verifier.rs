@@ -1,5 +1,6 @@
 //! Certificate checks by Go's rules, with a wrong CA, a missing name and a wrong clock told apart.
 
+use std::net::IpAddr;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
@@ -9,31 +10,33 @@ use rustls::crypto::{CryptoProvider, aws_lc_rs, verify_tls12_signature, verify_t
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
-use tokio_rustls::TlsConnector;
 
 use super::FetchError;
 use crate::pki::certificate::{Certificate, Summary};
 
 #[derive(Debug)]
 pub struct Verifier {
-    /// The pointer's. Ignition adds them to the system's.
+    /// These are the pointer's. Ignition adds them to the system's.
     authorities: Vec<Certificate>,
+    /// The certificate must name this address, for which the request's host only stands in.
+    zoned_address: Option<IpAddr>,
     provider: Arc<CryptoProvider>,
     rejection: Mutex<Option<FetchError>>,
 }
 
 impl Verifier {
-    pub fn new(authorities: Vec<Certificate>) -> Arc<Self> {
-        Arc::new(Self { authorities, provider: aws_lc_rs::default_provider().into(), rejection: Mutex::default() })
+    pub fn new(authorities: Vec<Certificate>, zoned_address: Option<IpAddr>) -> Arc<Self> {
+        let provider = aws_lc_rs::default_provider().into();
+        Arc::new(Self { authorities, zoned_address, provider, rejection: Mutex::default() })
     }
 
-    pub fn connector(self: Arc<Self>) -> Result<TlsConnector, Error> {
-        let builder =
-            ClientConfig::builder_with_provider(self.provider.clone()).with_safe_default_protocol_versions()?;
-        Ok(Arc::new(builder.dangerous().with_custom_certificate_verifier(self).with_no_client_auth()).into())
+    pub fn client_config(self: Arc<Self>) -> Result<ClientConfig, FetchError> {
+        let builder = ClientConfig::builder_with_provider(self.provider.clone()).with_safe_default_protocol_versions();
+        let builder = builder.map_err(|error| FetchError::new("HandshakeFailed", error.to_string()))?;
+        Ok(builder.dangerous().with_custom_certificate_verifier(self).with_no_client_auth())
     }
 
-    /// Why the last handshake's certificate was refused, if it was.
+    /// Says why the last handshake's certificate was refused, if it was.
     pub fn rejection(&self) -> Option<FetchError> {
         self.rejection.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
@@ -85,10 +88,12 @@ impl Verifier {
 
 fn in_date(certificate: &Summary) -> Result<(), FetchError> {
     let (now, Summary { subject, not_before, not_after, .. }) = (Timestamp::now(), certificate);
-    let (reason, fault) = match () {
-        () if now < *not_before => ("CertificateNotYetValid", format!("is not valid before {not_before}")),
-        () if now > *not_after => ("CertificateExpired", format!("expired at {not_after}")),
-        () => return Ok(()),
+    let (reason, fault) = if now < *not_before {
+        ("CertificateNotYetValid", format!("is not valid before {not_before}"))
+    } else if now > *not_after {
+        ("CertificateExpired", format!("expired at {not_after}"))
+    } else {
+        return Ok(());
     };
     Err(FetchError::new(
         reason,
@@ -105,10 +110,12 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        self.judge(leaf, chain, name, now).map(|()| ServerCertVerified::assertion()).map_err(|failure| {
-            *self.rejection.lock().unwrap_or_else(PoisonError::into_inner) = Some(failure);
-            CertificateError::UnknownIssuer.into()
-        })
+        let name = self.zoned_address.map_or(name.clone(), ServerName::from);
+        if let Err(rejection) = self.judge(leaf, chain, &name, now) {
+            *self.rejection.lock().unwrap_or_else(PoisonError::into_inner) = Some(rejection);
+            return Err(CertificateError::UnknownIssuer.into());
+        }
+        Ok(ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(

@@ -129,21 +129,36 @@ impl Pointer {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UnusableUrl(&'static str);
+
+impl From<UnusableUrl> for &'static str {
+    fn from(error: UnusableUrl) -> Self {
+        error.0
+    }
+}
+
 /// Checks a URL that a user typed. Its path may be left out, to keep the one that the pointer has.
-pub fn check_server_url(text: &str) -> Result<Url<'_>, &'static str> {
-    let url = Url::parse(text)?;
+pub fn check_server_url(text: &str) -> Result<Url<'_>, UnusableUrl> {
+    let url = Url::parse(text).map_err(UnusableUrl)?;
     let (host, port) = url.split_host();
     if !url.is_http() || host.is_empty() {
-        Err("it must start with https:// or http:// and a host")
-    } else if host.contains(':') && !url.host_and_port().starts_with('[') {
-        Err("an IPv6 address needs brackets, as in https://[fd00::1]:22623/config/worker")
-    } else if port.is_some_and(|port| port.parse::<u16>().is_err()) {
-        Err("its port is out of range")
-    } else if pool_of(&url).is_none() && !matches!(url.path, "" | "/") {
-        Err("its path must end in /config/<pool>, or in /config for a fleet")
-    } else {
-        url.parameter("mac").map_or(Ok(url), |mac| HostId::new(HostKind::Mac, &mac).map(|_| url))
+        return Err(UnusableUrl("it must start with https:// or http:// and a host"));
     }
+    if host.contains(':') && !url.host_and_port().starts_with('[') {
+        return Err(UnusableUrl("an IPv6 address needs brackets, as in https://[fd00::1]:22623/config/worker"));
+    }
+    if port.is_some_and(|port| port.parse::<u16>().is_err()) {
+        return Err(UnusableUrl("its port is out of range"));
+    }
+    if pool_of(&url).is_none() && !matches!(url.path, "" | "/") {
+        return Err(UnusableUrl("its path must end in /config/<pool>, or in /config for a fleet"));
+    }
+    if let Some(mac) = url.parameter("mac") {
+        HostId::new(HostKind::Mac, &mac).map_err(UnusableUrl)?;
+    }
+    Ok(url)
 }
 
 pub(super) fn bearer(header: &v3::Header) -> Option<&str> {

@@ -5,17 +5,18 @@ use std::ops::Range;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::Pointer;
+use super::{Error, Pointer};
+use crate::document::text::Encoding;
 use crate::document::{self, Diagnostic, Element, Severity, Source, json};
 use crate::ignition::Config;
 use crate::resource::{name_of, objects};
 
-/// The Machine API's key, and Cluster API's.
+/// These are the Machine API's key, and Cluster API's.
 pub const SECRET_KEYS: [&str; 2] = ["userData", "value"];
 
 pub struct PointerFile {
     pub pointer: Pointer,
-    /// The pointer's own text, to place findings in.
+    /// Findings are placed in this, the pointer's own text.
     pub inner: Source,
     outer: Source,
     form: Form,
@@ -54,13 +55,20 @@ impl PointerFile {
         self.inner.locate_all(root, &Config::read(root).1)
     }
 
-    /// The file with `new` in its pointer's place. Ignition reads only UTF-8, so that is what a changed pointer is.
-    pub fn with(&self, new: &Pointer) -> Result<Vec<u8>, String> {
+    /// Whether the pointer has a byte order mark or is UTF-16, which `with` puts right.
+    pub fn needs_recoding(&self) -> bool {
+        let is_in_a_manifest = matches!(self.form, Form::Secret(_));
+        self.inner.encoding != Encoding::Utf8 || (!is_in_a_manifest && self.outer.encoding != Encoding::Utf8)
+    }
+
+    /// Returns the file with `new` in its pointer's place, in plain UTF-8, since Ignition reads nothing else.
+    /// A manifest around it keeps its own encoding.
+    pub fn with(&self, new: &Pointer) -> Result<Vec<u8>, Error> {
         let (outer, new) = (&self.outer, new.text());
         Ok(match &self.form {
-            _ if new == self.pointer.text() => outer.encoding.encode(&outer.text),
+            _ if new == self.pointer.text() && !self.needs_recoding() => outer.encoding.encode(&outer.text),
             Form::Raw => new.into(),
-            Form::Base64 => outer.encoding.encode(&base64_like(&outer.text, new)),
+            Form::Base64 => base64_like(&outer.text, new).into(),
             Form::Secret(slot) => outer.encoding.encode(&slot.refilled(&outer.text, new)?),
         })
     }
@@ -115,7 +123,7 @@ impl Slot {
     }
 
     /// Tries the value's own style first, and takes the first text in which nothing else reads differently.
-    fn refilled(&self, text: &str, pointer: &str) -> Result<String, String> {
+    fn refilled(&self, text: &str, pointer: &str) -> Result<String, Error> {
         let value = if self.encoded { base64_like(&self.value, pointer) } else { pointer.into() };
         let written = text.get(self.span.clone()).unwrap_or_default();
         let span =
@@ -136,11 +144,12 @@ impl Slot {
             .filter_map(|(range, new)| Some([text.get(..range.start)?, &new, text.get(range.end..)?].concat()));
         let mut good = spliced
             .filter(|spliced| values(spliced).is_some_and(|after| self.changes(&before, &after, &value) == Some(1)));
-        good.next()
-            .ok_or_else(|| "the Secret's value is shared through a YAML alias, so it cannot be edited alone".into())
+        good.next().ok_or_else(|| {
+            Error::refused("the Secret's value is shared through a YAML alias, so it cannot be edited alone")
+        })
     }
 
-    /// How many strings went from the old value to `new`, if nothing else differs.
+    /// Counts the strings that went from the old value to `new`, if nothing else differs.
     fn changes(&self, before: &Value, after: &Value, new: &str) -> Option<usize> {
         match (before, after) {
             _ if before == after => Some(0),
@@ -164,7 +173,7 @@ fn from_base64(text: &str) -> Option<Vec<u8>> {
     BASE64_STANDARD.decode(text.split_ascii_whitespace().collect::<String>()).ok()
 }
 
-/// Wrapped and ended as `old` is.
+/// Encodes `text`, wrapped and ended as `old` is.
 fn base64_like(old: &str, text: &str) -> String {
     let (encoded, body) = (BASE64_STANDARD.encode(text), old.trim());
     let width = body.find(['\r', '\n']).unwrap_or(usize::MAX);
