@@ -18,7 +18,8 @@ pub struct Config {
 }
 
 impl Config {
-    /// Reads JSON or YAML, in UTF-8 or UTF-16. `name` is only for the findings.
+    /// Reads JSON or YAML, in UTF-8 or UTF-16. A `name` that ends in `.ign` or `.json` means JSON, and one in
+    /// `.yaml` or `.yml` means YAML. Under any other name, text that opens with `{"` is JSON.
     ///
     /// ```
     /// use machine_config_server::{Config, Spec};
@@ -30,7 +31,7 @@ impl Config {
     /// ```
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Self, Error> {
         let source = Source::new(name, bytes).map_err(|fault| Error(vec![*fault]))?;
-        let root = source.document().map_err(|fault| Error(vec![*fault]))?;
+        let root = source.config_document().map_err(|fault| Error(vec![*fault]))?;
         let (model, findings) = ignition::Config::read(&root);
         let diagnostics = source.damage().into_iter().chain(source.locate_all(&root, &findings)).collect();
         match model {
@@ -120,7 +121,8 @@ impl Config {
             return source.locate_all(root, findings);
         }
         let unplaced = findings.0.iter().map(|finding| {
-            let mut diagnostic = Diagnostic::of_file(finding.severity, &self.name, finding.to_string());
+            let mut diagnostic =
+                Diagnostic::of_file(finding.severity, &self.name, finding.to_string()).with_code(finding.code);
             (diagnostic.field, diagnostic.hint) = (finding.path.to_string(), finding.hint.clone());
             diagnostic
         });

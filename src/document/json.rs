@@ -11,6 +11,11 @@ pub fn looks_like(text: &str) -> bool {
     text.trim_start().starts_with(['{', '['])
 }
 
+/// As `looks_like`, but a leading comment in JavaScript's style counts too.
+pub(super) fn opens_like(text: &str) -> bool {
+    looks_like(text) || ["//", "/*"].iter().any(|comment| text.trim_start().starts_with(comment))
+}
+
 /// Exactly one value, as Ignition demands.
 pub fn parse(text: &str) -> Result<Element, SyntaxError> {
     let mut reader = Reader { text, at: 0, values: 0 };

@@ -6,13 +6,19 @@ pub mod edit;
 mod element;
 mod finding;
 pub mod json;
+mod locate;
+mod parse;
+mod slips;
+mod source;
 pub mod text;
 pub mod yaml;
 
 pub use code::Code;
-pub use diagnostic::{Diagnostic, Source};
+pub use diagnostic::Diagnostic;
 pub use element::{Data, Element, Entry, Span, Text};
 pub use finding::{At, Finding, Findings, Severity, Step, nearest};
+pub use parse::has_extension;
+pub use source::Source;
 
 /// The largest input file. A real rendered config is about 1.5 MiB.
 pub const MAX_BYTES: usize = 32 << 20;
@@ -42,9 +48,11 @@ impl SyntaxError {
     }
 }
 
-/// Hands over each document in `text`, one at a time so that a long stream is never held whole.
+/// Hands over each document of a manifest, one at a time so that a long stream is never held whole.
+///
+/// This is kubectl's rule, whatever the file's name: what opens like JSON and is not JSON may still be YAML.
 pub fn each_document(text: &str, mut visit: impl FnMut(Element)) -> Result<(), SyntaxError> {
-    if !json::looks_like(text) {
+    if !json::opens_like(text) {
         return yaml::each_document(text, visit);
     }
     match json::parse_stream(text) {
@@ -63,6 +71,10 @@ pub fn each_document(text: &str, mut visit: impl FnMut(Element)) -> Result<(), S
 pub fn single_document(text: &str) -> Result<Element, SyntaxError> {
     let mut documents = Vec::new();
     each_document(text, |node| documents.push(node))?;
+    only_document(documents)
+}
+
+fn only_document(mut documents: Vec<Element>) -> Result<Element, SyntaxError> {
     if let Some(second) = documents.get(1) {
         return Err(SyntaxError::new(second.span.range().start, "expected one document, found several"));
     }

@@ -1,5 +1,7 @@
 //! Bytes to text and back, whatever encoding an editor chose.
 
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+
 use super::MAX_BYTES;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -30,14 +32,21 @@ pub fn decode(bytes: &[u8]) -> Result<Decoded, TooLarge> {
     if bytes.len() > MAX_BYTES {
         return Err(TooLarge);
     }
-    Ok(match bytes {
-        [0xef, 0xbb, 0xbf, rest @ ..] => utf8(rest, Encoding::Utf8WithMark),
-        [0xff, 0xfe, rest @ ..] => utf16(rest, false, true),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, true, true),
-        [1..=127, 0, ..] => utf16(bytes, false, false),
-        [0, 1..=127, ..] => utf16(bytes, true, false),
-        _ => utf8(bytes, Encoding::Utf8),
-    })
+    // A byte order mark overrides this. Without one, UTF-16 shows in the NUL beside the first character.
+    let unmarked = match bytes {
+        [1..=127, 0, ..] => UTF_16LE,
+        [0, 1..=127, ..] => UTF_16BE,
+        _ => UTF_8,
+    };
+    let (text, used, damaged) = unmarked.decode(bytes);
+    let mark = encoding_rs::Encoding::for_bom(bytes).is_some();
+    let encoding = match (used == UTF_8, mark) {
+        (true, false) => Encoding::Utf8,
+        (true, true) => Encoding::Utf8WithMark,
+        (false, _) => Encoding::Utf16 { big_endian: used == UTF_16BE, mark },
+    };
+    let damaged_at = if damaged { text.find(char::REPLACEMENT_CHARACTER) } else { None };
+    Ok(Decoded { text: text.into_owned(), encoding, damaged_at })
 }
 
 /// The text of a file whose content is ASCII by nature: PEM, keys, tokens.
@@ -56,27 +65,6 @@ impl Encoding {
             }
         }
     }
-}
-
-fn utf8(bytes: &[u8], encoding: Encoding) -> Decoded {
-    match std::str::from_utf8(bytes) {
-        Ok(text) => Decoded { text: text.into(), encoding, damaged_at: None },
-        Err(error) => {
-            Decoded { text: String::from_utf8_lossy(bytes).into(), encoding, damaged_at: Some(error.valid_up_to()) }
-        }
-    }
-}
-
-fn utf16(bytes: &[u8], big_endian: bool, mark: bool) -> Decoded {
-    let order = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
-    let (pairs, odd_byte) = bytes.as_chunks::<2>();
-    let (mut text, mut damaged_at) = (String::new(), None);
-    for letter in char::decode_utf16(pairs.iter().copied().map(order)) {
-        damaged_at = damaged_at.or(letter.is_err().then_some(text.len()));
-        text.push(letter.unwrap_or(char::REPLACEMENT_CHARACTER));
-    }
-    damaged_at = damaged_at.or((!odd_byte.is_empty()).then_some(text.len()));
-    Decoded { text, encoding: Encoding::Utf16 { big_endian, mark }, damaged_at }
 }
 
 /// Someone else's text, made safe for one line of a terminal or a log.

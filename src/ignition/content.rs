@@ -32,6 +32,11 @@ pub struct Inflater {
 }
 
 impl Inflater {
+    /// Makes one with less than the usual allowance.
+    pub fn with_allowance(bytes: usize) -> Self {
+        Self { inflated: MAX_INFLATED.saturating_sub(bytes) }
+    }
+
     /// What an inline resource puts on the machine.
     pub fn open(&mut self, resource: &Resource) -> Result<Vec<u8>, Error> {
         match resource.source.as_deref() {

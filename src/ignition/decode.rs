@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use super::schema::{Field, KnownKey};
 use super::spec::version_numbers;
 use super::{Config, Spec, v2, v3};
-use crate::document::{At, Data, Element, Entry, Findings, Span, nearest};
+use crate::document::{At, Code, Data, Element, Entry, Finding, Findings, Span, nearest};
 
 static V2_KEYS: LazyLock<Vec<KnownKey>> = LazyLock::new(catalog::<v2::Config>);
 static V3_KEYS: LazyLock<Vec<KnownKey>> = LazyLock::new(catalog::<v3::Config>);
@@ -48,7 +48,9 @@ pub fn decode(root: &Element) -> Decoded {
 fn declared_spec(root: &Element, findings: &mut Findings) -> Option<Spec> {
     const SUPPORTED: &str = "use 2.0.0 to 2.4.0 or 3.0.0 to 3.6.0, with all three numbers";
     if !root.is_map() {
-        findings.error(&At::Root, format!("an Ignition config is an object, but this is {}", root.kind_name()));
+        findings
+            .error(&At::Root, format!("an Ignition config is an object, but this is {}", root.kind_name()))
+            .code(Code::WrongType);
         return None;
     }
     let sections = root.entries().filter(|entry| entry.folds_to("ignition"));
@@ -63,7 +65,7 @@ fn declared_spec(root: &Element, findings: &mut Findings) -> Option<Spec> {
             (_, Some(_)) => "this is a Butane config; run `butane` on it first",
             _ => "add `\"ignition\": {\"version\": \"3.4.0\"}`",
         };
-        findings.error(&at, "`ignition.version` is missing").hint(hint);
+        findings.error(&at, "`ignition.version` is missing").code(Code::SpecVersion).hint(hint);
         return None;
     };
     let text = version.node.text().map_or("", |text| text);
@@ -74,14 +76,15 @@ fn declared_spec(root: &Element, findings: &mut Findings) -> Option<Spec> {
             Some(numbers) if numbers.len() == 3 => "this spec version is not supported",
             _ => "the spec version is malformed",
         };
-        findings.error(&at, message).hint(SUPPORTED);
+        findings.error(&at, message).code(Code::SpecVersion).hint(SUPPORTED);
     }
     spec
 }
 
 impl Decoder {
     pub fn mismatch(&mut self, expected: &str, node: &Element, at: &At<'_>) {
-        let finding = self.findings.error(at, format!("expected {expected}, found {}", node.kind_name()));
+        let finding =
+            self.findings.error(at, format!("expected {expected}, found {}", node.kind_name())).code(Code::WrongType);
         let field = finding.path.keys().next_back().unwrap_or_default();
         let hint = match (expected, &node.data) {
             ("a list", Data::Bool(_)) if field == "append" => {
@@ -105,14 +108,18 @@ impl Decoder {
         match node.data {
             Data::Map(_) => {}
             Data::Null => {
-                _ = self.findings.warn(at, "null is read as an empty object").hint("remove it, or fill it in")
+                _ = self
+                    .findings
+                    .warn(at, "null is read as an empty object")
+                    .code(Code::WrongType)
+                    .hint("remove it, or fill it in")
             }
             _ => self.mismatch("an object", node, at),
         }
         let mut seen = HashSet::new();
         for entry in node.entries().filter(|entry| !seen.insert(&entry.key)) {
             let hint = "Ignition lays the later value over the earlier one; keep only one";
-            self.findings.warn(at, "this key is repeated").on_key(entry.key_span).hint(hint);
+            self.findings.warn(at, "this key is repeated").code(Code::RepeatedKey).on_key(entry.key_span).hint(hint);
         }
         node.entries()
     }
@@ -124,12 +131,16 @@ impl Decoder {
         if !self.spec.has(since) {
             let first = since.iter().find(|first| **first > self.spec).unwrap_or(&Spec::NEWEST);
             let message = format!("`{key}` is newer than the declared spec {}, so it is ignored", self.spec.short());
-            self.ignore(entry, at, message, format!("declare version {first} or later"));
+            self.ignore(entry, at, Code::KeyNotInSpec, message).hint(format!("declare version {first} or later"));
             return false;
         }
         if &*entry.key != key {
             let hint = "Ignition uses the value, but other tools may not";
-            self.findings.warn(at, format!("this key is spelt `{key}`")).on_key(entry.key_span).hint(hint);
+            self.findings
+                .warn(at, format!("this key is spelt `{key}`"))
+                .code(Code::KeyCase)
+                .on_key(entry.key_span)
+                .hint(hint);
         }
         true
     }
@@ -142,7 +153,9 @@ impl Decoder {
         let shared_prefix =
             |known: &&KnownKey| known.parent.bytes().zip(parent.bytes()).take_while(|(a, b)| a == b).count();
 
-        let (message, hint) = if let Some(known) = twins(other).find(|known| known.parent == parent) {
+        let of_other_major = twins(other).find(|known| known.parent == parent);
+        let code = if of_other_major.is_some() { Code::KeyNotInSpec } else { Code::UnknownKey };
+        let (message, hint) = if let Some(known) = of_other_major {
             let major = if self.spec.is_v2() { 3 } else { 2 };
             let message = format!("`{}` is a spec {major} key, so spec {} ignores it", known.key, self.spec.short());
             (message, replacement(known.key, self.spec).into())
@@ -166,12 +179,12 @@ impl Decoder {
             };
             (message, hint)
         };
-        self.ignore(entry, at, message, hint);
+        self.ignore(entry, at, code, message).hint(hint);
     }
 
-    fn ignore(&mut self, entry: &Entry, at: &At<'_>, message: String, hint: String) {
+    fn ignore(&mut self, entry: &Entry, at: &At<'_>, code: Code, message: String) -> &mut Finding {
         self.ignored.push(entry.key_span);
-        self.findings.warn(at, message).on_key(entry.key_span).hint(hint);
+        self.findings.warn(at, message).code(code).on_key(entry.key_span)
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod content;
 pub mod data_url;
 mod decode;
+pub mod lint;
 mod merge;
 pub mod path;
 mod schema;
@@ -20,7 +21,7 @@ pub use schema::each;
 pub use spec::{Spec, UnknownSpec, version_numbers};
 pub use translate::{TranslateOptions, from_v3, inflate_inline_files, translate};
 
-use crate::document::{Element, Findings};
+use crate::document::{Diagnostic, Element, Findings, Source};
 
 /// A config in the shape of its major version.
 #[derive(Debug, Clone, PartialEq, serde::Serialize)]
@@ -28,6 +29,14 @@ use crate::document::{Element, Findings};
 pub enum Config {
     V2(v2::Config),
     V3(v3::Config),
+}
+
+/// Reads a file as a node does. The error is for text that Ignition cannot parse, and the findings are
+/// to be placed in the returned tree. A config comes back only if it is valid.
+pub fn read_strictly(source: &Source) -> Result<(Element, Option<Config>, Findings), Box<Diagnostic>> {
+    let root = source.strict_json()?;
+    let (config, findings) = Config::read(&root);
+    Ok((root, config, findings))
 }
 
 impl Config {

@@ -28,8 +28,9 @@ pub fn relative_to<'a>(path: &'a str, directory: &str) -> Option<&'a str> {
     }
 }
 
-/// Every directory above `path`, the root aside.
+/// Every directory above `path`, from the top down and the root aside. Linux takes no path past 4096 bytes.
 pub fn ancestors(path: &str) -> impl DoubleEndedIterator<Item = &str> {
+    let path = &path[..path.floor_char_boundary(4096)];
     path.match_indices('/').filter(|(index, _)| *index > 0).map(|(index, _)| &path[..index])
 }
 

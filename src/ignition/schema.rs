@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Spec;
 use super::decode::Decoder;
-use crate::document::{At, Data, Element, Findings, Text};
+use crate::document::{At, Code, Data, Element, Findings, Text};
 
 pub trait Field: Default {
     /// Decodes over the present value. That is how Go treats a repeated key.
@@ -235,7 +235,9 @@ pub fn restrict_field<T: Field>(field: &mut T, since: &[Spec], target: Spec, at:
     }
     if !field.is_inert() {
         let first = since.iter().find(|first| **first > target).map_or("", |first| first.short());
-        findings.error(at, format!("spec {} has no such field; it came with {first}", target.short()));
+        findings
+            .error(at, format!("spec {} has no such field; it came with {first}", target.short()))
+            .code(Code::Untranslatable);
     }
     *field = T::default();
 }

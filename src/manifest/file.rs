@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::document::{self, At, Diagnostic, Element, Finding, Findings, Severity, Source, Text, nearest};
 use crate::ignition::content::Inflater;
-use crate::ignition::{Config, v3, validate};
+use crate::ignition::{Config, lint, v3};
 use crate::resource::{
     self, ControllerConfig, HostConfig, MCO_GROUP, MachineConfig, OWN_GROUP, Pool, Provisioning, ROLE_LABEL, ssh_keys,
 };
@@ -105,8 +105,7 @@ impl ManifestFile {
             bare |= node.get("kind").is_none();
             let (config, mut findings) =
                 if node.get("kind").is_none() { Config::read(node) } else { Default::default() };
-            let lifted = config.and_then(|config| config.into_v3(&Default::default(), &mut Findings::default()));
-            findings.0.extend(lifted.iter().flat_map(|config| validate::contents(config, &At::Root, &mut inflater).0));
+            findings.0.extend(config.iter().flat_map(|config| lint::lint_alone(config, None, &mut inflater).0));
             source.locate_all(node, &findings)
         });
         let mut all: Vec<_> = file.diagnostics.iter().chain(file.object_diagnostics()).cloned().collect();
@@ -147,7 +146,12 @@ impl ManifestFile {
 
     pub(super) fn content_diagnostics(&self, inflater: &mut Inflater) -> Vec<Diagnostic> {
         let mut check = |config: Option<&v3::Config>| {
-            config.map(|config| validate::contents(config, &At::Root.key("spec").key("config"), inflater).0)
+            let mut findings = Findings::default();
+            findings.absorb(
+                &At::Root.key("spec").key("config"),
+                lint::lint_sharing(config?, lint::Context::MACHINE_CONFIG, inflater),
+            );
+            Some(findings.0)
         };
         let mut all = Vec::new();
         for object in &self.machine_configs {

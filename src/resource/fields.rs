@@ -1,6 +1,6 @@
 //! Typed access to an object's fields, with a finding for each one of the wrong type.
 
-use crate::document::{At, Data, Element, Finding, Findings, Severity, Text, nearest};
+use crate::document::{At, Code, Data, Element, Finding, Findings, Severity, Text, nearest};
 
 static ABSENT: std::sync::LazyLock<Element> = std::sync::LazyLock::new(Element::default);
 
@@ -27,7 +27,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn error(&mut self, key: &'static str, message: impl Into<String>) -> &mut Finding {
-        self.findings.error(&self.at.key(key), message)
+        self.findings.error(&self.at.key(key), message).code(Code::InvalidValue)
     }
 
     pub fn object(&mut self, key: &'static str) -> Fields<'_> {
@@ -56,7 +56,9 @@ impl<'a> Fields<'a> {
         for (index, item) in items.iter().enumerate().filter(|(_, item)| !item.is_null()) {
             match item.text().ok_or("expected a string; put the value in quotes").and_then(&parse) {
                 Ok(value) => parsed.push(value),
-                Err(message) => _ = self.findings.error(&self.at.key(key).item(index, None), message),
+                Err(message) => {
+                    _ = self.findings.error(&self.at.key(key).item(index, None), message).code(Code::InvalidValue)
+                }
             }
         }
         parsed
@@ -89,7 +91,7 @@ impl<'a> Fields<'a> {
                     ),
                 ),
             };
-            self.findings.add(severity, &self.at, message).on_key(entry.key_span).hint(hint);
+            self.findings.add(severity, &self.at, message).code(Code::UnknownKey).on_key(entry.key_span).hint(hint);
         }
     }
 
@@ -106,11 +108,13 @@ impl<'a> Fields<'a> {
         let node = self.node.get(key)?;
         let value = read(node);
         if value.is_none() {
-            self.error(key, format!("expected {expected}, found {}", node.kind_name())).hint(match expected {
-                "a list" => "write each item after a `- `",
-                "an object" => "check the indentation",
-                _ => "check the quotes",
-            });
+            self.error(key, format!("expected {expected}, found {}", node.kind_name())).code(Code::WrongType).hint(
+                match expected {
+                    "a list" => "write each item after a `- `",
+                    "an object" => "check the indentation",
+                    _ => "check the quotes",
+                },
+            );
         }
         value
     }

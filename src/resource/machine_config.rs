@@ -1,11 +1,13 @@
 //! MachineConfig.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
 use super::fields::Fields;
 use super::selector::{Labels, read_labels};
 use super::{ROLE_LABEL, annotation};
-use crate::document::{At, Element, Findings, Severity, Text, nearest};
+use crate::document::{At, Code, Element, Finding, Findings, Severity, Text, nearest};
 use crate::ignition::v3::{self, SPECIAL_MODE_BITS};
 use crate::ignition::{Config, Spec, TranslateOptions};
 
@@ -94,6 +96,7 @@ impl MachineConfig {
         if !kernel_type.is_empty() && !KERNEL_TYPES.contains(&&**kernel_type) {
             findings
                 .error(&at.key("kernelType"), "unknown `kernelType`")
+                .code(Code::InvalidValue)
                 .hint(format!("use one of {}", KERNEL_TYPES.join(", ")));
         }
         for (index, extension) in extensions.iter().enumerate().filter(|(_, name)| !EXTENSIONS.contains(&&***name)) {
@@ -103,18 +106,21 @@ impl MachineConfig {
             );
             findings
                 .warn(&at.key("extensions").item(index, None), "OpenShift would refuse this unknown extension")
+                .code(Code::OpenShiftRefuses)
                 .hint(hint);
         }
         if let Some(spec @ (Spec::V2_3 | Spec::V2_4 | Spec::V3_6)) = self.declared {
             let message = format!("OpenShift would refuse spec {}", spec.short());
             findings
                 .warn(&at.key("config").key("ignition").key("version"), message)
+                .code(Code::OpenShiftRefuses)
                 .hint("it reads 2.2 and 3.0 to 3.5");
         }
     }
 }
 
 fn refuse_special_file_modes(config: &Config, findings: &mut Findings) {
+    const REFUSAL: &str = "OpenShift refuses a file mode above 0777";
     let modes: Vec<_> = match config {
         _ if config.spec() >= Spec::V3_6 => return,
         Config::V2(config) => config.storage.files.iter().map(|file| (&file.path, file.mode)).collect(),
@@ -122,15 +128,29 @@ fn refuse_special_file_modes(config: &Config, findings: &mut Findings) {
     };
     let storage = At::Root.key("storage");
     let files = storage.key("files");
-    for (index, (path, _)) in
-        modes.into_iter().enumerate().filter(|(_, (_, mode))| mode.unwrap_or(0) & SPECIAL_MODE_BITS != 0)
-    {
+    // Validation warned of these modes already, and knows which of them are decimal slips.
+    let is_special = |finding: &Finding| matches!(finding.code, Code::ModeDecimal | Code::ModeSpecialBits);
+    let mut warnings: HashMap<_, _> = findings
+        .0
+        .iter_mut()
+        .filter(|finding| is_special(finding))
+        .map(|finding| (finding.path.to_string(), finding))
+        .collect();
+    let mut others = Findings::default();
+    for (index, (path, mode)) in modes.into_iter().enumerate() {
+        if mode.unwrap_or(0) & SPECIAL_MODE_BITS == 0 {
+            continue;
+        }
         let file = files.item(index, Some(path));
-        let place = file.key("mode").path();
-        // Validation warned of this mode already, and knows whether it is a decimal slip.
-        let warning = findings.0.extract_if(.., |finding| finding.path == place).next();
-        let (cause, hint) =
-            warning.map(|warning| (format!(" ({})", warning.message), warning.hint)).unwrap_or_default();
-        findings.error(&file.key("mode"), format!("OpenShift refuses a file mode above 0777{cause}")).hint = hint;
+        match warnings.remove(&file.key("mode").path().to_string()) {
+            Some(warning) => {
+                warning.severity = Severity::Error;
+                warning.message = format!("{REFUSAL} ({})", warning.message);
+            }
+            None => {
+                others.error(&file.key("mode"), REFUSAL).code(Code::ModeSpecialBits);
+            }
+        }
     }
+    findings.0.append(&mut others.0);
 }

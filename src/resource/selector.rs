@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::fields::Fields;
-use crate::document::{Severity, Text};
+use crate::document::{Code, Severity, Text};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -12,7 +12,12 @@ pub fn read_labels(fields: Fields<'_>) -> Labels {
     for entry in fields.node.entries() {
         if entry.node.text().is_none() && !entry.node.is_null() {
             let message = format!("a label's value is a string, but this is {}", entry.node.kind_name());
-            fields.findings.error(&fields.at, message).on_key(entry.key_span).hint("put it in quotes");
+            fields
+                .findings
+                .error(&fields.at, message)
+                .code(Code::WrongType)
+                .on_key(entry.key_span)
+                .hint("put it in quotes");
         }
         labels.insert(entry.key.to_string(), entry.node.text().map_or("", |text| text).into());
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::layout::Layout;
-use crate::document::{At, Findings, Text};
+use crate::document::{At, Code, Findings, Text};
 use crate::ignition::content::{Inflater, pem_blocks};
 use crate::ignition::schema::{Field, each, filled};
 use crate::ignition::v3::{self, Resource};
@@ -32,7 +32,7 @@ fn metadata(ignition: v3::Ignition, findings: &mut Findings) -> v2::Ignition {
     if !merge.is_empty() || replace.source.is_some() {
         let message =
             "spec 2 concatenates referenced configs instead of merging them, and they must be spec 2 themselves";
-        findings.warn(&At::Root.key("ignition").key("config"), message);
+        findings.warn(&At::Root.key("ignition").key("config"), message).code(Code::TranslationChange);
     }
     let authorities = &mut security.tls.certificate_authorities;
     *authorities = authorities.drain(..).flat_map(one_certificate_each).collect();
@@ -113,7 +113,9 @@ fn filesystem(entry: &v3::Filesystem, name: Text, at: &At<'_>, findings: &mut Fi
     let v3::Filesystem { device, format, path: _, label, uuid, wipe_filesystem, options, mount_options: _ } =
         entry.clone();
     if format.is_inert() {
-        findings.error(&at.key("format"), "spec 2 needs a format for every filesystem; 3.0 does not");
+        findings
+            .error(&at.key("format"), "spec 2 needs a format for every filesystem; 3.0 does not")
+            .code(Code::Untranslatable);
     }
     let (format, wipe_filesystem) = (format.unwrap_or_default(), wipe_filesystem == Some(true));
     let mount = v2::Mount { device, format, label, uuid, options: options.0, wipe_filesystem, create: None };
@@ -127,6 +129,7 @@ fn file(entry: &v3::File, layout: &Layout, at: &At<'_>, findings: &mut Findings)
     if mode.is_none() && !creates {
         findings
             .warn(at, "spec 2 cannot leave the mode to the machine, so a file that exists becomes 0644")
+            .code(Code::TranslationChange)
             .hint("give a `mode`");
     }
     let mut parts: Vec<_> =
@@ -162,11 +165,15 @@ fn directory(
     let v3::Directory { path, mode, overwrite, user, group } = entry.clone();
     let unusual = mode.is_some_and(|mode| mode != 0o755) || !user.is_absent() || !group.is_absent();
     if unusual && path::ancestors(&path).next_back().is_some_and(|parent| !listed.contains(parent)) {
-        findings.warn(at, "spec 2 gives missing parent directories this mode and owner too").hint("list the parents");
+        findings
+            .warn(at, "spec 2 gives missing parent directories this mode and owner too")
+            .code(Code::TranslationChange)
+            .hint("list the parents");
     }
     if mode.is_none() || user.is_absent() || group.is_absent() {
         findings
             .warn(at, "if the directory exists, spec 2 resets what is not given here to 0755 and root")
+            .code(Code::TranslationChange)
             .hint("give a mode, user and group");
     }
     let (filesystem, path) = layout.split(&path);
@@ -180,7 +187,9 @@ fn link(entry: &v3::Link, layout: &Layout, at: &At<'_>, findings: &mut Findings)
     if hard {
         let (holder, inside) = layout.split(&path::normalise(&target).into());
         if holder != filesystem {
-            findings.error(&at.key("target"), "spec 2 cannot make a hard link across filesystems");
+            findings
+                .error(&at.key("target"), "spec 2 cannot make a hard link across filesystems")
+                .code(Code::Untranslatable);
         } else if &*holder != v2::ROOT {
             target = inside;
         }
@@ -192,7 +201,9 @@ fn link(entry: &v3::Link, layout: &Layout, at: &At<'_>, findings: &mut Findings)
 fn unit(entry: &v3::Unit, files: &mut Vec<v3::File>, at: &At<'_>, findings: &mut Findings) -> v2::Unit {
     let v3::Unit { name, enabled, mask, contents, mut dropins } = entry.clone();
     if mask == Some(false) {
-        findings.warn(&at.key("mask"), "spec 2 cannot unmask a unit, so a masked one stays masked");
+        findings
+            .warn(&at.key("mask"), "spec 2 cannot unmask a unit, so a masked one stays masked")
+            .code(Code::TranslationChange);
     }
     let empty = dropins.extract_if(.., |dropin| dropin.contents.as_deref() == Some(""));
     files.extend(empty.map(|dropin| v3::File::inline(&path::dropin(path::UNIT_DIR, &name, &dropin.name), b"")));

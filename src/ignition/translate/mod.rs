@@ -12,7 +12,7 @@ pub use within_v3::{inflate_inline_files, lift_within_v3};
 
 use super::schema::Field;
 use super::{Config, Spec, v2, v3};
-use crate::document::{At, Findings};
+use crate::document::{At, Code, Findings};
 
 /// Facts that a spec 2 config leaves out and spec 3 needs.
 ///
@@ -62,7 +62,7 @@ pub fn translate(config: Config, target: Spec, options: &TranslateOptions, findi
             {
                 let message =
                     format!("a mount is given for `{}`, but no filesystem has that name", name.escape_debug());
-                findings.warn(&At::Root.key("storage").key("filesystems"), message);
+                findings.warn(&At::Root.key("storage").key("filesystems"), message).code(Code::TranslationChange);
             }
             from_v3(up_to_v3::translate(config, options, findings), target, findings)
         }

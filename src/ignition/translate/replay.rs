@@ -6,7 +6,7 @@ use std::mem::take;
 
 use indexmap::IndexMap;
 
-use crate::document::{At, Findings, Text};
+use crate::document::{At, Code, Findings, Text};
 use crate::ignition::merge::Merge;
 use crate::ignition::schema::Item;
 use crate::ignition::v3::{Config, Disk, File, Storage, Unit, User};
@@ -71,6 +71,7 @@ fn warn_of_reversals(units: &[Unit], findings: &mut Findings) {
             let message = "an earlier entry enables or disables this unit the other way; the last one now decides";
             findings
                 .warn(&At::Root.key("systemd").key("units").item(index, Some(&unit.name)), message)
+                .code(Code::TranslationChange)
                 .hint("keep one");
         }
     }
@@ -82,10 +83,12 @@ fn forget_replaced_lists(users: &mut [User], findings: &mut Findings) {
         if !user.ssh_authorized_keys.is_empty() && !has_keys.insert(user.name.clone()) {
             user.ssh_authorized_keys.clear();
             let message = "a later entry for this user replaces these keys, as it did in spec 2";
-            findings.warn(
-                &At::Root.key("passwd").key("users").item(index, Some(&user.name)).key("sshAuthorizedKeys"),
-                message,
-            );
+            findings
+                .warn(
+                    &At::Root.key("passwd").key("users").item(index, Some(&user.name)).key("sshAuthorizedKeys"),
+                    message,
+                )
+                .code(Code::TranslationChange);
         }
         if !user.groups.is_empty() && !has_groups.insert(user.name.clone()) {
             user.groups.clear();
@@ -106,7 +109,9 @@ fn nodes(storage: &mut Storage, findings: &mut Findings) {
                 if file.overwrite != Some(true) {
                     let message =
                         "spec 2 failed here, since an earlier entry wrote this path; this entry now replaces it";
-                    findings.warn(&At::Root.key("storage").key("files").item(index, Some(&file.path)), message);
+                    findings
+                        .warn(&At::Root.key("storage").key("files").item(index, Some(&file.path)), message)
+                        .code(Code::TranslationChange);
                 }
                 *earlier = File { overwrite: file.overwrite.max(earlier.overwrite), ..file };
             }

@@ -3,7 +3,7 @@
 use super::layout::Layout;
 use super::{TranslateOptions, if_set, make_old_defaults_explicit, replay};
 use crate::document::text::printable;
-use crate::document::{At, Findings, Text};
+use crate::document::{At, Code, Findings, Text};
 use crate::ignition::schema::{Field, Sequence, ShouldExist, each, each_mut, filled};
 use crate::ignition::v3::{self, Resource, SPECIAL_MODE_BITS};
 use crate::ignition::{Spec, path, v2};
@@ -66,7 +66,7 @@ impl Up<'_> {
             self.findings.warn(
                 &references,
                 "spec 3 merges referenced configs instead of concatenating them, and they must be spec 3 themselves",
-            );
+            ).code(Code::TranslationChange);
         }
         each_mut(&mut append, &references.key("append"), |resource, at| self.resource(resource, at));
         self.resource(&mut replace, &references.key("replace"));
@@ -91,12 +91,15 @@ impl Up<'_> {
         {
             self.findings
                 .error(&at.key("source"), "spec 3 has no `oem:` URLs")
+                .code(Code::Untranslatable)
                 .hint("put the contents in a `data:` URL");
         }
         for (_, at) in
             each(&resource.http_headers, &at.key("httpHeaders")).filter(|(header, _)| header.value.is_inert())
         {
-            self.findings.error(&at.key("value"), "spec 3 cannot send a header with an empty value");
+            self.findings
+                .error(&at.key("value"), "spec 3 cannot send a header with an empty value")
+                .code(Code::Untranslatable);
         }
     }
 
@@ -154,10 +157,14 @@ impl Up<'_> {
         match self.options.sector_size.map(|size| sectors.checked_mul(size.into())) {
             _ if sectors == 0 => return Some(0),
             Some(Some(bytes)) if bytes % (1 << 20) == 0 => return Some(bytes >> 20),
-            Some(_) => self.findings.error(at, "this is not a whole number of MiB, which is all that spec 3 can say"),
+            Some(_) => self
+                .findings
+                .error(at, "this is not a whole number of MiB, which is all that spec 3 can say")
+                .code(Code::Untranslatable),
             None => self
                 .findings
                 .error(at, "this counts sectors, and their size is not known")
+                .code(Code::Untranslatable)
                 .hint("give `translate` a --sector-size"),
         };
         None
@@ -167,7 +174,7 @@ impl Up<'_> {
         let v2::Mount { device, format, label, uuid, options, wipe_filesystem, create } = *filesystem.mount.clone()?;
         if create.as_ref().is_some_and(|create| !create.force) {
             let message = "spec 2 failed on any existing filesystem here, where spec 3 reuses one that matches";
-            self.findings.warn(&at.key("mount").key("create"), message);
+            self.findings.warn(&at.key("mount").key("create"), message).code(Code::TranslationChange);
         }
         let (wipe, options) = create.map_or((wipe_filesystem, options), |create| (create.force, create.options));
         // Ignition mounts the root filesystem itself, so that entry only formats.
@@ -189,13 +196,15 @@ impl Up<'_> {
             let hint = format!("give `translate` --filesystem {}=/MOUNT/PATH", printable(filesystem));
             self.findings
                 .error(&at.key("filesystem"), "spec 3 needs to know where this filesystem is mounted")
+                .code(Code::Untranslatable)
                 .hint(hint);
             return inside.into();
         };
         let absolute: Text = path::normalise(&format!("{mount}/{}", path::normalise(inside))).into();
         if self.layout.mount_of(&self.layout.split(&absolute).0) != Some(mount) {
             self.findings
-                .error(&at.key("path"), "in spec 3 this would land on another filesystem, which is mounted above it");
+                .error(&at.key("path"), "in spec 3 this would land on another filesystem, which is mounted above it")
+                .code(Code::Untranslatable);
         }
         absolute
     }
@@ -206,12 +215,15 @@ impl Up<'_> {
                 _ = self
                     .findings
                     .warn(at, format!("with no `mode`, spec 2 gave this 0000 and spec 3 gives it {default}"))
+                    .code(Code::TranslationChange)
             }
             Some(mode) if mode & SPECIAL_MODE_BITS != 0 => {
-                self.findings.warn(
-                    &at.key("mode"),
-                    "setuid, setgid and sticky bits had no effect in spec 2, so they are cleared",
-                );
+                self.findings
+                    .warn(
+                        &at.key("mode"),
+                        "setuid, setgid and sticky bits had no effect in spec 2, so they are cleared",
+                    )
+                    .code(Code::TranslationChange);
             }
             Some(_) => {}
         }
@@ -237,14 +249,14 @@ impl Up<'_> {
     fn directory(&mut self, directory: &v2::Directory, at: &At<'_>) -> v3::Directory {
         let v2::Directory { filesystem, path, mode, overwrite, user, group } = directory.clone();
         if mode != Some(0o755) || !user.is_absent() || !group.is_absent() {
-            self.findings.warn(
-                at,
-                "spec 2 gave missing parent directories this mode and owner; spec 3 gives them 0755 and root",
-            );
+            self.findings
+                .warn(at, "spec 2 gave missing parent directories this mode and owner; spec 3 gives them 0755 and root")
+                .code(Code::TranslationChange);
         }
         if user.is_absent() || group.is_absent() {
             self.findings
                 .warn(at, "if the directory exists, spec 2 made it root's, and spec 3 keeps its owner")
+                .code(Code::TranslationChange)
                 .hint("give a user and group");
         }
         let (path, mode) = (self.absolute(&filesystem, &path, at), self.mode(mode, "0755", at));
@@ -264,6 +276,7 @@ impl Up<'_> {
         if enable && enabled == Some(false) {
             self.findings
                 .error(&at.key("enable"), "`enable: true` contradicts `enabled: false`")
+                .code(Code::Untranslatable)
                 .hint("remove `enable`");
         }
         // An empty drop-in did nothing in spec 2, and would write an empty file in spec 3.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::document::{At, Findings};
+use crate::document::{At, Code, Findings};
 use crate::ignition::content::{self, Inflater};
 use crate::ignition::schema::{Field, each_mut};
 use crate::ignition::v3::{Config, Resource, SPECIAL_MODE_BITS};
@@ -12,7 +12,9 @@ pub fn lift_within_v3(config: &mut Config, target: Spec, findings: &mut Findings
     if config.spec() < Spec::V3_6 && target >= Spec::V3_6 {
         each_special_mode(config, |mode, at| {
             *mode &= !SPECIAL_MODE_BITS;
-            findings.warn(at, "setuid, setgid and sticky bits had no effect before spec 3.6, so they are cleared");
+            findings
+                .warn(at, "setuid, setgid and sticky bits had no effect before spec 3.6, so they are cleared")
+                .code(Code::TranslationChange);
         });
     }
     if config.spec() < Spec::V3_3 && target >= Spec::V3_3 {
@@ -30,10 +32,12 @@ pub fn lift_within_v3(config: &mut Config, target: Spec, findings: &mut Findings
 pub fn lower(config: &mut Config, target: Spec, findings: &mut Findings) {
     if config.spec() >= Spec::V3_6 {
         each_special_mode(config, |_, at| {
-            findings.error(
-                at,
-                format!("spec {} cannot set setuid, setgid or sticky bits; they came with 3.6", target.short()),
-            );
+            findings
+                .error(
+                    at,
+                    format!("spec {} cannot set setuid, setgid or sticky bits; they came with 3.6", target.short()),
+                )
+                .code(Code::Untranslatable);
         });
     }
     if target < Spec::V3_3 {
@@ -58,24 +62,31 @@ fn lower_resources(config: &mut Config, target: Spec, findings: &mut Findings) {
         if !of_file || target.is_v2() {
             inflate(resource, &mut inflater, at, findings);
         } else if resource.is_gzip() && resource.is_inline() {
-            findings.warn(&at.key("compression"), "Ignition before release 2.3 fails on a gzipped data URL");
+            findings
+                .warn(&at.key("compression"), "Ignition before release 2.3 fails on a gzipped data URL")
+                .code(Code::TranslationChange);
         }
         if !of_file && resource.compression.take().is_some_and(|name| !name.is_empty()) && !resource.is_inline() {
             let message = format!("spec {} cannot decompress a config or CA; that came with 3.1", target.short());
-            findings.error(&at.key("compression"), message);
+            findings.error(&at.key("compression"), message).code(Code::Untranslatable);
         }
         if resource.verification.hash.as_ref().is_some_and(|hash| hash.starts_with("sha256")) {
             match resource.is_inline().then(|| inflater.open(resource)) {
                 Some(Ok(bytes)) => resource.verification.hash = Some(content::hash_like("sha512", &bytes)),
-                Some(Err(error)) => _ = findings.error(&at.key("source"), error.to_string()),
+                Some(Err(error)) => _ = findings.error(&at.key("source"), error.to_string()).code(Code::Untranslatable),
                 None => {
                     let message = format!("spec {} cannot check sha256; that came with 3.1", target.short());
-                    findings.error(&at.key("verification").key("hash"), message).hint("give the sha512 hash");
+                    findings
+                        .error(&at.key("verification").key("hash"), message)
+                        .code(Code::Untranslatable)
+                        .hint("give the sha512 hash");
                 }
             }
         }
         if target == Spec::V2_4 && resource.http_headers.iter().any(|header| header.value.is_none()) {
-            findings.error(&at.key("httpHeaders"), "spec 2.4 cannot remove a header; that came with 3.1");
+            findings
+                .error(&at.key("httpHeaders"), "spec 2.4 cannot remove a header; that came with 3.1")
+                .code(Code::Untranslatable);
         }
     };
     each_file_resource(config, |resource, at| lower(resource, at, true));
@@ -100,7 +111,7 @@ fn inflate(resource: &mut Resource, inflater: &mut Inflater, at: &At<'_>, findin
     }
     match inflater.open(resource) {
         Ok(bytes) => (resource.source, resource.compression) = (Some(data_url::encode(&bytes).into()), Some("".into())),
-        Err(error) => _ = findings.error(&at.key("source"), error.to_string()),
+        Err(error) => _ = findings.error(&at.key("source"), error.to_string()).code(Code::Untranslatable),
     }
 }
 

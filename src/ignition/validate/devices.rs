@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Check;
-use crate::document::{At, Text, json};
+use crate::document::{At, Code, Text, json};
 use crate::ignition::Spec;
 use crate::ignition::schema::{Field, each, filled};
 use crate::ignition::url::Url;
@@ -42,12 +42,12 @@ impl Check {
             // Two unnumbered partitions with one label were reported as duplicates already.
             let twin = partition.label.as_ref().and_then(|label| labels.insert(label, partition.number));
             if twin.is_some_and(|number| number != 0 || partition.number != 0) {
-                self.error(&at.key("label"), "another partition of this disk has the same label");
+                self.error(&at.key("label"), "another partition of this disk has the same label").code(Code::Partition);
             }
             if deletes && partition.number == 0 {
                 let message =
                     "Ignition through release 2.26 rejects an unnumbered partition on a disk that deletes one";
-                self.warn(&at, message).hint("give it a `number`");
+                self.warn(&at, message).code(Code::Partition).hint("give it a `number`");
             }
         }
         self.overlaps(disk.partitions.iter().map(|partition| (partition.start_mib, partition.size_mib)), &at);
@@ -56,13 +56,14 @@ impl Check {
     fn partition(&mut self, partition: &Partition, at: &At<'_>) {
         let Partition { number, label, start_mib, size_mib, guid, type_guid, should_exist, .. } = partition;
         if *number == 0 && label.is_none() {
-            self.error(at, "a partition needs a `number` or a `label`");
+            self.error(at, "a partition needs a `number` or a `label`").code(Code::Partition);
         }
         self.partition_names(label.as_ref(), guid, type_guid, at);
         let described =
             label.is_some() || start_mib.is_some() || size_mib.is_some() || !guid.is_inert() || !type_guid.is_inert();
         if should_exist.0 == Some(false) && described {
             self.error(&at.key("shouldExist"), "a partition to be deleted cannot have a label, start, size or GUID")
+                .code(Code::Partition)
                 .hint("name it by `number` alone");
         }
     }
@@ -77,7 +78,7 @@ impl Check {
         self.max_length(label, 36, &at.key("label"));
         if label.is_some_and(|label| label.contains(':')) {
             let report = if self.spec.is_v2() { Self::warn } else { Self::error };
-            report(self, &at.key("label"), "a partition's label cannot contain `:`");
+            report(self, &at.key("label"), "a partition's label cannot contain `:`").code(Code::Partition);
         }
         let is_guid = |text: &str| {
             text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
@@ -85,7 +86,9 @@ impl Check {
         };
         for (key, value) in [("guid", guid), ("typeGuid", type_guid)] {
             if filled(value).is_some_and(|value| !is_guid(value)) {
-                self.error(&at.key(key), "this is not a GUID").hint("write 8-4-4-4-12 hex digits");
+                self.error(&at.key(key), "this is not a GUID")
+                    .code(Code::InvalidValue)
+                    .hint("write 8-4-4-4-12 hex digits");
             }
         }
     }
@@ -101,7 +104,9 @@ impl Check {
         let mut reached = None;
         for (start, end, index) in placed {
             if reached >= Some(start) {
-                self.error(&at.item(index, None), "this partition overlaps another").hint("check the starts and sizes");
+                self.error(&at.item(index, None), "this partition overlaps another")
+                    .code(Code::Partition)
+                    .hint("check the starts and sizes");
             }
             reached = reached.max(Some(end));
         }
@@ -111,10 +116,10 @@ impl Check {
         let level = array.level.as_deref().unwrap_or_default();
         self.one_of(level, &RAID_LEVELS, "RAID level", &at.key("level"));
         if RAID_LEVELS[..4].contains(&level) && array.spares.unwrap_or(0) != 0 {
-            self.error(&at.key("spares"), "this RAID level cannot have spares");
+            self.error(&at.key("spares"), "this RAID level cannot have spares").code(Code::ConflictingFields);
         }
         if array.devices.is_empty() && !self.spec.is_v2() {
-            self.error(&at.key("devices"), "a RAID array needs `devices`");
+            self.error(&at.key("devices"), "a RAID array needs `devices`").code(Code::MissingField);
         }
         self.unique(&array.devices, &at.key("devices"));
         each(&array.devices, &at.key("devices")).for_each(|(device, at)| self.path(device, &at));
@@ -133,16 +138,19 @@ impl Check {
             None => {
                 _ = self
                     .error(&at.key("format"), "a filesystem with other settings needs a `format`")
+                    .code(Code::MissingField)
                     .hint("for example xfs")
             }
         }
         match whole_disk {
             Some(disk) if !disk.partitions.is_empty() => {
                 self.warn(&at.key("device"), "this filesystem would overwrite the disk's partitions")
+                    .code(Code::FilesystemClash)
                     .hint("name a partition as the device");
             }
             Some(disk) if disk.wipe_table == Some(true) && wipe_filesystem.is_inert() => {
                 self.warn(&at.key("device"), "`wipeTable` on this disk destroys the filesystem")
+                    .code(Code::FilesystemClash)
                     .hint("set `wipeFilesystem`, or drop `wipeTable`");
             }
             _ => {}
@@ -168,7 +176,7 @@ impl Check {
 
     fn luks(&mut self, volume: &Luks, at: &At<'_>) {
         if volume.name.contains('/') {
-            self.error(&at.key("name"), "a LUKS volume's name cannot contain `/`");
+            self.error(&at.key("name"), "a LUKS volume's name cannot contain `/`").code(Code::InvalidValue);
         }
         self.path(volume.device.as_deref().unwrap_or_default(), &at.key("device"));
         self.max_length(volume.label.as_ref(), 47, &at.key("label"));
@@ -182,10 +190,11 @@ impl Check {
             self.error(
                 &at.key("clevis").key("custom"),
                 "a custom pin cannot stand beside `tang`, `tpm2` or `threshold`",
-            );
+            )
+            .code(Code::ConflictingFields);
         }
         if volume.cex.enabled == Some(true) && (custom || built_in || !volume.key_file.source.is_inert()) {
-            self.error(&at.key("cex"), "`cex` cannot stand beside `clevis` or `keyFile`");
+            self.error(&at.key("cex"), "`cex` cannot stand beside `clevis` or `keyFile`").code(Code::ConflictingFields);
         }
         self.clevis(&volume.clevis, &at.key("clevis"));
     }
@@ -194,14 +203,15 @@ impl Check {
         self.unique_among(&mut HashSet::new(), &clevis.tang, &at.key("tang"));
         for (server, at) in each(&clevis.tang, &at.key("tang")) {
             if !Url::parse(&server.url).is_ok_and(|url| url.is_http()) {
-                self.error(&at.key("url"), "a Tang server needs an http or https URL");
+                self.error(&at.key("url"), "a Tang server needs an http or https URL").code(Code::InvalidValue);
             }
             if server.thumbprint.is_inert() {
                 self.error(&at.key("thumbprint"), "a Tang server needs a `thumbprint`")
+                    .code(Code::MissingField)
                     .hint("`tang-show-keys` prints it");
             }
             if filled(&server.advertisement).is_some_and(|text| json::parse(text).is_err()) {
-                self.error(&at.key("advertisement"), "the advertisement is not JSON");
+                self.error(&at.key("advertisement"), "the advertisement is not JSON").code(Code::InvalidValue);
             }
         }
         let Some(custom) = &clevis.custom else { return };
@@ -213,14 +223,14 @@ impl Check {
             return;
         }
         match filled(&custom.pin) {
-            None => _ = self.error(&at.key("pin"), "a custom Clevis setup needs a `pin`"),
+            None => _ = self.error(&at.key("pin"), "a custom Clevis setup needs a `pin`").code(Code::MissingField),
             Some(pin) if self.spec < Spec::V3_6 => {
                 self.one_of(pin, &["tpm2", "tang", "sss"], "Clevis pin", &at.key("pin"))
             }
             Some(_) => {}
         }
         if custom.config.is_inert() {
-            self.error(&at.key("config"), "a custom Clevis setup needs a `config`");
+            self.error(&at.key("config"), "a custom Clevis setup needs a `config`").code(Code::MissingField);
         }
     }
 }

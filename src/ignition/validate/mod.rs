@@ -10,10 +10,12 @@ mod units;
 use std::collections::HashSet;
 
 pub use contents::contents;
+pub(super) use contents::open_contents;
+pub(super) use nodes::unit_paths;
 
 use super::schema::{Item, Key, each};
 use super::{Spec, path, v2, v3};
-use crate::document::{At, Finding, Findings, Text};
+use crate::document::{At, Code, Finding, Findings, Text};
 
 pub fn spec3(config: &v3::Config) -> Findings {
     let mut check = Check { spec: config.spec(), findings: Findings::default() };
@@ -60,6 +62,7 @@ impl Check {
         for (index, item) in list.iter().enumerate() {
             if !seen.insert(item.key()) && !self.spec.is_v2() {
                 self.error(&at.item(index, item.name()), "this is a duplicate of an earlier entry")
+                    .code(Code::Duplicate)
                     .hint("merge the two, or remove one");
             }
         }
@@ -67,24 +70,28 @@ impl Check {
 
     fn path(&mut self, path: &str, at: &At<'_>) {
         if path.is_empty() {
-            self.error(at, "a path is required here").hint("give an absolute path");
+            self.error(at, "a path is required here").code(Code::InvalidPath).hint("give an absolute path");
         } else if !path.starts_with('/') {
-            self.error(at, "the path is not absolute").hint("start it with `/`");
+            self.error(at, "the path is not absolute").code(Code::InvalidPath).hint("start it with `/`");
         } else if !self.spec.is_v2() && !path::is_normal(path) {
-            self.error(at, "the path is not normalised").hint("remove any `//`, `.`, `..` and trailing `/`");
+            self.error(at, "the path is not normalised")
+                .code(Code::InvalidPath)
+                .hint("remove any `//`, `.`, `..` and trailing `/`");
         }
     }
 
     fn one_of(&mut self, value: &str, allowed: &[&str], what: &str, at: &At<'_>) {
         if !allowed.contains(&value) {
             let message = format!("this is not a {what} that spec {} knows", self.spec.short());
-            self.error(at, message).hint(format!("use one of {}", allowed.join(", ")));
+            self.error(at, message).code(Code::InvalidValue).hint(format!("use one of {}", allowed.join(", ")));
         }
     }
 
     fn max_length(&mut self, text: Option<&Text>, limit: usize, at: &At<'_>) {
         if text.is_some_and(|text| text.len() > limit) {
-            self.error(at, format!("the label is longer than {limit} bytes")).hint("shorten it");
+            self.error(at, format!("the label is longer than {limit} bytes"))
+                .code(Code::InvalidValue)
+                .hint("shorten it");
         }
     }
 

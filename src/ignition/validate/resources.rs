@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Check;
-use crate::document::{At, Severity};
+use crate::document::{At, Code, Severity};
 use crate::ignition::schema::{each, filled};
 use crate::ignition::url::Url;
 use crate::ignition::v3::{Proxy, Resource, Security};
@@ -18,6 +18,7 @@ impl Check {
         self.resource(replace, &at.key("replace"));
         if replace.source.as_deref() == Some("") {
             self.warn(&at.key("replace").key("source"), "an empty replacement makes Ignition discard the whole config")
+                .code(Code::EmptySource)
                 .hint("remove `replace`");
         }
     }
@@ -39,10 +40,12 @@ impl Check {
                 None => {
                     _ = self
                         .error(&at.key(key), "a proxy must be an http or https URL")
+                        .code(Code::InvalidValue)
                         .hint("for example http://proxy.example.com:3128")
                 }
                 Some(url) if key == "httpsProxy" && url.has_scheme("http") => {
                     self.warn(&at.key(key), "the connection to this proxy is not encrypted")
+                        .code(Code::PlainProxy)
                         .hint("use https if the proxy offers it");
                 }
                 Some(_) => {}
@@ -55,6 +58,7 @@ impl Check {
             let severity = if source_required { Severity::Error } else { Severity::Warning };
             self.findings
                 .add(severity, &at.key("source"), "`source` is required")
+                .code(Code::MissingField)
                 .hint("give a URL, or remove the entry");
         }
         self.resource(reference, at);
@@ -67,6 +71,7 @@ impl Check {
         }
         if resource.is_gzip() && url.is_some_and(|url| url.has_scheme("s3") || url.has_scheme("arn")) {
             self.warn(&at.key("compression"), "Ignition cannot decompress an S3 object, and will fail")
+                .code(Code::Compression)
                 .hint("store it uncompressed");
         }
         if let Some(hash) = &resource.verification.hash {
@@ -76,32 +81,38 @@ impl Check {
                 self.spec > Spec::V3_0 || (self.spec == Spec::V3_0 && at.path().keys().next() == Some("storage"));
             if checked && resource.source.is_none() {
                 self.error(&verification.key("hash"), "there is a hash but no `source`")
+                    .code(Code::Hash)
                     .hint("add the source, or remove the hash");
             }
         }
         let at = at.key("httpHeaders");
         if !resource.http_headers.is_empty() && !url.is_some_and(|url| url.is_http()) {
-            self.error(&at, "headers need an http or https `source`").hint("remove them");
+            self.error(&at, "headers need an http or https `source`").code(Code::HttpHeader).hint("remove them");
         }
         let mut names = HashSet::new();
         for (header, at) in each(&resource.http_headers, &at) {
             if header.name.is_empty() {
-                self.error(&at.key("name"), "the header has no name");
+                self.error(&at.key("name"), "the header has no name").code(Code::HttpHeader);
             } else if !names.insert(&header.name) {
-                self.error(&at.key("name"), "this header is a duplicate of an earlier one").hint("remove one");
+                self.error(&at.key("name"), "this header is a duplicate of an earlier one")
+                    .code(Code::HttpHeader)
+                    .hint("remove one");
             }
             match header.value.as_deref() {
                 _ if self.spec.is_v2() => {}
                 Some("") => {
                     _ = self
                         .error(&at.key("value"), "the header's value is empty")
+                        .code(Code::HttpHeader)
                         .hint("leave `value` out to remove a parent's header")
                 }
                 None => {
-                    _ = self.warn(
-                        &at,
-                        "a header with no value breaks the fetch, unless it removes a parent config's header",
-                    )
+                    _ = self
+                        .warn(
+                            &at,
+                            "a header with no value breaks the fetch, unless it removes a parent config's header",
+                        )
+                        .code(Code::HttpHeader)
                 }
                 Some(_) => {}
             }
@@ -113,25 +124,31 @@ impl Check {
         if source.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:")) {
             if let Err(error) = data_url::check(source) {
                 let hint = "the simplest form is `data:;base64,` and the output of `base64 -w0`";
-                self.error(at, format!("the data URL is invalid: {error}")).hint(hint);
+                self.error(at, format!("the data URL is invalid: {error}")).code(Code::InvalidSource).hint(hint);
             }
             return None;
         }
         let url = match Url::parse(source) {
             Ok(url) => url,
             Err(cause) => {
-                self.error(at, format!("the source is not a URL: {cause}")).hint("inline contents go in a `data:` URL");
+                self.error(at, format!("the source is not a URL: {cause}"))
+                    .code(Code::InvalidSource)
+                    .hint("inline contents go in a `data:` URL");
                 return None;
             }
         };
         let schemes = self.spec.schemes();
         if !schemes.iter().any(|scheme| url.has_scheme(scheme)) {
             let message = format!("spec {} cannot fetch from this URL scheme", self.spec.short());
-            self.error(at, message).hint(format!("use one of {}", schemes.join(", ")));
+            self.error(at, message).code(Code::InvalidSource).hint(format!("use one of {}", schemes.join(", ")));
         } else if url.has_scheme("arn") && !is_s3_arn(url.path) {
-            self.error(at, "this is not the ARN of an S3 object").hint("for example arn:aws:s3:::bucket/key");
+            self.error(at, "this is not the ARN of an S3 object")
+                .code(Code::InvalidSource)
+                .hint("for example arn:aws:s3:::bucket/key");
         } else if (url.has_scheme("s3") || url.has_scheme("arn")) && url.parameter("versionId").as_deref() == Some("") {
-            self.error(at, "the `versionId` parameter is empty").hint("fill it in, or remove it");
+            self.error(at, "the `versionId` parameter is empty")
+                .code(Code::InvalidSource)
+                .hint("fill it in, or remove it");
         }
         Some(url)
     }
@@ -143,14 +160,17 @@ impl Check {
             "sha256" if self.spec >= Spec::V3_1 => 64,
             _ => {
                 let message = format!("the hash names no function that spec {} knows", self.spec.short());
-                self.error(at, message).hint("write `sha512-` and the hex digest; sha256 needs spec 3.1");
+                self.error(at, message)
+                    .code(Code::Hash)
+                    .hint("write `sha512-` and the hex digest; sha256 needs spec 3.1");
                 return;
             }
         };
         if digits.len() != length {
-            self.error(at, format!("a {function} hash has {length} digits, but this has {}", digits.len()));
+            self.error(at, format!("a {function} hash has {length} digits, but this has {}", digits.len()))
+                .code(Code::Hash);
         } else if !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
-            self.warn(at, "the hash is not hexadecimal, so verification will fail");
+            self.warn(at, "the hash is not hexadecimal, so verification will fail").code(Code::Hash);
         }
     }
 }

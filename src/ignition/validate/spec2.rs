@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Check;
-use crate::document::{At, Text};
+use crate::document::{At, Code, Text};
 use crate::ignition::Spec;
 use crate::ignition::schema::{Field, each};
 use crate::ignition::v2::{Config, Disk, Filesystem, ROOT, Storage};
@@ -37,9 +37,12 @@ impl Check {
     fn create(&mut self, has_twin: bool, at: &At<'_>) {
         if has_twin {
             self.error(&at.key("create"), "`create` cannot stand beside the fields that replaced it")
+                .code(Code::ConflictingFields)
                 .hint("move its fields up one level");
         } else if self.spec > Spec::V2_0 {
-            self.warn(&at.key("create"), "`create` is deprecated").hint("move its fields up one level");
+            self.warn(&at.key("create"), "`create` is deprecated")
+                .code(Code::Deprecated)
+                .hint("move its fields up one level");
         }
     }
 
@@ -51,7 +54,8 @@ impl Check {
         for (filesystem, at) in each(&storage.filesystems, &filesystems) {
             self.filesystem2(filesystem, &at);
             if !defined.insert(&*filesystem.name) && !filesystem.name.is_empty() {
-                self.warn(&at.key("name"), "this filesystem shadows an earlier one of the same name");
+                self.warn(&at.key("name"), "this filesystem shadows an earlier one of the same name")
+                    .code(Code::FilesystemName);
             }
         }
         defined.insert(ROOT);
@@ -70,16 +74,21 @@ impl Check {
             self.mode2(file.mode, &at);
             self.resource(&file.contents, &at.key("contents"));
             if file.append && file.overwrite == Some(true) {
-                self.error(&at.key("append"), "a file cannot both append and overwrite").hint("keep one");
+                self.error(&at.key("append"), "a file cannot both append and overwrite")
+                    .code(Code::ConflictingFields)
+                    .hint("keep one");
             }
         }
     }
 
     fn filesystem_name(&mut self, name: &Text, defined: &HashSet<&str>, at: &At<'_>) {
         if name.is_empty() {
-            self.error(&at.key("filesystem"), "spec 2 needs a `filesystem` here").hint("add `filesystem: root`");
+            self.error(&at.key("filesystem"), "spec 2 needs a `filesystem` here")
+                .code(Code::MissingField)
+                .hint("add `filesystem: root`");
         } else if !defined.contains(&**name) {
             self.warn(&at.key("filesystem"), "this config does not define that filesystem")
+                .code(Code::FilesystemName)
                 .hint("the machine's own is `root`");
         }
     }
@@ -88,6 +97,7 @@ impl Check {
         self.mode(mode, at);
         if mode.is_none() {
             self.warn(at, "there is no `mode`, which spec 2 reads as 0000")
+                .code(Code::ModeMissing)
                 .hint("add one: 420 is 0644 and 493 is 0755");
         }
     }
@@ -99,16 +109,19 @@ impl Check {
         for (partition, at) in each(&disk.partitions, &at) {
             self.partition_names(partition.label.as_ref(), &partition.guid, &partition.type_guid, &at);
             if partition.number != 0 && !numbers.insert(partition.number) {
-                self.error(&at.key("number"), "another partition of this disk has the same number");
+                self.error(&at.key("number"), "another partition of this disk has the same number")
+                    .code(Code::Partition);
             }
             if partition.start.unwrap_or(0) % 2048 != 0 {
-                self.error(&at.key("start"), "the start is not a multiple of 2048 sectors");
+                self.error(&at.key("start"), "the start is not a multiple of 2048 sectors").code(Code::Partition);
             }
         }
         let sectors = || disk.partitions.iter().map(|partition| (partition.start, partition.size));
         let mebibytes = || disk.partitions.iter().map(|partition| (partition.start_mib, partition.size_mib));
         if sectors().any(|extent| extent != (None, None)) && mebibytes().any(|extent| extent != (None, None)) {
-            self.error(&at, "this disk mixes sector and MiB fields").hint("use `startMiB` and `sizeMiB` throughout");
+            self.error(&at, "this disk mixes sector and MiB fields")
+                .code(Code::Partition)
+                .hint("use `startMiB` and `sizeMiB` throughout");
         }
         self.overlaps(sectors(), &at);
         self.overlaps(mebibytes(), &at);
@@ -125,7 +138,9 @@ impl Check {
                     self.create(mount.wipe_filesystem || !mount.options.is_empty(), &at);
                 }
             }
-            _ => _ = self.error(at, "a filesystem needs exactly one of `mount` and `path`"),
+            _ => {
+                _ = self.error(at, "a filesystem needs exactly one of `mount` and `path`").code(Code::ConflictingFields)
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Check;
-use crate::document::{At, Text};
+use crate::document::{At, Code, Text};
 use crate::ignition::schema::{each, filled};
 use crate::ignition::unit_file;
 use crate::ignition::v3::{Dropin, Unit};
@@ -45,7 +45,9 @@ impl Check {
 
     pub(super) fn warn_not_installable(&mut self, at: &At<'_>) {
         let message = "the unit has no [Install] section, so enabling it does nothing";
-        self.warn(&at.key("enabled"), message).hint("add `[Install]` and `WantedBy=multi-user.target`");
+        self.warn(&at.key("enabled"), message)
+            .code(Code::UnitNotInstallable)
+            .hint("add `[Install]` and `WantedBy=multi-user.target`");
     }
 
     /// For a unit with sound contents, tells whether enabling it has an effect.
@@ -72,13 +74,14 @@ impl Check {
     pub(super) fn suffix(&mut self, name: &str, suffixes: &[&str], at: &At<'_>) {
         if !suffixes.iter().any(|suffix| name.ends_with(suffix)) {
             self.error(&at.key("name"), "the name lacks a valid extension")
+                .code(Code::UnitName)
                 .hint(format!("end it in {}", suffixes.join(", ")));
         }
     }
 
     pub(super) fn unit_syntax(&mut self, contents: &str, at: &At<'_>) -> Option<bool> {
         let report = |error: unit_file::Error| {
-            _ = self.error(&at.key("contents"), error.to_string()).hint("see systemd.syntax(7)")
+            _ = self.error(&at.key("contents"), error.to_string()).code(Code::UnitSyntax).hint("see systemd.syntax(7)")
         };
         unit_file::check(contents).map_err(report).ok()
     }

@@ -1,0 +1,123 @@
+//! What the usual images have at each path.
+
+use std::borrow::Cow;
+
+use crate::ignition::Config;
+use crate::ignition::path::relative_to;
+
+/// The family of images that a config is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Os {
+    /// Fedora CoreOS and Red Hat's CoreOS.
+    CoreOs,
+    /// Flatcar, and Container Linux before it.
+    Flatcar,
+}
+
+const COREOS_LINKS: [(&str, &str); 7] = [
+    ("/home", "/var/home"),
+    ("/media", "/run/media"),
+    ("/mnt", "/var/mnt"),
+    ("/opt", "/var/opt"),
+    ("/root", "/var/roothome"),
+    ("/srv", "/var/srv"),
+    ("/usr/local", "/var/usrlocal"),
+];
+const COMMON_LINKS: [(&str, &str); 5] = [
+    ("/bin", "/usr/bin"),
+    ("/lib", "/usr/lib"),
+    ("/lib64", "/usr/lib64"),
+    ("/sbin", "/usr/sbin"),
+    ("/var/run", "/run"),
+];
+
+const COMMON_FILES: [&str; 8] = [
+    "/etc/group",
+    "/etc/hosts",
+    "/etc/nsswitch.conf",
+    "/etc/os-release",
+    "/etc/passwd",
+    "/etc/resolv.conf",
+    "/etc/shadow",
+    "/etc/ssh/sshd_config",
+];
+const COREOS_FILES: [&str; 17] = [
+    "/etc/NetworkManager/NetworkManager.conf",
+    "/etc/audit/auditd.conf",
+    "/etc/bashrc",
+    "/etc/chrony.conf",
+    "/etc/containers/policy.json",
+    "/etc/containers/registries.conf",
+    "/etc/environment",
+    "/etc/issue",
+    "/etc/login.defs",
+    "/etc/logrotate.conf",
+    "/etc/profile",
+    "/etc/security/limits.conf",
+    "/etc/selinux/config",
+    "/etc/ssh/ssh_config",
+    "/etc/sudoers",
+    // The account is made from /etc/skel before any file is written.
+    "/var/home/core/.bash_profile",
+    "/var/home/core/.bashrc",
+];
+
+/// Paths and units that only Flatcar has.
+const FLATCAR_PATHS: [&str; 5] =
+    ["/etc/flatcar", "/etc/extensions", "/etc/coreos/update.conf", "/oem", "/usr/share/oem"];
+const FLATCAR_UNITS: [&str; 5] = [
+    "locksmithd.service",
+    "update-engine.service",
+    "etcd-member.service",
+    "flanneld.service",
+    "coreos-metadata.service",
+];
+
+impl Os {
+    /// Takes a config for CoreOS's, unless it is spec 2 or names something that only Flatcar has.
+    pub fn guess(config: &Config) -> Self {
+        let Config::V3(config) = config else { return Self::Flatcar };
+        let is_flatcars = |path: &str| FLATCAR_PATHS.iter().any(|known| relative_to(path, known).is_some());
+        if config.node_paths().any(|path| is_flatcars(path))
+            || config.systemd.units.iter().any(|unit| FLATCAR_UNITS.contains(&&*unit.name))
+        {
+            return Self::Flatcar;
+        }
+        Self::CoreOs
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::CoreOs => "CoreOS",
+            Self::Flatcar => "Flatcar",
+        }
+    }
+
+    /// The image's link at or above `path`, and its target.
+    pub(super) fn link_over(self, path: &str) -> Option<(&'static str, &'static str)> {
+        let own: &[_] = if self == Self::CoreOs { &COREOS_LINKS } else { &[] };
+        own.iter().chain(&COMMON_LINKS).copied().find(|(link, _)| relative_to(path, link).is_some())
+    }
+
+    /// Where `path` really is, once the image's links are followed.
+    pub(super) fn resolve(self, path: &str) -> Cow<'_, str> {
+        match self.link_over(path) {
+            Some((link, target)) => format!("{target}{}", &path[link.len()..]).into(),
+            None => path.into(),
+        }
+    }
+
+    /// Whether nothing can be made at a resolved path.
+    pub(super) fn is_read_only(self, path: &str) -> bool {
+        let under = |directory: &&str| relative_to(path, directory).is_some();
+        match self {
+            Self::CoreOs => path != "/" && !["/etc", "/var", "/run", "/tmp"].iter().any(under),
+            Self::Flatcar => under(&"/usr") && !under(&"/usr/share/oem"),
+        }
+    }
+
+    /// Whether the image has a file or link at a resolved path.
+    pub(super) fn ships(self, path: &str) -> bool {
+        COMMON_FILES.contains(&path) || (self == Self::CoreOs && COREOS_FILES.contains(&path))
+    }
+}
