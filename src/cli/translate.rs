@@ -5,19 +5,45 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::arguments::{TranslateFlags, served_spec};
-use super::console::{self, CommandError, Outcome, read_input};
-use crate::document::json;
-use crate::{Config, Spec};
+use super::console::{self, CommandError, Console, Outcome, read_input};
+use crate::butane::{self, LocalFiles, NoFiles, Translated};
+use crate::document::{Diagnostic, Element, Findings, Source, json, yaml};
+use crate::source::local_files::FilesDir;
+use crate::{Config, Spec, ignition};
 
-/// Put an Ignition config into another spec, or name what that spec cannot hold
+/// Turn Butane into Ignition, or put an Ignition config into another spec
 #[derive(Args)]
-#[command(after_help = "Example:\n  machine-config-server translate old.ign --to 3.4 --filesystem data=/var/data")]
+#[command(after_help = "Examples:\n  machine-config-server translate node.bu --files-dir .\n  \
+    machine-config-server translate old.ign --to 3.4 --filesystem data=/var/data")]
 pub struct Translate {
-    /// An Ignition config, or `-` for stdin
+    /// A Butane or Ignition config, or `-` for stdin
     file: PathBuf,
-    /// The spec to write
+    /// The spec to write [default: the config's own]
     #[arg(long, value_name = "SPEC", value_parser = served_spec)]
-    to: Spec,
+    to: Option<Spec>,
+    /// For Butane's `openshift` variant, write the Ignition config without its MachineConfig
+    #[arg(long)]
+    raw: bool,
+    #[command(flatten)]
+    common: CommonFlags,
+}
+
+/// Lay Butane and Ignition configs over each other, as Ignition does
+#[derive(Args)]
+#[command(after_help = "Example:\n  machine-config-server merge base.bu site.ign host.ign")]
+pub struct Merge {
+    /// Butane or Ignition configs, or `-` for stdin. A later one wins
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    common: CommonFlags,
+}
+
+#[derive(Args)]
+struct CommonFlags {
+    /// The directory that Butane's `local` paths are relative to, and cannot leave
+    #[arg(long, value_name = "DIR")]
+    files_dir: Option<PathBuf>,
     /// Write this file, atomically and with mode 0600, instead of stdout
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -25,23 +51,46 @@ pub struct Translate {
     translation: TranslateFlags,
 }
 
-/// Lay Ignition configs over each other, as Ignition does
-#[derive(Args)]
-#[command(after_help = "Example:\n  machine-config-server merge base.ign site.ign host.ign")]
-pub struct Merge {
-    /// Ignition configs, or `-` for stdin. A later one wins
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
-    /// Write this file, atomically and with mode 0600, instead of stdout
-    #[arg(long, value_name = "FILE")]
-    out: Option<PathBuf>,
-    #[command(flatten)]
-    translation: TranslateFlags,
+enum Input {
+    Ignition(Config),
+    Butane(ButaneFile),
+}
+
+struct ButaneFile {
+    source: Source,
+    root: Element,
+    translated: Translated,
+    findings: Findings,
 }
 
 impl Translate {
-    pub fn run(self, _console: &console::Console) -> Outcome {
-        deliver(&read_config(&self.file)?.translate(self.to, &self.translation.options())?, self.out.as_deref())
+    pub fn run(self, console: &Console) -> Outcome {
+        let options = self.common.translation.options();
+        let mut file = match self.common.read(&self.file)? {
+            Input::Butane(file) => file,
+            Input::Ignition(config) => {
+                return self.common.deliver(&config.translate(self.to.unwrap_or(config.spec()), &options)?);
+            }
+        };
+        let mut model = ignition::Config::V3(file.translated.config.clone());
+        if let Some(spec) = self.to {
+            let mut findings = Findings::default();
+            model = ignition::translate(model, spec, &options, &mut findings);
+            file.findings.0.extend(file.translated.relocate_all(findings).0);
+        }
+        if self.raw {
+            file.drop_machine_config();
+        }
+        if file.findings.has_errors() {
+            return Err(CommandError::Findings(file.diagnostics()));
+        }
+        console::show(&file.diagnostics());
+        let text = match file.translated.to_machine_config(&model) {
+            Some(object) if console.wants_json() => json::pretty(&object) + "\n",
+            Some(object) => yaml::write(&object),
+            None => json::pretty(&model) + "\n",
+        };
+        console::deliver(self.common.out.as_deref(), text)
     }
 }
 
@@ -49,7 +98,7 @@ impl Merge {
     pub fn run(self) -> Outcome {
         let (mut configs, mut faults) = (Vec::new(), Vec::new());
         for path in &self.files {
-            match read_config(path) {
+            match self.common.read(path).and_then(Input::into_config) {
                 Err(CommandError::Findings(diagnostics)) => faults.extend(diagnostics),
                 outcome => configs.push(outcome?),
             }
@@ -57,16 +106,57 @@ impl Merge {
         if !faults.is_empty() {
             return Err(CommandError::Findings(faults));
         }
-        deliver(&Config::merge(&configs, &self.translation.options())?, self.out.as_deref())
+        self.common.deliver(&Config::merge(&configs, &self.common.translation.options())?)
     }
 }
 
-fn read_config(path: &Path) -> Result<Config, CommandError> {
-    let (name, bytes) = read_input(path)?;
-    Ok(Config::parse(&name, &bytes)?)
+impl CommonFlags {
+    fn read(&self, path: &Path) -> Result<Input, CommandError> {
+        let (name, bytes) = read_input(path)?;
+        let source = Source::new(&name, &bytes)?;
+        let root = match butane::parse(&source) {
+            outcome if butane::is_butane_name(&name) => outcome?,
+            Ok(root) if butane::is_butane(&root) => root,
+            _ => return Ok(Input::Ignition(Config::parse(&name, &bytes)?)),
+        };
+        let files: &mut dyn LocalFiles = match &self.files_dir {
+            Some(directory) => &mut FilesDir::new(directory),
+            None => &mut NoFiles,
+        };
+        match butane::translate(&root, files, &butane::Options::default()) {
+            (Some(translated), findings) => Ok(Input::Butane(ButaneFile { source, root, translated, findings })),
+            (None, findings) => Err(CommandError::Findings(source.locate_all(&root, &findings))),
+        }
+    }
+
+    fn deliver(&self, config: &Config) -> Outcome {
+        console::show(config.warnings());
+        console::deliver(self.out.as_deref(), json::pretty(&config.model) + "\n")
+    }
 }
 
-fn deliver(config: &Config, out: Option<&Path>) -> Outcome {
-    console::show(config.warnings());
-    console::deliver(out, json::pretty(&config.model) + "\n")
+impl Input {
+    fn into_config(self) -> Result<Config, CommandError> {
+        let mut file = match self {
+            Self::Ignition(config) => return Ok(config),
+            Self::Butane(file) => file,
+        };
+        file.drop_machine_config();
+        console::show(&file.diagnostics());
+        let mut config = Config::parse(&file.source.name, br#"{"ignition": {"version": "3.0.0"}}"#)?;
+        config.model = ignition::Config::V3(file.translated.config);
+        Ok(config)
+    }
+}
+
+impl ButaneFile {
+    fn drop_machine_config(&mut self) {
+        if let Some(parts) = self.translated.machine_config.take() {
+            self.findings.0.extend(parts.dropped_settings().0);
+        }
+    }
+
+    fn diagnostics(&self) -> Vec<Diagnostic> {
+        self.source.locate_all(&self.root, &self.findings)
+    }
 }

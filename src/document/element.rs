@@ -40,7 +40,7 @@ pub enum Data {
     Null,
     Bool(bool),
     Int(i64),
-    /// Any other number, as JSON text, so that no digit is lost.
+    /// Any other number, as text so that no digit is lost. It is JSON, except in Butane's dialect of YAML.
     Number(Box<str>),
     Text(Text),
     List(Box<[Element]>),
@@ -152,7 +152,7 @@ impl Element {
             Data::Null => Value::Null,
             Data::Bool(flag) => (*flag).into(),
             Data::Int(number) => (*number).into(),
-            Data::Number(digits) => serde_json::from_str(digits).unwrap_or_default(),
+            Data::Number(digits) => serde_json::from_str(digits).unwrap_or_else(|_| (**digits).into()),
             Data::Text(text) => (**text).into(),
             Data::List(items) => items.iter().map(Element::to_value).collect(),
             Data::Map(_) => self.entries().map(|entry| (&*entry.key, entry.node.to_value())).collect(),

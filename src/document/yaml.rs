@@ -1,4 +1,4 @@
-//! YAML as Kubernetes reads it: version 1.1 scalars, merge keys, and the last repeated key winning.
+//! YAML as Kubernetes reads it (version 1.1 scalars, merge keys, the last repeated key winning), and as Butane does.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,19 +10,64 @@ use super::{Data, Element, Entry, MAX_BYTES, Span, SyntaxError, json};
 
 const MAX_ALIASED_VALUES: usize = 500_000;
 
+/// In Butane's dialect, a mapping that has keys from an alias or a merge keeps an entry with this key.
+pub const MERGE_KEY: &str = "<<";
+/// In Butane's dialect, the root has an entry with this key when another document follows it.
+pub const NEXT_DOCUMENT_KEY: &str = "---";
+/// In Butane's dialect, a `!!binary` scalar that is not UTF-8 is a mapping from this key to its base64.
+pub const BINARY_KEY: &str = "!!binary";
+
+#[derive(Default, Clone, Copy, PartialEq)]
+enum Dialect {
+    /// A scalar's spelling decides its type.
+    #[default]
+    Kubernetes,
+    /// The field decides a scalar's type, so every scalar keeps its spelling.
+    Butane,
+}
+
 pub fn each_document(text: &str, mut visit: impl FnMut(Element)) -> Result<(), SyntaxError> {
-    let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
-    let mut builder = Builder::default();
-    for event in Parser::new_from_str_with_options(text, options) {
-        let (event, span) = event
-            .map_err(|error| SyntaxError::new(error.marker().byte_offset().unwrap_or(0), describe(&error.info())))?;
-        let offset = |marker: granit_parser::Marker| marker.byte_offset().unwrap_or(0);
-        let span = Span::new(offset(span.start), offset(span.end));
-        if let Some(document) = builder.accept(event, span)?.filter(|node| !node.is_null()) {
+    for document in documents(text, Dialect::Kubernetes) {
+        let document = document?;
+        if !document.is_null() {
             visit(document);
         }
     }
     Ok(())
+}
+
+/// Reads the first document in Butane's dialect. Butane never looks at the others.
+///
+/// A value is a `Bool` or an `Int` only if printing it gives its spelling back. Any other unquoted number is a
+/// `Number` as it was written.
+pub fn butane_document(text: &str) -> Result<Element, SyntaxError> {
+    let mut documents = documents(text, Dialect::Butane);
+    let mut root = documents.next().unwrap_or_else(|| Err(SyntaxError::new(0, "the file is empty")))?;
+    if documents.any(|next| !next.is_ok_and(|next| next.is_null())) {
+        mark(&mut root, NEXT_DOCUMENT_KEY);
+    }
+    Ok(root)
+}
+
+fn documents(text: &str, dialect: Dialect) -> impl Iterator<Item = Result<Element, SyntaxError>> {
+    let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
+    let offset = |marker: &granit_parser::Marker| marker.byte_offset().unwrap_or(0);
+    let mut builder = Builder { dialect, ..Builder::default() };
+    Parser::new_from_str_with_options(text, options).filter_map(move |event| match event {
+        Ok((event, span)) => builder.accept(event, Span::new(offset(&span.start), offset(&span.end))).transpose(),
+        Err(error) => Some(Err(SyntaxError::new(offset(&error.marker()), describe(&error.info())))),
+    })
+}
+
+/// Adds an entry without a value to a mapping that lacks `key`.
+fn mark(node: &mut Element, key: &str) {
+    if let Data::Map(entries) = &mut node.data
+        && entries.iter().all(|entry| &*entry.key != key)
+    {
+        let mut marked = std::mem::take(entries).into_vec();
+        marked.push(Entry::new(key, Element::default()));
+        *entries = marked.into();
+    }
 }
 
 /// YAML that Kubernetes reads back as `value`. Where the emitter's would not be, JSON is.
@@ -42,6 +87,7 @@ fn describe(cause: &str) -> String {
 
 #[derive(Default)]
 struct Builder {
+    dialect: Dialect,
     open: Vec<Collection>,
     anchors: HashMap<usize, (Element, Size)>,
     total: Size,
@@ -85,7 +131,11 @@ impl Builder {
         let (node, anchor) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let tag = tag.as_deref().map(|tag| tag.suffix());
-                (Element { span, data: scalar(&value, style, tag) }, anchor_id)
+                let data = match self.dialect {
+                    Dialect::Kubernetes => scalar(&value, style, tag),
+                    Dialect::Butane => spelt_scalar(&value, style, tag),
+                };
+                (Element { span, data }, anchor_id)
             }
             Event::Alias { anchor_id, .. } => (self.expand(anchor_id, span)?, 0),
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
@@ -97,7 +147,7 @@ impl Builder {
                     return Ok(None);
                 };
                 let is_list = matches!(event, Event::SequenceEnd { .. });
-                let data = if is_list { Data::List(children.into()) } else { mapping(children)? };
+                let data = if is_list { Data::List(children.into()) } else { mapping(children, self.dialect)? };
                 (Element { span: Span::new(start, span.range().end), data }, anchor)
             }
             _ => return Ok(None),
@@ -121,7 +171,11 @@ impl Builder {
         let size = self.anchors.get(&anchor).ok_or_else(inside_itself)?.1;
         self.charge(size, start)?;
         SyntaxError::check_limits(start, self.open.len() + size.depth, 0)?;
-        Ok(self.anchors.get(&anchor).ok_or_else(inside_itself)?.0.clone())
+        let mut copy = self.anchors.get(&anchor).ok_or_else(inside_itself)?.0.clone();
+        if self.dialect == Dialect::Butane {
+            mark(&mut copy, MERGE_KEY);
+        }
+        Ok(copy)
     }
 
     fn charge(&mut self, size: Size, offset: usize) -> Result<(), SyntaxError> {
@@ -135,13 +189,14 @@ impl Builder {
     }
 }
 
-fn mapping(children: Vec<Element>) -> Result<Data, SyntaxError> {
+fn mapping(children: Vec<Element>, dialect: Dialect) -> Result<Data, SyntaxError> {
     let (mut entries, mut inherited) = (Vec::with_capacity(children.len() / 2), Vec::new());
     let mut children = children.into_iter();
     while let (Some(key), Some(node)) = (children.next(), children.next()) {
         let offset = key.span.range().start;
         let name: Box<str> = match &key.data {
             Data::Text(text) => (**text).into(),
+            Data::Number(digits) => digits.clone(),
             Data::List(_) | Data::Map(_) => {
                 return Err(SyntaxError::new(
                     offset,
@@ -150,7 +205,7 @@ fn mapping(children: Vec<Element>) -> Result<Data, SyntaxError> {
             }
             _ => json::compact(&key).into(),
         };
-        if &*name != "<<" {
+        if &*name != MERGE_KEY {
             entries.push(Entry { key: name, key_span: key.span, node, shadowed: false });
             continue;
         }
@@ -159,6 +214,9 @@ fn mapping(children: Vec<Element>) -> Result<Data, SyntaxError> {
             return Err(SyntaxError::new(offset, "invalid YAML: `<<` takes a mapping or a list of them"));
         }
         inherited.extend(parents.iter().flat_map(Element::entries).cloned());
+        if dialect == Dialect::Butane {
+            entries.push(Entry { key: name, key_span: key.span, node: Element::default(), shadowed: false });
+        }
     }
     let mut seen = HashSet::new();
     for Entry { key, shadowed, .. } in entries.iter_mut().rev() {
@@ -172,17 +230,32 @@ fn mapping(children: Vec<Element>) -> Result<Data, SyntaxError> {
 fn scalar(value: &str, style: ScalarStyle, tag: Option<&str>) -> Data {
     let text = || Data::Text(value.into());
     match tag {
-        Some("binary") => BASE64_STANDARD
-            .decode(value.split_whitespace().collect::<String>())
-            .map_or_else(|_| text(), |bytes| Data::Text(String::from_utf8_lossy(&bytes).into())),
+        Some("binary") => binary(value).map_or_else(text, |bytes| Data::Text(String::from_utf8_lossy(&bytes).into())),
         Some("int" | "bool" | "float" | "null") => resolve(value).unwrap_or_else(text),
         None if matches!(style, ScalarStyle::Plain { .. }) => resolve(value).unwrap_or_else(text),
         _ => text(),
     }
 }
 
-/// What an unquoted scalar means, if it is not a string.
-fn resolve(value: &str) -> Option<Data> {
+fn spelt_scalar(value: &str, style: ScalarStyle, tag: Option<&str>) -> Data {
+    if tag == Some("binary") && binary(value).is_some_and(|bytes| str::from_utf8(&bytes).is_err()) {
+        return Data::Map([Entry::new(BINARY_KEY, Data::Text(value.into()).into())].into());
+    }
+    match scalar(value, style, tag) {
+        Data::Bool(_) if !matches!(value, "true" | "false") => Data::Text(value.into()),
+        Data::Int(number) if number.to_string() != value => Data::Number(value.into()),
+        Data::Number(_) => Data::Number(value.into()),
+        data => data,
+    }
+}
+
+/// Decodes the text of a `!!binary` scalar.
+pub fn binary(value: &str) -> Option<Vec<u8>> {
+    BASE64_STANDARD.decode(value.split_whitespace().collect::<String>()).ok()
+}
+
+/// Returns what an unquoted scalar means, if it is not a string.
+pub fn resolve(value: &str) -> Option<Data> {
     match value {
         "" | "~" | "null" | "Null" | "NULL" => Some(Data::Null),
         "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Some(Data::Bool(true)),

@@ -4,6 +4,7 @@ pub mod bootstrap;
 pub mod cluster;
 pub mod directory;
 mod inputs;
+pub mod local_files;
 pub mod scan;
 
 use futures::future::BoxFuture;
