@@ -1,13 +1,23 @@
 //! Reading files within a limit, writing them atomically, and noticing when they change.
 
+mod build_follower;
+mod follower;
+mod hints;
+mod rebuilder;
+mod record;
+mod recorder;
+mod stamp;
+
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::path::Path;
 
-use tokio::time::{Interval, MissedTickBehavior};
-
+pub use self::build_follower::BuildFollower;
+pub use self::follower::{Contents, Follower};
+pub use self::rebuilder::{Unsettled, request_reload};
+pub use self::recorder::{Entry, ReadError, Recorder};
+pub use self::stamp::{Kind, Stamp};
 use crate::document::MAX_BYTES;
 use crate::document::text::printable;
 
@@ -22,10 +32,13 @@ pub fn read_limited(reader: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > MAX_BYTES {
-        let message = format!("it is past the size limit of {} MiB", MAX_BYTES >> 20);
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+        return Err(too_large());
     }
     Ok(bytes)
+}
+
+fn too_large() -> io::Error {
+    io::Error::new(io::ErrorKind::FileTooLarge, format!("it is past the size limit of {} MiB", MAX_BYTES >> 20))
 }
 
 /// The error is a sentence that names the file.
@@ -38,7 +51,7 @@ pub fn write(path: &Path, bytes: &[u8], mode_if_new: u32) -> io::Result<()> {
     replace(path, bytes, |existing| existing.unwrap_or(mode_if_new))
 }
 
-/// As `write`, but only the owner can read the result, whoever could read the file before.
+/// Replaces the file in one step. Only the owner can read the result, whoever could read the file before.
 pub fn write_secret(path: &Path, bytes: &[u8]) -> io::Result<()> {
     replace(path, bytes, |_| SECRET_MODE)
 }
@@ -52,14 +65,16 @@ fn replace(path: &Path, bytes: &[u8], mode: impl Fn(Option<u32>) -> u32) -> io::
             return fs::write(&target, bytes);
         }
         let staged = stage(&target, bytes, mode(existing.as_ref().map(|existing| existing.mode() & 0o7777)))?;
-        // Only root may give a file away; anyone else ends up owning it, as with any editor.
-        existing.inspect(|existing| _ = fchown(staged.as_file(), Some(existing.uid()), Some(existing.gid())));
+        if let Some(existing) = existing {
+            // Only root may give a file away; anyone else ends up owning it, as with any editor.
+            _ = fchown(staged.as_file(), Some(existing.uid()), Some(existing.gid()));
+        }
         staged.persist(&target).map(drop).map_err(|error| error.error)
     };
     attempt().map_err(|error| about("write", path, &error))
 }
 
-/// As `write`, but a file that is there already is an error.
+/// Makes the file in one step. One that is there already is an error.
 pub fn create(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     let created =
         stage(path, bytes, mode).and_then(|staged| staged.persist_noclobber(path).map_err(|error| error.error));
@@ -81,97 +96,6 @@ fn stage(target: &Path, bytes: &[u8], mode: u32) -> io::Result<tempfile::NamedTe
 
 pub fn about(verb: &str, path: &Path, error: &io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("cannot {verb} {}: {error}", shown(path)))
-}
-
-/// Whether a read failed for want of descriptors or memory, which says nothing about the file.
-pub fn is_transient(error: &io::Error) -> bool {
-    use io::ErrorKind::*;
-    let lasting = [NotFound, PermissionDenied, IsADirectory, NotADirectory, FileTooLarge, InvalidFilename, InvalidData];
-    !lasting.contains(&error.kind())
-}
-
-/// Makes every follower read its files again now, as SIGHUP asks.
-pub fn request_reload() {}
-
-/// A file's contents, or why it could not be read.
-pub type Contents = Result<Vec<u8>, String>;
-
-/// Follows a few small files by their contents, since mounted Secrets change by symlink swap.
-pub struct Follower {
-    paths: Vec<PathBuf>,
-    accepted: Vec<Contents>,
-    /// What the last poll saw, and since when.
-    seen: (Vec<Contents>, Instant),
-    polls: Interval,
-    doubtful: fn(&Contents) -> bool,
-}
-
-impl Follower {
-    const POLL: Duration = Duration::from_millis(200);
-    /// How long contents must stand still to count as whole, and how long if they do not look it.
-    const SETTLE: Duration = Duration::from_millis(600);
-    const SETTLE_IN_DOUBT: Duration = Duration::from_secs(3);
-
-    pub fn new(paths: Vec<PathBuf>) -> Self {
-        let accepted: Vec<_> = paths.iter().map(|path| read(path).map_err(|error| error.to_string())).collect();
-        let mut polls = tokio::time::interval(Self::POLL);
-        polls.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        Self { paths, seen: (accepted.clone(), Instant::now()), accepted, polls, doubtful: |_| false }
-    }
-
-    pub fn doubting(self, doubtful: fn(&Contents) -> bool) -> Self {
-        Self { doubtful, ..self }
-    }
-
-    pub fn contents(&self) -> &[Contents] {
-        &self.accepted
-    }
-
-    /// Waits until the files differ from `contents` and have settled. Cancelling it loses nothing.
-    pub async fn changed(&mut self) {
-        loop {
-            self.polls.tick().await;
-            let Some(now) = self.poll().await else { continue };
-            let in_doubt = now.iter().zip(&self.accepted).any(|(new, old)| new != old && (self.doubtful)(new));
-            let settle = if in_doubt { Self::SETTLE_IN_DOUBT } else { Self::SETTLE };
-            if now != self.seen.0 {
-                self.seen = (now, Instant::now());
-            } else if now != self.accepted && self.seen.1.elapsed() >= settle {
-                self.accepted = now;
-                return;
-            }
-        }
-    }
-
-    async fn poll(&self) -> Option<Vec<Contents>> {
-        let paths = self.paths.clone();
-        let one = |path: &PathBuf| match read(path) {
-            Err(error) if is_transient(&error) => None,
-            outcome => Some(outcome.map_err(|error| error.to_string())),
-        };
-        tokio::task::spawn_blocking(move || paths.iter().map(one).collect()).await.ok()?
-    }
-}
-
-/// What `stat` says of a file. Any write or replacement changes it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Stamp {
-    pub inode: (u64, u64),
-    pub length: u64,
-    changed: (i64, i64),
-}
-
-impl Stamp {
-    pub fn of(path: &Path) -> Option<Self> {
-        fs::metadata(path).ok().as_ref().map(Self::from)
-    }
-}
-
-impl From<&fs::Metadata> for Stamp {
-    fn from(metadata: &fs::Metadata) -> Self {
-        let changed = (metadata.ctime(), metadata.ctime_nsec());
-        Self { inode: (metadata.dev(), metadata.ino()), length: metadata.len(), changed }
-    }
 }
 
 #[cfg(test)]

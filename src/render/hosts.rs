@@ -45,6 +45,13 @@ impl HostIndex {
         let positions: BTreeSet<_> = by_identity.chain(by_network).flatten().collect();
         positions.into_iter().map(|position| &*self.hosts[*position]).filter(|host| host.applies_to(pool)).collect()
     }
+
+    /// Returns the HostConfigs that name one of `identities`, whichever pools they are for, in name order.
+    pub fn of_any_pool(&self, identities: &[HostId]) -> Vec<&HostConfig> {
+        let positions: BTreeSet<_> =
+            identities.iter().filter_map(|identity| self.by_identity.get(identity)).flatten().collect();
+        positions.into_iter().map(|position| &*self.hosts[*position]).collect()
+    }
 }
 
 /// A warning for each named host that none of `overlays` is for.

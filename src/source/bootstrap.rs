@@ -4,13 +4,11 @@ use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
-
-use tokio::sync::watch;
+use std::time::Duration;
 
 use super::cluster::choice::Choice;
 use crate::document::{Element, Source, json};
-use crate::fs::{self, Stamp, shown};
+use crate::fs::{BuildFollower, Recorder, Unsettled, shown};
 use crate::refusal::{Reason, Refusal};
 use crate::render::Additions;
 use crate::resource::{ControllerConfig, Pool, is_plain_name};
@@ -22,61 +20,54 @@ pub const CONFIGS_DIR: &str = "machine-configs";
 pub const CONTROLLER_CONFIG_FILE: &str = "controller-config/machine-config-controller.yaml";
 pub const API_SERVER_FILE: &str = "api-server/api-server.yaml";
 
-const TICK: Duration = Duration::from_millis(50);
-/// How long a tree must stand still when it looks half written.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// A tree that looks half written must stand still for this long.
+const SETTLE_IN_DOUBT: Duration = Duration::from_millis(1200);
 
 pub struct Tree {
     pub base: PathBuf,
     pub kubeconfig: PathBuf,
-    /// By registry host, relative to `base`.
+    /// Each registry's host has a file, whose path is relative to `base`.
     pub registry_certificates: Vec<(String, PathBuf)>,
 }
 
-/// One look at the tree, with the files that it depended on.
-#[derive(Default)]
-struct Reading {
-    stamps: Vec<(PathBuf, Option<Stamp>)>,
-    /// A YAML file can stop anywhere and still parse.
-    ends_mid_line: bool,
-    /// A read failed for a reason that says nothing about the tree.
-    inconclusive: bool,
+/// A reading is one look at the tree.
+struct Reading<'a> {
+    recorder: &'a mut Recorder,
 }
 
 impl Tree {
-    /// Reads the tree now, and follows it from a thread until the receiver is dropped.
+    /// Reads the tree now. The source's `follow` keeps it current.
     pub fn open(self) -> io::Result<super::Source> {
-        let mut reading = Reading::default();
-        let (states, receiver) = watch::channel(self.state(&mut reading));
-        std::thread::Builder::new().name("tree".into()).spawn(move || {
-            let mut pending = None;
-            while !states.is_closed() {
-                std::thread::sleep(TICK);
-                if reading.inconclusive || !reading.is_current() {
-                    reading = Reading::default();
-                    let state = self.state(&mut reading);
-                    let doubtful = reading.ends_mid_line || servable(&state) < servable(&states.borrow());
-                    pending = Some((state, Instant::now() + if doubtful { PATIENCE } else { Duration::ZERO }));
-                } else if let Some((state, _)) = pending.take_if(|(_, due)| *due <= Instant::now()) {
-                    super::publish(&states, state);
-                }
+        let mut most_servable = 0;
+        let (follower, first) = BuildFollower::start(move |recorder| {
+            let state = self.state(&mut Reading { recorder });
+            most_servable = servable(&state).max(most_servable);
+            if servable(&state) < most_servable {
+                recorder.doubt(SETTLE_IN_DOUBT);
             }
-        })?;
-        Ok(super::Source::followed_by_its_own_thread(receiver))
+            state
+        });
+        Ok(super::Source::of_files(follower, next_state(first, &SourceState::default()), next_state))
     }
 
-    /// What the tree under `base` holds for a pool, whether or not `bootstrap` would serve it.
+    /// Returns what the tree under `base` holds for a pool, whether or not `bootstrap` would serve it.
     pub fn choose(base: &Path, pool: &str) -> Result<(Choice, Option<ControllerConfig>), Refusal> {
-        let mut reading = Reading::default();
+        let mut reading = Reading { recorder: &mut Recorder::default() };
         Ok((reading.choice(base, pool)?, reading.controller_config(base).ok()))
     }
 
-    fn state(&self, reading: &mut Reading) -> SourceState {
+    fn state(&self, reading: &mut Reading<'_>) -> SourceState {
+        // This only notices a copy that is under way, so a folder that cannot be listed is no fault.
+        let controller_config = self.base.join(CONTROLLER_CONFIG_FILE);
+        let folders = [self.base.clone(), self.base.join(POOLS_DIR), self.base.join(CONFIGS_DIR)];
+        for folder in folders.iter().map(PathBuf::as_path).chain(controller_config.parent()) {
+            _ = reading.recorder.survey(folder);
+        }
         let additions = self.additions(reading);
         let mut pools = BTreeMap::new();
         for pool in ["master", "arbiter"] {
-            let choice = reading.choice(&self.base, pool);
-            if pool == "master" || pool_file(&self.base, pool).exists() {
+            if pool == "master" || !reading.is_absent(&pool_file(&self.base, pool)) {
+                let choice = reading.choice(&self.base, pool);
                 pools.insert(pool.to_owned(), choice.and_then(|choice| Ok(choice.with(additions.clone()?))));
             }
         }
@@ -88,7 +79,7 @@ impl Tree {
         SourceState { inputs: Some(inputs), problems }
     }
 
-    fn additions(&self, reading: &mut Reading) -> Result<Arc<Additions>, Refusal> {
+    fn additions(&self, reading: &mut Reading<'_>) -> Result<Arc<Additions>, Refusal> {
         let controller = reading.controller_config(&self.base)?;
         let kubeconfig = Some(reading.filled(&self.kubeconfig, Reason::CredentialsMissing)?);
         let mut registry_certificates = Vec::new();
@@ -109,9 +100,9 @@ pub fn pool_file(base: &Path, pool: &str) -> PathBuf {
     base.join(POOLS_DIR).join(format!("{pool}.yaml"))
 }
 
-impl Reading {
-    fn is_current(&self) -> bool {
-        self.stamps.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
+impl Reading<'_> {
+    fn is_absent(&mut self, path: &Path) -> bool {
+        self.recorder.stat(path).is_err_and(|error| error.kind() == ErrorKind::NotFound)
     }
 
     fn choice(&mut self, base: &Path, pool: &str) -> Result<Choice, Refusal> {
@@ -136,23 +127,28 @@ impl Reading {
         let invalid = |detail: String| Reason::InvalidConfig.because(detail);
         let source =
             Source::new(&shown(path), &self.filled(path, if_missing)?).map_err(|fault| invalid(fault.one_line()))?;
-        self.ends_mid_line |= !source.text.ends_with('\n') && !json::looks_like(&source.text);
+        // A YAML file can stop anywhere and still parse.
+        if !source.text.ends_with('\n') && !json::looks_like(&source.text) {
+            self.recorder.doubt(SETTLE_IN_DOUBT);
+        }
         let object = source.document().map_err(|fault| invalid(fault.one_line()))?;
         if object.is_map() { Ok(object) } else { Err(invalid(format!("{} holds no Kubernetes object", shown(path)))) }
     }
 
     fn filled(&mut self, path: &Path, if_missing: Reason) -> Result<Vec<u8>, Refusal> {
-        self.stamps.push((path.into(), Stamp::of(path)));
-        match fs::read(path) {
+        match self.recorder.read_argument(path) {
             Ok(bytes) if bytes.trim_ascii().is_empty() => Err(if_missing.because(format!("{} is empty", shown(path)))),
             Ok(bytes) => Ok(bytes),
             Err(error) => {
-                self.inconclusive |= fs::is_transient(&error);
                 let reason = if error.kind() == ErrorKind::FileTooLarge { Reason::InvalidConfig } else { if_missing };
                 Err(reason.because(error.to_string()))
             }
         }
     }
+}
+
+fn next_state(reading: Result<SourceState, Unsettled>, current: &SourceState) -> SourceState {
+    reading.unwrap_or_else(|unsettled| current.waiting_for("tree", &unsettled))
 }
 
 fn servable(state: &SourceState) -> usize {

@@ -4,13 +4,19 @@ pub mod bootstrap;
 pub mod cluster;
 pub mod directory;
 mod inputs;
+pub mod last_good;
 pub mod local_files;
 pub mod scan;
+mod scanned_file;
+
+use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 
 pub use self::inputs::{Inputs, SourceState};
+use crate::fs::{BuildFollower, Unsettled};
+use crate::telemetry::{Impact, Problem};
 
 /// A source is where configs come from, ready to be followed.
 pub struct Source {
@@ -22,8 +28,45 @@ pub struct Source {
 }
 
 impl Source {
-    fn followed_by_its_own_thread(states: watch::Receiver<SourceState>) -> Self {
-        Self { states, follow: Box::new(|| Box::pin(std::future::pending())) }
+    /// `next_state` makes each of the follower's results, with the state that stands, into the next state.
+    fn of_files<T: Send + 'static>(
+        follower: BuildFollower<T>,
+        first: SourceState,
+        next_state: impl FnMut(Result<T, Unsettled>, &SourceState) -> SourceState + Send + 'static,
+    ) -> Self {
+        let (publisher, states) = watch::channel(first);
+        // These outlive a future that panics, so the next one still knows the last good state.
+        let shared = Arc::new(Mutex::new((follower, next_state, publisher)));
+        let follow = move || -> BoxFuture<'static, ()> {
+            let shared = shared.clone();
+            Box::pin(async move {
+                let (follower, next_state, publisher) = &mut *shared.lock().await;
+                loop {
+                    let result = follower.next().await;
+                    let state = next_state(result, &publisher.borrow());
+                    publish(publisher, state);
+                }
+            })
+        };
+        Self { states, follow: Box::new(follow) }
+    }
+}
+
+impl SourceState {
+    /// Returns this state with the news that its files will not stand still.
+    fn waiting_for(&self, part: &'static str, unsettled: &Unsettled) -> Self {
+        let problems = match self.inputs {
+            Some(_) => {
+                let waiting = Problem::stale(part, format!("{unsettled}, so changes wait"));
+                self.blocking_problems().chain([waiting]).collect()
+            }
+            None => vec![Problem::blocking(part, format!("{unsettled}, so nothing is served yet"))],
+        };
+        Self { inputs: self.inputs.clone(), problems }
+    }
+
+    fn blocking_problems(&self) -> impl Iterator<Item = Problem> {
+        self.problems.iter().filter(|problem| problem.impact == Impact::Blocking).cloned()
     }
 }
 

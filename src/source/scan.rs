@@ -1,105 +1,162 @@
-//! Finding a directory's manifests, and reading again only those that changed.
+//! Finding a directory's manifests, and parsing again only those that changed.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
+use std::ffi::OsString;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use crate::document::{Diagnostic, Severity};
-use crate::fs::{self, Stamp};
+use super::scanned_file::ScannedFile;
+use crate::fs::{Entry, Kind, ReadError, Recorder, Stamp};
 use crate::manifest::{ManifestFile, is_manifest};
 
-/// In a subfolder, it says that the files there were rendered from the manifests and are not among them.
+/// In a subfolder, this file says that what is there was rendered from the manifests and is not among them.
 pub const SKIP_MARKER: &str = ".rendered";
 /// Past this many entries the path is surely not the one that was meant.
 const MAX_ENTRIES: usize = 100_000;
+/// A broken symlink may have led to a folder of manifests, unless its name ends in one of these.
+const NEVER_FOLDERS: [&str; 7] = ["md", "txt", "log", "pid", "sock", "lock", "bak"];
 
-/// The manifests under a path at one moment, in name order.
-#[derive(PartialEq)]
-pub struct Scan(Vec<(PathBuf, Result<Stamp, ErrorKind>)>);
-
-impl Scan {
-    /// `root` may also be a single file, of any name.
-    pub fn of(root: &Path) -> io::Result<Self> {
-        let metadata = std::fs::metadata(root).map_err(|error| fs::about("read", root, &error))?;
-        if !metadata.is_dir() {
-            return Ok(Self(vec![(root.into(), Ok(Stamp::from(&metadata)))]));
-        }
-        let mut walk = Walk { seen: HashSet::from([Stamp::from(&metadata).inode]), ..Walk::default() };
-        walk.folder(root)?;
-        Ok(Self(walk.found))
-    }
+/// Reads the manifests under a path once, in name order.
+pub fn read_once(root: &Path) -> Result<Vec<Arc<ManifestFile>>, ReadError> {
+    Scanner::default().scan(root, &mut Recorder::default())
 }
 
+/// A scanner remembers each file that it has parsed.
 #[derive(Default)]
-struct Walk {
-    found: Vec<(PathBuf, Result<Stamp, ErrorKind>)>,
-    /// Links may reach a file twice, or loop.
-    seen: HashSet<(u64, u64)>,
+pub struct Scanner {
+    known: HashMap<OsString, Known>,
+    scans: u64,
+}
+
+struct Known {
+    file: ScannedFile,
+    last_scan: u64,
+}
+
+struct Walk<'a> {
+    scanner: &'a mut Scanner,
+    recorder: &'a mut Recorder,
+    found: Vec<Arc<ManifestFile>>,
+    /// These inodes are passed over: symlinks may reach one twice or loop, and the server's own log is no manifest.
+    passed: HashSet<(u64, u64)>,
     entries: usize,
 }
 
-impl Walk {
-    fn folder(&mut self, folder: &Path) -> io::Result<()> {
-        let names = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
-        let mut names: Vec<_> = names.map_err(|error| fs::about("read", folder, &error))?;
-        self.entries += names.len();
-        if self.entries > MAX_ENTRIES {
-            let error = io::Error::new(ErrorKind::FileTooLarge, format!("past the limit of {MAX_ENTRIES} entries"));
-            return Err(fs::about("read", folder, &error));
+impl Scanner {
+    /// `root` may also be a single file of any name. A file that cannot be read becomes a finding, and a folder that
+    /// cannot be examined is the error.
+    pub fn scan(&mut self, root: &Path, recorder: &mut Recorder) -> Result<Vec<Arc<ManifestFile>>, ReadError> {
+        let start = recorder.position();
+        let stamp = match recorder.stat(root)? {
+            stamp if stamp.kind == Kind::Other => {
+                recorder.set_aside(start);
+                return Ok(vec![Arc::new(ManifestFile::read(&root.to_string_lossy(), &recorder.read_argument(root)?))]);
+            }
+            stamp => stamp,
+        };
+        self.scans += 1;
+        let mut walk = Walk { scanner: self, recorder, found: Vec::new(), passed: own_output(), entries: 0 };
+        if stamp.kind == Kind::Folder {
+            walk.passed.insert(stamp.inode);
+            walk.folder(root)?;
+        } else {
+            walk.file(root, Some(stamp));
         }
-        names.retain(|name| !name.as_encoded_bytes().starts_with(b".") && name != "lost+found");
-        names.sort_unstable();
-        for path in names.iter().map(|name| folder.join(name)) {
-            match std::fs::metadata(&path) {
-                Ok(found) if !(found.is_dir() || found.is_file() && is_manifest(&path)) => {}
-                Ok(found) if !self.seen.insert(Stamp::from(&found).inode) => {}
-                Ok(found) if found.is_dir() && path.join(SKIP_MARKER).exists() => {}
-                Ok(found) if found.is_dir() => self.folder(&path)?,
-                Ok(found) => self.found.push((path, Ok(Stamp::from(&found)))),
-                Err(error) if is_manifest(&path) => self.found.push((path, Err(error.kind()))),
-                Err(_) => {}
+        let found = walk.found;
+        self.known.retain(|_, known| known.last_scan == self.scans);
+        Ok(found)
+    }
+}
+
+impl Walk<'_> {
+    fn folder(&mut self, folder: &Path) -> Result<(), ReadError> {
+        let entries = self.recorder.survey(folder)?;
+        self.entries += entries.len();
+        if self.entries > MAX_ENTRIES {
+            let cause = io::Error::new(ErrorKind::FileTooLarge, format!("past the limit of {MAX_ENTRIES} entries"));
+            return Err(ReadError::new(folder, cause));
+        }
+        for Entry { name, kind } in entries {
+            if name.as_encoded_bytes().starts_with(b".") || name == "lost+found" {
+                continue;
+            }
+            let is_manifest = is_manifest(Path::new(&name));
+            if is_manifest || matches!(kind, Kind::Folder | Kind::Symlink) {
+                let start = self.recorder.position();
+                if !self.visit(&folder.join(name), kind, is_manifest)? {
+                    self.recorder.set_aside(start);
+                }
             }
         }
         Ok(())
     }
-}
 
-#[derive(Default)]
-pub struct Reader(HashMap<PathBuf, (Stamp, Arc<ManifestFile>)>);
-
-impl Reader {
-    /// A file that cannot be read becomes a finding. The error is for faults that will pass.
-    pub fn read(&mut self, scan: &Scan) -> io::Result<Vec<Arc<ManifestFile>>> {
-        let (mut files, mut kept) = (Vec::new(), HashMap::with_capacity(scan.0.len()));
-        for (path, stamp) in &scan.0 {
-            let file = match self.0.get(path).filter(|(known, _)| Ok(*known) == *stamp) {
-                Some((_, file)) => file.clone(),
-                None if stamp.is_ok_and(|stamp| stamp.length == 0)
-                    && self.0.get(path).is_some_and(|(_, was)| was.recognised) =>
-                {
-                    Arc::new(ManifestFile::emptied(&path.to_string_lossy()))
+    /// Returns whether the entry has a bearing on what is served.
+    fn visit(&mut self, path: &Path, listed_as: Kind, is_manifest: bool) -> Result<bool, ReadError> {
+        let stamp = match self.recorder.stat(path) {
+            Ok(stamp) => stamp,
+            Err(_) if is_manifest && listed_as != Kind::Folder => return Ok(self.file(path, None)),
+            Err(_) if listed_as == Kind::Symlink && is_never_a_folder(path) => return Ok(false),
+            Err(error) => return Err(error),
+        };
+        match stamp.kind {
+            Kind::File if is_manifest && self.passed.insert(stamp.inode) => Ok(self.file(path, Some(stamp))),
+            Kind::Folder if self.passed.insert(stamp.inode) => {
+                if self.recorder.stat(&path.join(SKIP_MARKER)).is_err() {
+                    self.folder(path)?;
                 }
-                None => Arc::new(read_file(path, stamp.is_ok())?),
-            };
-            kept.extend(stamp.ok().map(|stamp| (path.clone(), (stamp, file.clone()))));
-            files.push(file);
+                Ok(true)
+            }
+            _ => Ok(false),
         }
-        self.0 = kept;
-        Ok(files)
+    }
+
+    /// Returns whether the file has a bearing on what is served.
+    fn file(&mut self, path: &Path, stamp: Option<Stamp>) -> bool {
+        let last_scan = self.scanner.scans;
+        let known = match self.scanner.known.get_mut(path.as_os_str()) {
+            Some(known) => {
+                if stamp.is_none() || known.file.stamp != stamp || self.recorder.distrusts_caches() {
+                    known.file = ScannedFile::read(path, known.file.role, self.recorder);
+                }
+                known.last_scan = last_scan;
+                known
+            }
+            None => {
+                let file = ScannedFile::read(path, Default::default(), self.recorder);
+                self.scanner.known.entry(path.into()).or_insert(Known { file, last_scan })
+            }
+        };
+        self.found.extend(known.file.contents.clone());
+        known.file.has_bearing()
     }
 }
 
-fn read_file(path: &Path, exists: bool) -> io::Result<ManifestFile> {
-    let name = path.to_string_lossy();
-    match File::open(path).and_then(fs::read_limited) {
-        Ok(bytes) => Ok(ManifestFile::read(&name, &bytes)),
-        Err(error) if exists && fs::is_transient(&error) => Err(fs::about("read", path, &error)),
-        Err(error) => Ok(ManifestFile::unreadable(Diagnostic::of_file(
-            Severity::Error,
-            &name,
-            format!("cannot read it: {error}"),
-        ))),
+fn is_never_a_folder(path: &Path) -> bool {
+    path.extension().is_some_and(|found| NEVER_FOLDERS.iter().any(|known| found.eq_ignore_ascii_case(known)))
+}
+
+/// Returns the inodes that this process's stdout and stderr go to.
+fn own_output() -> HashSet<(u64, u64)> {
+    let streams = [rustix::fs::fstat(io::stdout()), rustix::fs::fstat(io::stderr())];
+    streams.into_iter().flatten().map(|stream| (stream.st_dev, stream.st_ino)).collect()
+}
+
+/// This and `Reader` stand in until `api::manifests` calls `read_once`.
+pub struct Scan(Vec<Arc<ManifestFile>>);
+
+impl Scan {
+    pub fn of(root: &Path) -> io::Result<Self> {
+        Ok(Self(read_once(root)?))
+    }
+}
+
+#[derive(Default)]
+pub struct Reader {}
+
+impl Reader {
+    pub fn read(&mut self, scan: &Scan) -> io::Result<Vec<Arc<ManifestFile>>> {
+        Ok(scan.0.clone())
     }
 }
