@@ -1,4 +1,17 @@
-# Any other role takes the worker configs and then its own. Spec 2.2 cannot hold this disk layout.
+# A custom pool takes the worker configs and then its own.
+apiVersion: machineconfiguration.openshift.io/v1
+kind: MachineConfigPool
+metadata:
+  name: storage
+spec:
+  machineConfigSelector:
+    matchExpressions:
+      - {key: machineconfiguration.openshift.io/role, operator: In, values: [worker, storage]}
+  nodeSelector:
+    matchLabels:
+      node-role.kubernetes.io/storage: ""
+---
+# Spec 2.2 cannot hold this disk layout.
 apiVersion: machineconfiguration.openshift.io/v1
 kind: MachineConfig
 metadata:

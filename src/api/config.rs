@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Error;
-use crate::document::{Diagnostic, Element, Findings, Source, json};
+use crate::document::{Code, Diagnostic, Element, Findings, Source, json};
 use crate::ignition::{self, Spec, TranslateOptions};
 
 /// A valid Ignition config. Its `Debug` shows no contents, since configs hold secrets.
@@ -64,7 +64,11 @@ impl Config {
     /// ```
     pub fn translate(&self, spec: Spec, options: &TranslateOptions) -> Result<Self, Error> {
         if spec != self.spec() && !Spec::served().contains(&spec) {
-            return Err(Error::about(&self.name, format!("spec {spec} is read but not written; use 2.2 or later")));
+            return Err(Error::about(
+                &self.name,
+                Code::SpecVersion,
+                format!("spec {spec} is read but not written; use 2.2 or later"),
+            ));
         }
         let mut findings = Findings::default();
         let model = ignition::translate(self.model.clone(), spec, options, &mut findings);
@@ -88,8 +92,11 @@ impl Config {
     /// ```
     pub fn merge(configs: &[Self], options: &TranslateOptions) -> Result<Self, Error> {
         const NAME: &str = "the merged config";
-        let newest =
-            configs.iter().map(Self::spec).max().ok_or_else(|| Error::about(NAME, "there is nothing to merge"))?;
+        let newest = configs
+            .iter()
+            .map(Self::spec)
+            .max()
+            .ok_or_else(|| Error::about(NAME, Code::Empty, "there is nothing to merge"))?;
         let (mut layers, mut diagnostics) = (Vec::new(), Vec::new());
         for config in configs {
             let mut findings = Findings::default();

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use super::{Config, Error};
 use crate::document::text::printable;
-use crate::document::{Diagnostic, Text, json};
+use crate::document::{Code, Diagnostic, Text, json};
 use crate::fs::shown;
 use crate::ignition::Spec;
 use crate::manifest::{ManifestFile, ManifestSet, PoolOutcome, in_reading_order};
 use crate::render::NodeConfig;
 use crate::render::merged::Rendered;
-use crate::source::scan::{Reader, Scan};
+use crate::source::scan::read_once;
 
 /// MachineConfigs, pools and HostConfigs that belong together.
 ///
@@ -60,16 +60,19 @@ impl Manifests {
     /// What a node of the pool receives, with the files that the server adds.
     pub fn node_config(&self, pool: &str, spec: Spec) -> Result<Config, Error> {
         let (outcome, warnings) = self.outcome(pool)?;
-        let node = outcome.input(self.set.additions(None)).and_then(|input| NodeConfig::build(&input));
+        let node = outcome.input(self.set.additions(None)).and_then(|input| NodeConfig::build_for(&input, &[spec]));
         let model = node.and_then(|node| node.model(Some(spec), &[]));
         let name = format!("pool {pool}");
-        Ok(Config::unplaced(&name, model.map_err(|refusal| Error::about(&name, &*refusal.detail))?, warnings))
+        Ok(Config::unplaced(
+            &name,
+            model.map_err(|refusal| Error::about(&name, Code::Unrenderable, &*refusal.detail))?,
+            warnings,
+        ))
     }
 
     pub(crate) fn read_with_keys(directory: &Path, ssh_keys: &[Text]) -> Result<Self, Error> {
         let name = shown(directory);
-        let files = Scan::of(directory).and_then(|scan| Reader::default().read(&scan));
-        let files = files.map_err(|error| Error::about(&name, error.to_string()))?;
+        let files = read_once(directory).map_err(|error| Error::about(&name, Code::Unreadable, error.to_string()))?;
         Ok(Self { set: ManifestSet::new(files, ssh_keys), name })
     }
 
@@ -84,10 +87,13 @@ impl Manifests {
         only.map_or_else(|| self.pools().filter(has_sources).collect(), |only| vec![only])
     }
 
-    /// With the warnings that concern the pool.
+    /// Renders a pool, and gives the warnings that concern it too.
     pub(crate) fn rendered(&self, pool: &str) -> Result<(Rendered, Vec<Diagnostic>), Error> {
         let (outcome, warnings) = self.outcome(pool)?;
-        Ok((outcome.rendered.map_err(|refusal| Error::about(&self.name, &*refusal.detail))?, warnings))
+        Ok((
+            outcome.rendered.map_err(|refusal| Error::about(&self.name, Code::Unrenderable, &*refusal.detail))?,
+            warnings,
+        ))
     }
 
     pub(crate) fn outcome(&self, pool: &str) -> Result<(PoolOutcome<'_>, Vec<Diagnostic>), Error> {
@@ -99,7 +105,9 @@ impl Manifests {
             let known = Some(self.pools().collect::<Vec<_>>().join(", ")).filter(|known| !known.is_empty());
             let known =
                 known.map_or("no MachineConfig has a role label".into(), |known| format!("the pools are {known}"));
-            warnings.extend(Error::about(&self.name, format!("there is no pool {}; {known}", printable(pool))).0);
+            warnings.extend(
+                Error::about(&self.name, Code::UnknownPool, format!("there is no pool {}; {known}", printable(pool))).0,
+            );
             return Err(Error(warnings));
         };
         Ok((outcome, warnings))

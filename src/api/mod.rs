@@ -8,14 +8,17 @@ use std::fmt;
 pub use config::Config;
 pub use manifests::Manifests;
 
-use crate::document::{Diagnostic, Severity};
-use crate::manifest::ManifestFile;
+use crate::butane::NoFiles;
+use crate::document::{Code, Diagnostic, Severity};
+use crate::manifest::check_alone;
 
 /// Why input was refused. `Display` prints every finding the way a compiler would.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Error(Vec<Diagnostic>);
 
-/// Every finding in one file, which holds an Ignition config or manifests. `name` is only for the findings.
+/// Every finding in one file, which holds an Ignition or Butane config, or manifests.
+///
+/// A `name` that ends in `.ign`, or in `.json` for an Ignition config, must be strict UTF-8 JSON, as a node demands.
 ///
 /// ```
 /// let config = br#"{"ignition": {"version": "3.4.0"}, "storage": {"files": [{"path": "etc/motd"}]}}"#;
@@ -24,7 +27,7 @@ pub struct Error(Vec<Diagnostic>);
 /// assert_eq!((findings[0].line, findings[0].column), (1, 67));
 /// ```
 pub fn validate(name: &str, bytes: &[u8]) -> Vec<Diagnostic> {
-    ManifestFile::check_alone(name, bytes)
+    check_alone(name, bytes, None, &mut NoFiles)
 }
 
 impl Error {
@@ -33,8 +36,8 @@ impl Error {
         &self.0
     }
 
-    fn about(name: &str, message: impl Into<String>) -> Self {
-        Self(vec![Diagnostic::of_file(Severity::Error, name, message)])
+    fn about(name: &str, code: Code, message: impl Into<String>) -> Self {
+        Self(vec![Diagnostic::of_file(Severity::Error, name, message).with_code(code)])
     }
 
     /// Gives the findings back if they are only warnings.

@@ -9,16 +9,33 @@ use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
 
 use crate::document::text::printable_words;
-use crate::document::{Diagnostic, json};
+use crate::document::{Diagnostic, Severity, json};
 use crate::fs;
 
 const ERROR: Style = AnsiColor::Red.on_default().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+const NOTE: Style = AnsiColor::Cyan.on_default().bold();
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     Text,
     Json,
+    /// SARIF 2.1.0, for code scanning (`validate` only)
+    Sarif,
+    /// Annotations for GitHub Actions (`validate` only)
+    Github,
+}
+
+impl Format {
+    /// Refuses the forms that can hold only findings. Every command but `validate` has to call this.
+    pub fn refuse_if_for_findings(self) -> Outcome {
+        match self {
+            Self::Text | Self::Json => Ok(()),
+            Self::Sarif | Self::Github => {
+                Err(CommandError::Usage("only `validate` has --output sarif and github; use text or json".into()))
+            }
+        }
+    }
 }
 
 pub struct Console {
@@ -81,7 +98,12 @@ pub fn warn(message: impl Display) {
 
 pub fn show(diagnostics: &[Diagnostic]) {
     let coloured = diagnostics.iter().map(|diagnostic| {
-        let (word, style) = if diagnostic.is_error() { ("error", ERROR) } else { ("warning", WARNING) };
+        let word = diagnostic.severity;
+        let style = match word {
+            Severity::Error => ERROR,
+            Severity::Warning => WARNING,
+            Severity::Note => NOTE,
+        };
         format!("{diagnostic}\n").replacen(&format!(": {word}: "), &format!(": {style}{word}{style:#}: "), 1)
     });
     _ = anstream::stderr().write_all(coloured.collect::<String>().as_bytes());

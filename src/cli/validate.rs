@@ -1,19 +1,28 @@
 //! `validate`.
 
+mod github;
+mod sarif;
+
 use std::path::{Path, PathBuf};
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::console::{self, CommandError, Console, Outcome, counted, read_input};
+use super::console::{self, CommandError, Console, Format, Outcome, counted, read_input};
 use crate::Manifests;
-use crate::document::{Diagnostic, Severity};
+use crate::butane::{LocalFiles, NoFiles};
+use crate::document::{Code, Diagnostic, Severity, json};
+use crate::ignition::lint::Os;
+use crate::manifest::check_alone;
+use crate::source::local_files::FilesDir;
 
-/// Check Ignition configs, manifests and directories of manifests
+/// Check Ignition and Butane configs, manifests, directories of them, and SSH key files
 #[derive(Args)]
 #[command(after_help = "Examples:
   machine-config-server validate ./manifests worker.ign
-  butane host.bu | machine-config-server validate --strict -")]
+  machine-config-server validate --strict --files-dir ./files host.bu
+  machine-config-server validate --allow overridden --output github ./manifests
+  kustomize build ./overlay | machine-config-server validate -")]
 pub struct Validate {
     /// Files, directories, or `-` for stdin
     #[arg(required = true, value_name = "PATH")]
@@ -21,39 +30,102 @@ pub struct Validate {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
+    /// Silence the warnings and notes with this code. Errors are never silenced
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    allow: Vec<Code>,
+    /// The directory that a Butane config's `local` paths start from
+    #[arg(long, value_name = "DIR")]
+    files_dir: Option<PathBuf>,
+    /// The image that the configs are for [default: flatcar if a config shows it, else coreos]
+    #[arg(long, value_enum)]
+    os: Option<Image>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Image {
+    /// Fedora CoreOS, or Red Hat's CoreOS
+    Coreos,
+    /// Flatcar Container Linux
+    Flatcar,
 }
 
 impl Validate {
     pub fn run(self, console: &Console) -> Outcome {
-        let diagnostics: Vec<_> = self.paths.iter().flat_map(|path| findings(path)).collect();
-        let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
-        let warnings = diagnostics.len() - errors;
+        let mut diagnostics: Vec<_> = self.paths.iter().flat_map(|path| self.findings(path)).collect();
+        diagnostics.retain(|diagnostic| diagnostic.is_error() || !self.allow.contains(&diagnostic.code));
+        let count = |severity| diagnostics.iter().filter(|diagnostic| diagnostic.severity == severity).count();
+        let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
         let valid = errors == 0 && !(self.strict && warnings > 0);
-        if !console.wants_json() {
-            console::show(&diagnostics);
-        }
-        console.report(&json!({"valid": valid, "diagnostics": diagnostics}), || match diagnostics.len() {
+        let summary = match errors + warnings {
             0 => "ok\n".into(),
             _ => format!("{}, {}\n", counted(errors, "error"), counted(warnings, "warning")),
+        };
+        console::print(match console.format {
+            Format::Text => {
+                console::show(&diagnostics);
+                summary
+            }
+            Format::Json => json::pretty(&json!({"valid": valid, "diagnostics": diagnostics})) + "\n",
+            Format::Sarif => json::pretty(&sarif::log(&diagnostics)) + "\n",
+            Format::Github => diagnostics.iter().map(github::annotation).collect::<String>() + &summary,
         })?;
         if valid { Ok(()) } else { Err(CommandError::Reported) }
     }
+
+    fn findings(&self, path: &Path) -> Vec<Diagnostic> {
+        if path.is_dir() { self.directory_findings(path) } else { self.file_findings(path) }
+    }
+
+    fn file_findings(&self, path: &Path) -> Vec<Diagnostic> {
+        let files: &mut dyn LocalFiles = match &self.files_dir {
+            Some(directory) => &mut FilesDir::new(directory),
+            None => &mut NoFiles,
+        };
+        let cause = match read_input(path) {
+            Ok((name, bytes)) => return check_alone(&name, &bytes, self.os(), files),
+            Err(CommandError::Message(message)) => message,
+            Err(_) => "cannot read it".into(),
+        };
+        vec![Diagnostic::of_file(Severity::Error, &path.to_string_lossy(), cause).with_code(Code::Unreadable)]
+    }
+
+    fn directory_findings(&self, path: &Path) -> Vec<Diagnostic> {
+        let manifests = match Manifests::read(path) {
+            Ok(manifests) => manifests,
+            Err(error) => return error.diagnostics().into(),
+        };
+        let mut all = manifests.set.check_for(self.os());
+        if manifests.pools().next().is_none() {
+            let message = "this directory defines no pool";
+            all.push(Diagnostic::of_file(Severity::Warning, &path.to_string_lossy(), message).with_code(Code::Empty));
+        }
+        all
+    }
+
+    fn os(&self) -> Option<Os> {
+        self.os.map(|image| match image {
+            Image::Coreos => Os::CoreOs,
+            Image::Flatcar => Os::Flatcar,
+        })
+    }
 }
 
-fn findings(path: &Path) -> Vec<Diagnostic> {
-    let about = |severity, message: &str| Diagnostic::of_file(severity, &path.to_string_lossy(), message);
-    if !path.is_dir() {
-        return match read_input(path) {
-            Ok((name, bytes)) => crate::validate(&name, &bytes),
-            Err(CommandError::Message(message)) => vec![about(Severity::Error, &message)],
-            Err(_) => vec![about(Severity::Error, "cannot read it")],
-        };
+/// A finding's whole text, for a form that has one message and no excerpt.
+fn full_text(diagnostic: &Diagnostic) -> String {
+    let mut text = diagnostic.message.clone();
+    if !diagnostic.field.is_empty() {
+        text += &format!("\nin {}", diagnostic.field);
     }
-    match Manifests::read(path) {
-        Ok(manifests) if manifests.pools().next().is_none() => {
-            [manifests.check(), vec![about(Severity::Warning, "this directory defines no pool")]].concat()
-        }
-        Ok(manifests) => manifests.check(),
-        Err(error) => error.diagnostics().into(),
+    if let Some(hint) = &diagnostic.hint {
+        text += &format!("\nhint: {hint}");
     }
+    text
+}
+
+/// A pull request knows files by their path from the repository's root, which is where CI runs commands.
+fn relative_path(file: &str) -> String {
+    let (path, here) = (Path::new(file), std::env::current_dir().unwrap_or_default());
+    let inside = path.strip_prefix(&here).unwrap_or(path);
+    let inside: PathBuf = inside.strip_prefix(".").unwrap_or(inside).components().collect();
+    if inside.as_os_str().is_empty() { ".".into() } else { inside.to_string_lossy().into() }
 }

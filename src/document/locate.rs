@@ -18,7 +18,16 @@ const PUBLIC_KEYS: &[&str] = &[
     "format",
     "guid",
     "hostnames",
+    "dir_mode",
+    "file_mode",
+    "kernel_type",
     "kernelType",
+    "layout",
+    "local",
+    "machineconfiguration.openshift.io/role",
+    "size_mib",
+    "type_guid",
+    "variant",
     "kind",
     "label",
     "level",
@@ -36,7 +45,18 @@ const PUBLIC_KEYS: &[&str] = &[
     "version",
 ];
 /// Keys whose values stay hidden even when a slip made them numbers.
-const SECRET_KEYS: &[&str] = &["config", "contents", "passwordHash", "source", "sshAuthorizedKeys", "value"];
+const SECRET_KEYS: &[&str] = &[
+    "config",
+    "contents",
+    "contents_local",
+    "inline",
+    "passwordHash",
+    "password_hash",
+    "source",
+    "sshAuthorizedKeys",
+    "ssh_authorized_keys",
+    "value",
+];
 
 impl Source {
     pub fn locate_all(&self, root: &Element, findings: &Findings) -> Vec<Diagnostic> {

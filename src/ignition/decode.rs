@@ -62,7 +62,7 @@ fn declared_spec(root: &Element, findings: &mut Findings) -> Option<Spec> {
         let hint = match (root.get("ignitionVersion"), root.get("variant")) {
             (Some(_), _) => "this is spec 1, which is not supported",
             _ if root.get("kind").is_some() => "this is a Kubernetes object; give its `spec.config`, or use `render`",
-            (_, Some(_)) => "this is a Butane config; run `butane` on it first",
+            (_, Some(_)) => "this is a Butane config; name it .bu, and `translate` it",
             _ => "add `\"ignition\": {\"version\": \"3.4.0\"}`",
         };
         findings.error(&at, "`ignition.version` is missing").code(Code::SpecVersion).hint(hint);

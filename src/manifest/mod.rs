@@ -1,21 +1,32 @@
 //! A set of manifest files as pools, hosts and keys, with every mistake located. It does no I/O.
 
+mod alone;
+mod check;
 mod file;
+mod hosts;
+mod kinds;
+mod kustomize;
+mod left_out;
+mod located;
 mod overrides;
 mod pool;
+mod roles;
+mod user_data;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-pub use file::{Located, ManifestFile};
+pub use alone::check_alone;
+pub use file::ManifestFile;
+pub use located::Located;
 pub use pool::PoolOutcome;
 
+use self::check::Scope;
 use crate::document::text::printable;
-use crate::document::{At, Diagnostic, Findings, Severity, Text};
-use crate::ignition::content::Inflater;
-use crate::ignition::{Spec, v3};
-use crate::render::{Additions, HostIndex, NodeConfig, merged};
+use crate::document::{Code, Diagnostic, Severity, Text, has_extension};
+use crate::ignition::{self, Spec, v3};
+use crate::render::{Additions, HostIndex, merged};
 use crate::resource::{self, ControllerConfig, HostConfig, MachineConfig, Pool, Provisioning, ROLE_LABEL};
 
 pub struct ManifestSet {
@@ -26,6 +37,8 @@ pub struct ManifestSet {
     pub hosts: Arc<HostIndex>,
     /// Findings about the set as a whole. An error here leaves no pool trustworthy.
     pub diagnostics: Vec<Diagnostic>,
+    /// Those of them that are about files, and not about names or roles.
+    file_diagnostics: Vec<Diagnostic>,
 }
 
 struct Member {
@@ -34,29 +47,38 @@ struct Member {
     origin: Option<Arc<Located<MachineConfig>>>,
 }
 
+impl Member {
+    /// The valid Ignition config that a file holds, before any SSH keys were added to it.
+    fn as_written(&self) -> Option<(&v3::Config, &Located<MachineConfig>)> {
+        let origin = self.origin.as_deref()?;
+        Some((origin.value.ignition.as_ref()?, origin))
+    }
+}
+
 impl ManifestSet {
     pub fn new(files: Vec<Arc<ManifestFile>>, ssh_keys: &[Text]) -> Self {
         let located = files.iter().flat_map(|file| &file.machine_configs);
         let configs =
             located.map(|origin| Member { config: origin.value.clone(), origin: Some(origin.clone()) }).collect();
         let hosts = files.iter().flat_map(|file| &file.hosts).map(|host| host.value.clone()).collect();
-        let pools = files
-            .iter()
-            .flat_map(|file| &file.pools)
-            .map(|pool| (pool.value.name.clone(), pool.value.clone()))
-            .collect();
-        let diagnostics = files.iter().flat_map(|file| file.diagnostics.clone()).collect();
-        let mut set = Self { files, configs, pools, hosts: Arc::new(HostIndex::new(hosts)), diagnostics };
-        set.check_names();
+        let declared = files.iter().flat_map(|file| &file.pools);
+        let pools = declared.map(|pool| (pool.value.name.clone(), pool.value.clone())).collect();
+        let mut file_diagnostics: Vec<_> = files.iter().flat_map(|file| file.diagnostics.clone()).collect();
+        kustomize::name_helm_templates(&files, &mut file_diagnostics);
+        file_diagnostics.extend(kustomize::differences(&files));
+        file_diagnostics.extend(left_out::without_twins(&files));
+
+        let hosts = Arc::new(HostIndex::new(hosts));
+        let mut set = Self { files, configs, pools, hosts, diagnostics: Vec::new(), file_diagnostics };
         set.add_ssh_keys(ssh_keys);
         set.configs.sort_by(|one, other| merged::order(&one.config).cmp(&merged::order(&other.config)));
-        for role in
-            set.configs.iter().filter_map(|member| member.config.role()).filter(|role| resource::is_plain_name(role))
-        {
-            set.pools.entry(role.into()).or_insert_with(|| Pool::implied(role));
+        for role in set.configs.iter().filter_map(|member| member.config.role()) {
+            if resource::is_plain_name(role) {
+                set.pools.entry(role.into()).or_insert_with(|| Pool::implied(role));
+            }
         }
-        set.warn_of_unselected();
-        set.warn_of_misspelt_roles();
+        let of_objects = [set.name_diagnostics(Scope::Directory), roles::check(&set, Scope::Directory)];
+        set.diagnostics = [set.file_diagnostics.clone(), of_objects.concat()].concat();
         set
     }
 
@@ -82,61 +104,41 @@ impl ManifestSet {
         Arc::new(Additions { controller, kubeconfig, registry_certificates: Vec::new() })
     }
 
-    /// Every finding: of the files, of each object, of each pool's merge and of each host over its pools.
-    pub fn check_everything(&self) -> Vec<Diagnostic> {
-        let mut all = self.diagnostics.clone();
-        all.extend(self.files.iter().flat_map(|file| file.object_diagnostics()).cloned());
-        let mut inflater = Inflater::default();
-        all.extend(self.files.iter().flat_map(|file| file.content_diagnostics(&mut inflater)));
-        for name in self.pool_names() {
-            let Some(outcome) = self.render(name) else { continue };
-            if !self.hosts.all().is_empty()
-                && let Ok(node) =
-                    outcome.input(self.additions(None)).and_then(|input| NodeConfig::build_for(&input, &[Spec::NEWEST]))
-            {
-                all.extend(self.located_hosts().filter_map(|host| check_host(host, name, &node)));
-            }
-            all.extend(outcome.diagnostics);
-        }
-        for host in self.located_hosts() {
-            let unknown = host.value.pools.iter().filter(|pool| !self.pools.contains_key(&***pool));
-            all.extend(unknown.map(|pool| {
-                host.diagnostic(Severity::Warning, &format!("there is no pool named {}", printable(pool)))
-            }));
-        }
-        in_reading_order(all)
-    }
-
     pub fn located_hosts(&self) -> impl Iterator<Item = &Located<Arc<HostConfig>>> {
         self.files.iter().flat_map(|file| &file.hosts)
     }
 
-    fn check_names(&mut self) {
-        let mut first: HashMap<_, file::Identity<'_>> = HashMap::new();
+    fn is_selected(&self, member: &Member) -> bool {
+        let selects = |pool: &Pool| pool.machine_config_selector.selects(&member.config.labels);
+        // The pool of its own role nearly always does, which spares a look at every pool.
+        member.config.role().and_then(|role| self.pools.get(role)).is_some_and(selects)
+            || self.pools.values().any(selects)
+    }
+
+    fn name_diagnostics(&self, scope: Scope) -> Vec<Diagnostic> {
+        let mut first: HashMap<_, located::Identity<'_>> = HashMap::new();
+        let mut all = Vec::new();
         for object in self.files.iter().flat_map(|file| file.identities()) {
-            let message = match first.get(&(object.kind, object.name)) {
-                _ if object.name.is_empty() => {
-                    format!("this {} has no `metadata.name`", object.kind)
-                }
-                Some(twin) => format!(
-                    "{} {} is also defined at {}",
-                    object.kind,
-                    printable(object.name),
-                    twin.diagnostic(Severity::Error, "").place()
-                ),
-                None if object.kind == "MachineConfigPool" && !resource::is_plain_name(object.name) => {
-                    "a pool's name may hold only letters, digits, `-`, `.` and `_`".into()
-                }
-                None => {
-                    first.insert((object.kind, object.name), object);
-                    continue;
-                }
+            let message = if let Some(found) = object.mistyped_name {
+                format!("YAML reads the name of this {} as {found}; put it in quotes", object.kind)
+            } else if object.name.is_empty() {
+                format!("this {} has no `metadata.name`", object.kind)
+            } else if let Some(twin) = first.get(&(object.kind, object.name)) {
+                let place = twin.diagnostic(Severity::Error, "").place();
+                format!("{} {} is also defined at {place}", object.kind, printable(object.name))
+            } else if object.kind == "MachineConfigPool" && !resource::is_plain_name(object.name) {
+                "a pool's name may hold only letters, digits, `-`, `.` and `_`".into()
+            } else {
+                first.insert((object.kind, object.name), object);
+                continue;
             };
-            let mut diagnostic = object.diagnostic(Severity::Error, &message);
-            diagnostic.hint =
-                Some("each object needs a name of its own; MachineConfigs are merged in name order".into());
-            self.diagnostics.push(diagnostic);
+            // A file on its own is often a patch, or a template for a name.
+            let is_excused = scope == Scope::File && !resource::is_plain_name(object.name);
+            let severity = if is_excused { Severity::Warning } else { Severity::Error };
+            let hint = "each object needs a name of its own; MachineConfigs are merged in name order";
+            all.push(object.diagnostic(severity, &message).with_code(Code::ObjectName).with_hint(hint));
         }
+        all
     }
 
     fn add_ssh_keys(&mut self, given: &[Text]) {
@@ -149,68 +151,43 @@ impl ManifestSet {
         let has_arbiter = self.pools.contains_key("arbiter")
             || self.configs.iter().any(|member| member.config.role() == Some("arbiter"));
         for role in ["master", "worker"].into_iter().chain(has_arbiter.then_some("arbiter")) {
-            let name = format!("99-{role}-ssh");
-            let position = self.configs.iter().position(|member| member.config.name == name).unwrap_or_else(|| {
-                self.configs.push(Member { config: MachineConfig { name, ..Default::default() }, origin: None });
-                self.configs.len() - 1
-            });
-            let config = &mut self.configs[position].config;
-            config.labels.entry(ROLE_LABEL.into()).or_insert_with(|| role.into());
-            // Merging two layers also drops repeated keys.
+            let config = self.config_for_keys(role);
+            config.labels.insert(ROLE_LABEL.into(), role.into());
             let mut own = config.ignition.take().unwrap_or_else(|| v3::Config::empty(Spec::V3_2));
             if own.passwd.users.iter().all(|user| &*user.name != "core") {
                 own.passwd.users.push(v3::User { name: "core".into(), ..Default::default() });
             }
-            config.ignition = Some(crate::ignition::merge(vec![own, layer.clone()]));
+            // Merging two layers also drops repeated keys.
+            config.ignition = Some(ignition::merge(vec![own, layer.clone()]));
         }
     }
 
-    /// Any role makes a pool, so nothing else would show the slip.
-    fn warn_of_misspelt_roles(&mut self) {
-        for Member { config, origin } in &self.configs {
-            let role = config.role().unwrap_or_default();
-            let is_slip = |usual: &&str| role != *usual && role.trim_end_matches('s').eq_ignore_ascii_case(usual);
-            if let (Some(usual), Some(origin)) = (["master", "worker"].into_iter().find(is_slip), origin) {
-                let (mut findings, message) =
-                    (Findings::default(), format!("the role `{role}` makes a pool of its own"));
-                let warning = findings.warn(&At::Root.key("metadata").key("labels"), message);
-                self.diagnostics.push(origin.locate(warning.hint(format!("did you mean `{usual}`?"))));
+    /// The config that takes the keys of `role`. One of the usual name that has another role is left alone.
+    fn config_for_keys(&mut self, role: &str) -> &mut MachineConfig {
+        let mut name = format!("99-{role}-ssh");
+        loop {
+            match self.configs.iter().position(|member| member.config.name == name) {
+                Some(index) if self.configs[index].config.role().is_none_or(|own| own == role) => {
+                    return &mut self.configs[index].config;
+                }
+                Some(_) => name += "-keys",
+                None => {
+                    let config = MachineConfig { name, ..Default::default() };
+                    return &mut self.configs.push_mut(Member { config, origin: None }).config;
+                }
             }
         }
     }
-
-    fn warn_of_unselected(&mut self) {
-        for Member { config, origin } in &self.configs {
-            let selected = self.pools.values().any(|pool| pool.machine_config_selector.selects(&config.labels));
-            self.diagnostics.extend(origin.iter().filter(|_| !selected).map(|origin| unselected(origin)));
-        }
-    }
 }
 
-fn unselected(config: &Located<MachineConfig>) -> Diagnostic {
-    let mut findings = Findings::default();
-    let message = match config.value.role() {
-        None => "this MachineConfig has no role label, so no pool selects it",
-        Some(_) => "no pool selects this MachineConfig",
-    };
-    let hint = format!("label it `{ROLE_LABEL}: worker`, or match it in a pool's machineConfigSelector");
-    config.locate(findings.warn(&At::Root.key("metadata").key("labels"), message).hint(hint))
-}
-
-fn check_host(host: &Located<Arc<HostConfig>>, pool: &str, node: &NodeConfig) -> Option<Diagnostic> {
-    let applies = host.value.overlay.is_ok() && host.value.applies_to(pool);
-    let refusal = applies.then(|| node.check_overlays(&[&host.value]).err()).flatten()?;
-    Some(host.diagnostic(Severity::Error, &format!("in pool {pool}, {}", refusal.detail)))
-}
-
-/// Sorted by place, and without the repeats that come from pools sharing a config.
+/// Sorts by place, and drops the repeats that come from pools sharing a config.
 pub fn in_reading_order(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
     diagnostics.sort_by(|a, b| (&a.file, a.line, a.column, &a.message).cmp(&(&b.file, b.line, b.column, &b.message)));
     diagnostics.dedup();
     diagnostics
 }
 
-/// Whether a file of this name is handed to `ManifestFile::read`.
+/// Whether a file of this name is handed to `ManifestFile::read`, if only to be named as left out.
 pub fn is_manifest(path: &Path) -> bool {
-    path.extension().is_some_and(|found| ["yaml", "yml", "json"].iter().any(|known| found.eq_ignore_ascii_case(known)))
+    has_extension(path, &["yaml", "yml", "json"]) || left_out::is_named_so(path) || kustomize::is_named_so(path)
 }

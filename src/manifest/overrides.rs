@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::Member;
 use crate::document::text::printable;
-use crate::document::{At, Diagnostic, Findings, Severity, Text};
+use crate::document::{At, Code, Diagnostic, Findings, Text};
 use crate::ignition::{each, v3};
 
 /// What a config puts at a path, or under a unit's or a drop-in's name.
@@ -20,22 +20,23 @@ pub(super) fn overrides(members: &[&Member]) -> Vec<Diagnostic> {
     let (mut latest, mut diagnostics) = (HashMap::<_, (&Member, _)>::new(), Vec::new());
     for member in members {
         let (Some(config), Some(origin)) = (&member.config.ignition, &member.origin) else { continue };
+        let mut findings = Findings::default();
         each_written(config, |name, written, at| {
             let advice = latest.get(&name).and_then(|(earlier, old)| Some((*earlier, advice(old, &written)?)));
             if let Some((Member { config: earlier, origin: place }, hint)) = advice {
-                let place =
-                    place.as_ref().map(|place| place.diagnostic(Severity::Warning, "").file).unwrap_or_default();
+                let place = place.as_ref().map(|place| printable(&place.source.name)).unwrap_or_default();
                 let [later, name, earlier] = [&member.config.name, &name, &earlier.name].map(|name| printable(name));
                 let message = format!("{later} overrides {name} of {earlier} ({place})");
-                diagnostics.push(origin.locate(Findings::default().warn(at, message).hint(hint)));
+                findings.warn(at, message).code(Code::Overridden).hint(hint);
             }
             latest.insert(name, (*member, written));
         });
+        diagnostics.extend(origin.locate_all(&findings));
     }
     diagnostics
 }
 
-/// Absent if nothing is lost.
+/// Gives no advice if nothing is lost.
 fn advice(old: &Written<'_>, new: &Written<'_>) -> Option<&'static str> {
     match (old, new) {
         (Written::File(old), Written::File(new)) if old.source == new.source => None,
@@ -69,7 +70,9 @@ fn each_written<'a>(config: &'a v3::Config, mut visit: impl FnMut(String, Writte
     let units = systemd.key("units");
     for (index, unit) in config.systemd.units.iter().enumerate() {
         let at = units.item(index, Some(&unit.name));
-        unit.contents.iter().for_each(|text| visit(unit.name.to_string(), Written::UnitText(text), &at.key("name")));
+        if let Some(text) = &unit.contents {
+            visit(unit.name.to_string(), Written::UnitText(text), &at.key("name"));
+        }
         for (index, v3::Dropin { name, contents }) in unit.dropins.iter().enumerate() {
             let Some(text) = contents else { continue };
             visit(

@@ -1,11 +1,14 @@
 //! Rendering one pool of a manifest set, with each finding traced back to a file.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::overrides::overrides;
-use super::{ManifestSet, Member};
+use super::{Located, ManifestSet, Member};
 use crate::document::text::printable;
-use crate::document::{At, Diagnostic, Finding, Findings, Severity, Step, json};
+use crate::document::{At, Code, Diagnostic, Findings, Severity, Step, Text, json};
+use crate::ignition::content::Inflater;
+use crate::ignition::lint::{Context, Layout, Os, broken_references};
 use crate::ignition::path::relative_to;
 use crate::ignition::v3;
 use crate::refusal::{Reason, Refusal};
@@ -20,15 +23,25 @@ pub struct PoolOutcome<'a> {
     /// Whether one of them is invalid on its own, as opposed to their merge.
     pub has_invalid_source: bool,
     pub diagnostics: Vec<Diagnostic>,
+    /// Why no node may be given the rendered config, although OpenShift would render it.
+    fails_to_boot: Option<Refusal>,
 }
 
 impl PoolOutcome<'_> {
+    /// What nodes are served from.
     pub fn input(&self, additions: Arc<Additions>) -> Result<PoolInput, Refusal> {
         let rendered = self.rendered.as_ref().map_err(Refusal::clone)?;
-        let machine_config = json::compact(&rendered.to_object()).into();
-        let why = "it is the merge of the MachineConfigs that the pool selects";
-        Ok(PoolInput { name: rendered.name.clone(), why, machine_config, layered_image: None, additions })
+        match &self.fails_to_boot {
+            Some(refusal) => Err(refusal.clone()),
+            None => Ok(input_of(rendered, additions)),
+        }
     }
+}
+
+pub(super) fn input_of(rendered: &Rendered, additions: Arc<Additions>) -> PoolInput {
+    let machine_config = json::compact(&rendered.to_object()).into();
+    let why = "it is the merge of the MachineConfigs that the pool selects";
+    PoolInput { name: rendered.name.clone(), why, machine_config, layered_image: None, additions }
 }
 
 impl ManifestSet {
@@ -38,28 +51,44 @@ impl ManifestSet {
 
     pub fn render(&self, pool: &str) -> Option<PoolOutcome<'_>> {
         let members = self.members(pool)?;
+        let mut outcome = self.merge_pool(pool, &members);
+        let failures = outcome.rendered.as_ref().map(|rendered| boot_failures(rendered, &members)).unwrap_or_default();
+        if !failures.is_empty() {
+            outcome.fails_to_boot = Some(refusal(Reason::InvalidConfig, &failures));
+        }
+        // They stop only `input`. For whoever wants just the MachineConfig, they are warnings.
+        for mut failure in failures {
+            failure.severity = Severity::Warning;
+            outcome.diagnostics.push(failure);
+        }
+        Some(outcome)
+    }
+
+    pub(super) fn members(&self, pool: &str) -> Option<Vec<&Member>> {
+        let selector = &self.pools.get(pool)?.machine_config_selector;
+        Some(self.configs.iter().filter(|member| selector.selects(&member.config.labels)).collect())
+    }
+
+    /// Does what OpenShift's controller does, and no more.
+    pub(super) fn merge_pool<'a>(&'a self, pool: &str, members: &[&'a Member]) -> PoolOutcome<'a> {
         let sources: Vec<_> = members.iter().map(|member| &member.config).collect();
         let mut diagnostics: Vec<_> =
             members.iter().flat_map(|member| &member.origin).flat_map(|origin| origin.diagnostics.clone()).collect();
         let has_invalid_source = diagnostics.iter().any(Diagnostic::is_error);
-        diagnostics.extend(overrides(&members));
+        diagnostics.extend(overrides(members));
 
         let rendered = if members.is_empty() {
             let detail = format!("pool {pool} selects no MachineConfig; check its machineConfigSelector");
-            let declared = self.files.iter().flat_map(|file| &file.pools).filter(|declared| declared.name == pool);
-            diagnostics.extend(declared.map(|declared| declared.diagnostic(Severity::Warning, &detail)));
+            for declared in self.files.iter().flat_map(|file| &file.pools).filter(|declared| declared.name == pool) {
+                diagnostics.push(declared.diagnostic(Severity::Warning, &detail).with_code(Code::EmptyPool));
+            }
             Err(Reason::PoolNotRendered.because(detail))
         } else if has_invalid_source {
             Err(refusal(Reason::InvalidConfig, &diagnostics))
         } else {
-            self.merge(pool, &members, &mut diagnostics)
+            self.merge(pool, members, &mut diagnostics)
         };
-        Some(PoolOutcome { rendered, sources, has_invalid_source, diagnostics })
-    }
-
-    fn members(&self, pool: &str) -> Option<Vec<&Member>> {
-        let selector = &self.pools.get(pool)?.machine_config_selector;
-        Some(self.configs.iter().filter(|member| selector.selects(&member.config.labels)).collect())
+        PoolOutcome { rendered, sources, has_invalid_source, diagnostics, fails_to_boot: None }
     }
 
     fn merge(&self, pool: &str, members: &[&Member], diagnostics: &mut Vec<Diagnostic>) -> Result<Rendered, Refusal> {
@@ -67,14 +96,35 @@ impl ManifestSet {
         let controller = self.controller_config().map(|config| config.value.clone()).unwrap_or_default();
         let (reason, findings) = match merged::merge(pool, &sources, &controller) {
             Err(findings) => (Reason::InvalidConfig, findings),
-            Ok(rendered) => match reserved_paths(&rendered.config) {
+            Ok(rendered) => match reserved_paths(&rendered.config, &ADDED_PATHS.map(Text::from)) {
                 findings if findings.has_errors() => (Reason::PathClash, findings),
                 _ => return Ok(rendered),
             },
         };
-        diagnostics.extend(findings.0.into_iter().map(|finding| blame(pool, members, finding)));
+        diagnostics.extend(blame(pool, members, findings));
         Err(refusal(reason, diagnostics))
     }
+}
+
+/// The layout of a pool, which knows the MachineConfig behind each file.
+pub(super) fn layout_of(rendered: &Rendered, members: &[&Member], os: Os) -> Layout {
+    let mut layout = Layout::of(&rendered.config, os);
+    for (config, origin) in members.iter().filter_map(|member| member.as_written()) {
+        layout.credit(config, &origin.name);
+    }
+    layout
+}
+
+/// The lints that are errors. None of them depends on the image.
+fn boot_failures(rendered: &Rendered, members: &[&Member]) -> Vec<Diagnostic> {
+    let context = Context::MACHINE_CONFIG;
+    let (layout, mut inflater) = (layout_of(rendered, members, context.os), Inflater::default());
+    let mut failures = Vec::new();
+    for (config, origin) in members.iter().filter_map(|member| member.as_written()) {
+        failures.extend(origin.locate_in_config(layout.paths_beneath_files(config, None)));
+        failures.extend(origin.locate_in_config(broken_references(config, context, &mut inflater)));
+    }
+    failures
 }
 
 fn refusal(reason: Reason, diagnostics: &[Diagnostic]) -> Refusal {
@@ -83,41 +133,80 @@ fn refusal(reason: Reason, diagnostics: &[Diagnostic]) -> Refusal {
     reason.because(format!("{}. Run `validate` on the directory for every finding", errors.join("; ")))
 }
 
-fn reserved_paths(config: &v3::Config) -> Findings {
+/// Finds the entries that are in the way of the files that the server adds.
+pub(super) fn reserved_paths(config: &v3::Config, added: &[Text]) -> Findings {
     let mut findings = Findings::default();
     let (spec, storage) = (At::Root.key("spec"), &config.storage);
     let files = storage.files.iter().map(|file| ("files", &file.path));
     let links = storage.links.iter().map(|link| ("links", &link.path));
-    let nodes = files.chain(links).chain(storage.directories.iter().map(|directory| ("directories", &directory.path)));
-    let in_the_way = |list: &str, path: &str| {
-        ADDED_PATHS.iter().any(|added| *added == path || (list != "directories" && relative_to(added, path).is_some()))
-    };
-    for (list, path) in nodes.filter(|(list, path)| in_the_way(list, path)) {
-        let message = "the server adds a file at or under this path";
-        findings
-            .error(&spec.key("config").key("storage").key(list).item(0, Some(path)).key("path"), message)
-            .hint("remove the entry");
+    let directories = storage.directories.iter().map(|directory| ("directories", &directory.path));
+    for (list, path) in files.chain(links).chain(directories) {
+        let in_the_way = added.iter().any(|added| match list {
+            // The CA bundles replace a pool's file of the same path.
+            "files" if added == path => ADDED_PATHS.contains(&&**path),
+            "directories" => added == path,
+            _ => relative_to(added, path).is_some(),
+        });
+        if in_the_way {
+            findings
+                .error(
+                    &spec.key("config").key("storage").key(list).item(0, Some(path)).key("path"),
+                    "the server adds a file at or under this path",
+                )
+                .code(Code::ReservedPath)
+                .hint("remove the entry");
+        }
     }
     findings
 }
 
-/// Places a finding about the merged config in the last MachineConfig that had a hand in it.
-fn blame(pool: &str, members: &[&Member], mut finding: Finding) -> Diagnostic {
-    let keys = finding.path.0.iter().map_while(|step| if let Step::Key(key) = step { Some(&**key) } else { None });
-    let keys: Vec<_> = keys.collect();
-    let subject = finding.path.subject();
-    let origins = members.iter().filter_map(|member| member.origin.as_deref());
-    let involved: Vec<_> = origins
-        .filter(|origin| {
-            let names_subject =
-                |item: &crate::document::Element| item.entries().any(|entry| entry.node.text() == subject);
-            origin.node.dig(&keys).is_some_and(|node| subject.is_none() || node.items().iter().any(names_subject))
-        })
-        .collect();
-    let names: Vec<_> = involved.iter().rev().take(5).rev().map(|origin| printable(&origin.name)).collect();
-    finding.message = format!("in pool {pool}, merged from {}: {}", names.join(", "), finding.message);
-    match involved.last() {
-        Some(origin) => origin.locate(&finding),
-        None => Diagnostic::of_file(Severity::Error, &format!("pool {pool}"), finding.to_string()),
+/// Places each finding about the merged config in the last MachineConfig that had a hand in it.
+pub(super) fn blame(pool: &str, members: &[&Member], findings: Findings) -> Vec<Diagnostic> {
+    let origins: Vec<_> = members.iter().filter_map(|member| member.origin.as_deref()).collect();
+    let mut by_origin = vec![Findings::default(); origins.len()];
+    let (mut holders, mut all) = (HashMap::new(), Vec::new());
+    for mut finding in findings.0 {
+        if finding.code == Code::Other {
+            finding.code = Code::Unrenderable;
+        }
+        let keys = finding
+            .path
+            .0
+            .iter()
+            .map_while(|step| if let Step::Key(key) = step { Some(key.to_string()) } else { None });
+        let holders = holders.entry(keys.collect::<Vec<_>>()).or_insert_with_key(|keys| holders_of(keys, &origins));
+        let involved = holders.get(&finding.path.subject().cloned()).map_or(&[][..], Vec::as_slice);
+        let names: Vec<_> = involved.iter().rev().take(5).rev().map(|index| printable(&origins[*index].name)).collect();
+        finding.message = format!("in pool {pool}, merged from {}: {}", names.join(", "), finding.message);
+        match involved.last() {
+            Some(index) => by_origin[*index].0.push(finding),
+            None => {
+                all.push(
+                    Diagnostic::of_file(Severity::Error, &format!("pool {pool}"), finding.to_string())
+                        .with_code(finding.code),
+                );
+            }
+        }
     }
+    for (origin, findings) in origins.iter().zip(&by_origin) {
+        all.extend(origin.locate_all(findings));
+    }
+    all
+}
+
+/// For each name in the list at `keys`, the origins that have it. `None` maps to all that have the field.
+fn holders_of(keys: &[String], origins: &[&Located<MachineConfig>]) -> HashMap<Option<Text>, Vec<usize>> {
+    let keys: Vec<_> = keys.iter().map(String::as_str).collect();
+    let mut holders: HashMap<_, Vec<usize>> = HashMap::new();
+    for (index, origin) in origins.iter().enumerate() {
+        let Some(field) = origin.node.dig(&keys) else { continue };
+        let names = field.items().iter().flat_map(|item| item.entries()).filter_map(|entry| entry.node.text().cloned());
+        for name in names.map(Some).chain([None]) {
+            let known = holders.entry(name).or_default();
+            if known.last() != Some(&index) {
+                known.push(index);
+            }
+        }
+    }
+    holders
 }

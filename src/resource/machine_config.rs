@@ -56,6 +56,9 @@ impl MachineConfig {
         let (config, mut findings) = Self::read_checking(object, refuse_special_file_modes);
         let mut root = Fields::root(object, &mut findings);
         root.only(&["apiVersion", "kind", "metadata", "spec", "status"], Severity::Warning);
+        // The reader of manifests names a kustomize patch as such.
+        let patch = object.entries().find(|entry| &*entry.key == "$patch").map(|entry| entry.key_span);
+        findings.0.retain(|finding| patch.is_none() || finding.key != patch);
         config.check_settings(&At::Root.key("spec"), &mut findings);
         (config, findings)
     }

@@ -142,21 +142,3 @@ fn own_output() -> HashSet<(u64, u64)> {
     let streams = [rustix::fs::fstat(io::stdout()), rustix::fs::fstat(io::stderr())];
     streams.into_iter().flatten().map(|stream| (stream.st_dev, stream.st_ino)).collect()
 }
-
-/// This and `Reader` stand in until `api::manifests` calls `read_once`.
-pub struct Scan(Vec<Arc<ManifestFile>>);
-
-impl Scan {
-    pub fn of(root: &Path) -> io::Result<Self> {
-        Ok(Self(read_once(root)?))
-    }
-}
-
-#[derive(Default)]
-pub struct Reader {}
-
-impl Reader {
-    pub fn read(&mut self, scan: &Scan) -> io::Result<Vec<Arc<ManifestFile>>> {
-        Ok(scan.0.clone())
-    }
-}

@@ -6,7 +6,7 @@ use crate::ignition::{each, v3};
 /// Why a line is not one whole SSH public key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum KeyFault {
-    #[error("is a private key; give the public one (.pub)")]
+    #[error("is a private key")]
     Private,
     #[error("is not an OpenSSH public key such as `ssh-ed25519 AAAA…`")]
     NotAKey,
@@ -25,7 +25,7 @@ impl KeyFault {
 
     pub fn hint(self) -> &'static str {
         match self {
-            Self::Private => "replace the key pair if anyone else has seen this file",
+            Self::Private => "give the public one (.pub), and replace the pair if anyone else has seen this",
             Self::NotAKey | Self::Damaged => "paste the whole line of the .pub file",
             Self::TwoKeys => "give each key a line, or a list item, of its own",
             Self::CarriageReturn => "save the keys with LF or CRLF line endings",

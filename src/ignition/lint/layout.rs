@@ -71,6 +71,13 @@ impl Layout {
         findings
     }
 
+    /// As `check`, beside the configs that `part` embeds.
+    pub fn check_with_embedded(&self, part: &v3::Config, context: Context) -> Findings {
+        let embedded = super::references::embedded_configs(part);
+        let embedded = (!embedded.is_empty()).then(|| Self::of(&crate::ignition::merge(embedded), context.os));
+        self.check(part, embedded.as_ref(), context)
+    }
+
     /// The errors of `check`.
     pub fn paths_beneath_files(&self, part: &v3::Config, beside: Option<&Self>) -> Findings {
         let mut findings = Findings::default();

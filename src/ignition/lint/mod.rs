@@ -54,9 +54,7 @@ pub fn lint_sharing(config: &v3::Config, context: Context, inflater: &mut Inflat
 
 /// The lints that need everything which a machine gets: paths beneath files, mount units and parents' owners.
 pub fn lint_merged(config: &v3::Config, context: Context) -> Findings {
-    let embedded = references::embedded_configs(config);
-    let embedded = (!embedded.is_empty()).then(|| Layout::of(&super::merge(embedded), context.os));
-    Layout::of(config, context.os).check(config, embedded.as_ref(), context)
+    Layout::of(config, context.os).check_with_embedded(config, context)
 }
 
 /// The errors among a config's CAs and embedded configs. This is cheap enough to run before serving.

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::ignition::Config;
 use crate::ignition::path::relative_to;
+use crate::ignition::{Config, v3};
 
 /// The family of images that a config is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -76,12 +76,21 @@ const FLATCAR_UNITS: [&str; 5] = [
 impl Os {
     /// Takes a config for CoreOS's, unless it is spec 2 or names something that only Flatcar has.
     pub fn guess(config: &Config) -> Self {
-        let Config::V3(config) = config else { return Self::Flatcar };
+        match config {
+            Config::V2(_) => Self::Flatcar,
+            Config::V3(config) => Self::of_configs([config]),
+        }
+    }
+
+    /// The same for configs that reach the same machines.
+    pub fn of_configs<'a>(configs: impl IntoIterator<Item = &'a v3::Config>) -> Self {
         let is_flatcars = |path: &str| FLATCAR_PATHS.iter().any(|known| relative_to(path, known).is_some());
-        if config.node_paths().any(|path| is_flatcars(path))
-            || config.systemd.units.iter().any(|unit| FLATCAR_UNITS.contains(&&*unit.name))
-        {
-            return Self::Flatcar;
+        for config in configs {
+            if config.node_paths().any(|path| is_flatcars(path))
+                || config.systemd.units.iter().any(|unit| FLATCAR_UNITS.contains(&&*unit.name))
+            {
+                return Self::Flatcar;
+            }
         }
         Self::CoreOs
     }
