@@ -10,11 +10,12 @@ use crate::resource::{HostConfig, HostId};
 
 #[derive(Debug, Default)]
 pub struct HostIndex {
-    /// In name order.
+    /// These are in name order, and the other fields hold positions among them.
     hosts: Vec<Arc<HostConfig>>,
     by_identity: HashMap<HostId, Vec<usize>>,
     by_network: HashMap<IpNet, Vec<usize>>,
     prefix_lengths: BTreeSet<u8>,
+    with_unreadable_match: Vec<usize>,
 }
 
 impl HostIndex {
@@ -29,6 +30,9 @@ impl HostIndex {
                 index.by_network.entry(*network).or_default().push(position);
                 index.prefix_lengths.insert(network.prefix_len());
             }
+            if !host.unreadable.is_empty() {
+                index.with_unreadable_match.push(position);
+            }
         }
         Self { hosts, ..index }
     }
@@ -37,13 +41,40 @@ impl HostIndex {
         &self.hosts
     }
 
-    /// In name order, which is the order they are merged in.
+    /// Returns a request's HostConfigs in name order, which is the order they are merged in. An invalid one that might
+    /// be meant for the host is among them, so that the host is refused.
     pub fn matching(&self, pool: &str, identities: &[HostId], peer: Option<IpAddr>) -> Vec<&HostConfig> {
-        let networks = self.prefix_lengths.iter().filter_map(|length| IpNet::new(peer?.to_canonical(), *length).ok());
-        let by_network = networks.filter_map(|network| self.by_network.get(&network.trunc()));
-        let by_identity = identities.iter().filter_map(|identity| self.by_identity.get(identity));
-        let positions: BTreeSet<_> = by_identity.chain(by_network).flatten().collect();
-        positions.into_iter().map(|position| &*self.hosts[*position]).filter(|host| host.applies_to(pool)).collect()
+        let mut positions = BTreeSet::new();
+        let mut has_its_own = false;
+        let mut add = |found: Option<&Vec<usize>>, is_for_one_host: bool| {
+            for &position in found.into_iter().flatten() {
+                if self.hosts[position].applies_to(pool) {
+                    positions.insert(position);
+                    has_its_own |= is_for_one_host;
+                }
+            }
+        };
+        for identity in identities {
+            add(self.by_identity.get(identity), true);
+        }
+        for length in &self.prefix_lengths {
+            if let Some(peer) = peer
+                && let Ok(network) = IpNet::new(peer.to_canonical(), *length)
+            {
+                add(self.by_network.get(&network.trunc()), *length == network.max_prefix_len());
+            }
+        }
+        for &position in &self.with_unreadable_match {
+            let host = &self.hosts[position];
+            if host.applies_to(pool) && host.might_be_meant_for(identities, has_its_own) {
+                positions.insert(position);
+            }
+        }
+        positions.into_iter().map(|position| &*self.hosts[position]).collect()
+    }
+
+    pub fn with_unreadable_match(&self) -> impl Iterator<Item = &HostConfig> {
+        self.with_unreadable_match.iter().map(|position| &*self.hosts[*position])
     }
 
     /// Returns the HostConfigs that name one of `identities`, whichever pools they are for, in name order.
@@ -54,7 +85,7 @@ impl HostIndex {
     }
 }
 
-/// A warning for each named host that none of `overlays` is for.
+/// Returns a warning for each named host that none of `overlays` is for.
 pub fn unmatched_hosts(named: &[HostId], overlays: &[&HostConfig]) -> Vec<String> {
     let unmatched = named.iter().filter(|host| !overlays.iter().any(|overlay| overlay.identities.contains(host)));
     unmatched.map(|host| format!("no HostConfig matches {host}")).collect()

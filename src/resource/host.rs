@@ -16,14 +16,24 @@ pub enum HostKind {
 impl HostKind {
     pub const ALL: [Self; 4] = [Self::Mac, Self::Hostname, Self::Uuid, Self::Serial];
 
-    /// The query parameter.
+    /// Returns the name of the query parameter.
     pub fn as_str(self) -> &'static str {
-        ["mac", "hostname", "uuid", "serial"][self as usize]
+        match self {
+            Self::Mac => "mac",
+            Self::Hostname => "hostname",
+            Self::Uuid => "uuid",
+            Self::Serial => "serial",
+        }
     }
 
-    /// The list under a HostConfig's `match`.
+    /// Returns the name of the list under a HostConfig's `match`.
     pub(super) fn plural(self) -> &'static str {
-        ["macs", "hostnames", "uuids", "serials"][self as usize]
+        match self {
+            Self::Mac => "macs",
+            Self::Hostname => "hostnames",
+            Self::Uuid => "uuids",
+            Self::Serial => "serials",
+        }
     }
 
     pub fn from_parameter(name: &str) -> Option<Self> {
@@ -31,7 +41,7 @@ impl HostKind {
     }
 }
 
-/// In normal form, so that every spelling of one identity compares equal.
+/// An identity is kept in normal form, so that every spelling of one identity compares equal.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct HostId {
     pub kind: HostKind,

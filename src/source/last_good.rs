@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::io;
 
 use super::{Source, SourceState};
+use crate::document::text::printable;
 use crate::document::{Diagnostic, Severity};
 use crate::fs::{BuildFollower, Recorder, Unsettled};
 use crate::telemetry::Problem;
@@ -58,7 +59,10 @@ fn next_state(
         Ok(Err(error)) => SourceState { inputs: None, problems: vec![broken(&error.to_string())] },
         Ok(Ok(loaded)) => {
             log.write_new(&loaded.diagnostics);
-            loaded.state
+            match host_that_lost_its_match(&loaded.state, current) {
+                Some(cause) => SourceState { inputs: None, problems: vec![broken(&cause)] },
+                None => loaded.state,
+            }
         }
     };
     if state.inputs.is_none() {
@@ -67,6 +71,13 @@ fn next_state(
         state.problems.extend(current.blocking_problems().filter(|_| current.inputs.is_some()));
     }
     state
+}
+
+/// Describes a HostConfig whose `match` has become unreadable. One that was so at the start holds no change back.
+fn host_that_lost_its_match(new: &SourceState, current: &SourceState) -> Option<String> {
+    let known: HashSet<_> = current.inputs.as_ref()?.hosts.with_unreadable_match().map(|host| &host.name).collect();
+    let host = new.inputs.as_ref()?.hosts.with_unreadable_match().find(|host| !known.contains(&host.name))?;
+    Some(format!("HostConfig {} is invalid: {}", printable(&host.name), host.overlay.as_ref().err()?))
 }
 
 fn broken(cause: &str) -> Problem {

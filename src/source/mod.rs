@@ -6,6 +6,7 @@ pub mod directory;
 mod inputs;
 pub mod last_good;
 pub mod local_files;
+pub mod rendered_tree;
 pub mod scan;
 mod scanned_file;
 

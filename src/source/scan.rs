@@ -22,6 +22,14 @@ pub fn read_once(root: &Path) -> Result<Vec<Arc<ManifestFile>>, ReadError> {
     Scanner::default().scan(root, &mut Recorder::default())
 }
 
+/// Returns the inodes of the folders and manifests that a scan of `root` reaches.
+pub fn inodes_reached(root: &Path) -> Result<HashSet<(u64, u64)>, ReadError> {
+    let (scanner, recorder) = (&mut Scanner::default(), &mut Recorder::default());
+    let mut walk = Walk { scanner, recorder, found: Vec::new(), passed: HashSet::new(), entries: 0 };
+    walk.root(root)?;
+    Ok(walk.passed)
+}
+
 /// A scanner remembers each file that it has parsed.
 #[derive(Default)]
 pub struct Scanner {
@@ -47,22 +55,9 @@ impl Scanner {
     /// `root` may also be a single file of any name. A file that cannot be read becomes a finding, and a folder that
     /// cannot be examined is the error.
     pub fn scan(&mut self, root: &Path, recorder: &mut Recorder) -> Result<Vec<Arc<ManifestFile>>, ReadError> {
-        let start = recorder.position();
-        let stamp = match recorder.stat(root)? {
-            stamp if stamp.kind == Kind::Other => {
-                recorder.set_aside(start);
-                return Ok(vec![Arc::new(ManifestFile::read(&root.to_string_lossy(), &recorder.read_argument(root)?))]);
-            }
-            stamp => stamp,
-        };
         self.scans += 1;
         let mut walk = Walk { scanner: self, recorder, found: Vec::new(), passed: own_output(), entries: 0 };
-        if stamp.kind == Kind::Folder {
-            walk.passed.insert(stamp.inode);
-            walk.folder(root)?;
-        } else {
-            walk.file(root, Some(stamp));
-        }
+        walk.root(root)?;
         let found = walk.found;
         self.known.retain(|_, known| known.last_scan == self.scans);
         Ok(found)
@@ -70,6 +65,20 @@ impl Scanner {
 }
 
 impl Walk<'_> {
+    fn root(&mut self, root: &Path) -> Result<(), ReadError> {
+        let stamp = self.recorder.stat(root)?;
+        self.passed.insert(stamp.inode);
+        match stamp.kind {
+            Kind::Folder => self.folder(root)?,
+            Kind::File => _ = self.file(root, Some(stamp)),
+            Kind::Symlink | Kind::Other => {
+                let bytes = self.recorder.read_argument(root)?;
+                self.found.push(Arc::new(ManifestFile::read(&root.to_string_lossy(), &bytes)));
+            }
+        }
+        Ok(())
+    }
+
     fn folder(&mut self, folder: &Path) -> Result<(), ReadError> {
         let entries = self.recorder.survey(folder)?;
         self.entries += entries.len();

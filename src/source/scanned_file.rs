@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::document::text::lenient;
-use crate::document::{Diagnostic, Severity};
+use crate::document::{Code, Diagnostic, Severity};
 use crate::fs::{ReadError, Recorder, Stamp};
 use crate::manifest::ManifestFile;
 
@@ -43,7 +43,7 @@ impl ScannedFile {
                 match recorder.read_with(path, both_ends) {
                     Ok((sample, stamp)) if !has_signs(&sample) => {
                         let message = format!("it is skipped, since {} and shows no sign of a manifest", error.cause);
-                        (Some(stamp), (Role::Unrelated, finding(Severity::Warning, &name, message)))
+                        (Some(stamp), (Role::Unrelated, finding(Severity::Warning, Code::Unreadable, &name, message)))
                     }
                     _ => (None, (Role::Unknown, unreadable(&name, &error))),
                 }
@@ -74,14 +74,14 @@ fn parse(name: &str, bytes: &[u8], earlier: Role) -> (Role, ManifestFile) {
         Role::Manifest if is_blank => (earlier, ManifestFile::emptied(name)),
         // It may have been a manifest before the server started.
         Role::Unknown if is_blank => {
-            (earlier, finding(Severity::Error, name, "the file is empty; fill it or delete it"))
+            (earlier, finding(Severity::Error, Code::Empty, name, "the file is empty; fill it or delete it"))
         }
         _ if has_errors(&file) => (earlier, file),
         // Someone has commented the objects out on purpose.
         _ if lines.all(|line| line.starts_with('#')) => (earlier, file),
         Role::Manifest => {
             let message = "the file no longer holds anything that the server reads; delete it to remove its objects";
-            let mut lost = finding(Severity::Error, name, message);
+            let mut lost = finding(Severity::Error, Code::Empty, name, message);
             lost.diagnostics.extend(file.diagnostics);
             (earlier, lost)
         }
@@ -110,9 +110,9 @@ fn both_ends(file: File, length: u64) -> io::Result<Vec<u8>> {
 }
 
 fn unreadable(name: &str, error: &ReadError) -> ManifestFile {
-    finding(Severity::Error, name, format!("cannot read it: {}", error.cause))
+    finding(Severity::Error, Code::Unreadable, name, format!("cannot read it: {}", error.cause))
 }
 
-fn finding(severity: Severity, name: &str, message: impl Into<String>) -> ManifestFile {
-    ManifestFile::unreadable(Diagnostic::of_file(severity, name, message.into()))
+fn finding(severity: Severity, code: Code, name: &str, message: impl Into<String>) -> ManifestFile {
+    ManifestFile::unreadable(Diagnostic::of_file(severity, name, message.into()).with_code(code))
 }
