@@ -1,18 +1,18 @@
 //! `pointer new`, `update`, `check` and `extract`.
 
-use std::path::{Path, PathBuf};
+mod update;
+
+use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use serde_json::{Value, json};
 
 use super::arguments::{
-    HostFlags, TranslateFlags, plain_name, read_certificates, read_pointer, read_pointer_with_warnings, served_spec,
+    HostFlags, TranslateFlags, plain_name, read_certificates, read_pointer_with_warnings, served_spec,
 };
 use super::console::{self, CommandError, Console, Outcome, read_input};
-use crate::auth::token::Keys;
+use crate::auth::token::{Keys, key_lines};
 use crate::document::text::lenient;
 use crate::document::yaml;
-use crate::fs::{self, SECRET_MODE};
 use crate::ignition::Spec;
 use crate::pointer::check;
 use crate::pointer::edit::{self, Edit, Pointer, Token, check_server_url};
@@ -21,7 +21,7 @@ use crate::pointer::edit::{self, Edit, Pointer, Token, check_server_url};
 #[derive(Subcommand)]
 pub enum Command {
     New(New),
-    Update(Update),
+    Update(update::Update),
     Check(Check),
     Extract(Extract),
     Sync(super::sync::Sync),
@@ -43,37 +43,6 @@ pub struct New {
     out: Option<PathBuf>,
     #[command(flatten)]
     parts: Parts,
-}
-
-/// Change what is asked, and keep every other byte
-#[derive(Args)]
-#[command(after_help = "Examples:
-  machine-config-server pointer update worker.ign --ca new-ca.crt --diff
-  machine-config-server pointer update pointers/*.ign --ca certs/ca.crt --in-place
-  machine-config-server pointer update worker-user-data.yaml --retire-ca old-ca.crt --in-place")]
-pub struct Update {
-    /// A pointer, its base64, a Secret manifest, or `-` for stdin. Several need --in-place or --diff
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
-    /// Stop trusting the certificates in this file; repeatable
-    #[arg(long, value_name = "FILE")]
-    retire_ca: Vec<PathBuf>,
-    /// Move the server entry to this URL. Its query and headers stay
-    #[arg(long)]
-    url: Option<String>,
-    /// Translate the pointer, with all its customisations
-    #[arg(long, value_parser = served_spec)]
-    spec: Option<Spec>,
-    /// Replace each file, atomically and with the same mode. If one cannot be edited, none is written
-    #[arg(long, conflicts_with = "diff")]
-    in_place: bool,
-    /// Print only what would change, with no secrets
-    #[arg(long)]
-    diff: bool,
-    #[command(flatten)]
-    parts: Parts,
-    #[command(flatten)]
-    translation: TranslateFlags,
 }
 
 #[derive(Args)]
@@ -148,7 +117,7 @@ impl Parts {
         let checked = url.as_deref().map(check_server_url).transpose();
         checked.map_err(|cause| CommandError::Usage(format!("--url is unusable: {cause}")))?;
         let from_file = self.token_file.as_deref().map(read_input).transpose()?.map(|(_, bytes)| lenient(&bytes));
-        if from_file.as_ref().is_some_and(|text| Keys::parse(text.as_bytes()).is_ok()) {
+        if from_file.as_deref().is_some_and(holds_generated_keys) {
             return Err(CommandError::Usage("--token-file holds signing keys; give it what `token new` prints".into()));
         }
         let token = from_file.or(self.token.clone()).map(|token| token.trim().to_owned());
@@ -170,94 +139,6 @@ impl New {
             Pointer::empty(self.spec).and_then(|empty| empty.edit(&edit)).map_err(|error| error.to_string())?;
         warn_of(&edited.warnings);
         console::deliver(self.out.as_deref(), format!("{}\n", edited.pointer.text()))
-    }
-}
-
-/// One file's edit, made in memory.
-struct Updated<'a> {
-    path: &'a Path,
-    changed: bool,
-    /// This is the diff under --diff, and otherwise the new file.
-    output: Vec<u8>,
-}
-
-impl Update {
-    fn run(self, console: &Console) -> Outcome {
-        if self.in_place && self.files.iter().any(|file| file == "-") {
-            return Err(CommandError::Usage("--in-place needs a file, not stdin".into()));
-        }
-        if self.files.len() > 1 && !self.in_place && !self.diff {
-            return Err(CommandError::Usage("several files need --in-place or --diff".into()));
-        }
-        let retire = read_certificates(&self.retire_ca)?.iter().map(|retired| retired.fingerprint().into()).collect();
-        let parts = self.parts.edit(self.url.clone())?;
-        let edit = Edit { spec: self.spec, translation: self.translation.options(), retire, ..parts };
-        let updates = self.edit_all(&edit)?;
-
-        let (mut reports, mut diffs) = (Vec::new(), String::new());
-        for Updated { path, changed, output } in updates {
-            let mut report = json!({"changed": changed});
-            if self.diff {
-                let diff = String::from_utf8_lossy(&output);
-                diffs += &diff;
-                report["diff"] = diff.into();
-            } else if self.in_place {
-                if changed {
-                    fs::write(path, &output, SECRET_MODE)?;
-                }
-                console::note(format!(
-                    "{}: {}",
-                    fs::shown(path),
-                    if changed { "updated" } else { "nothing to change" }
-                ));
-            } else {
-                return console::print(output);
-            }
-            if self.files.len() == 1 {
-                return console.report(&report, || diffs);
-            }
-            report["file"] = path.to_string_lossy().into();
-            reports.push(report);
-        }
-        let changed = reports.iter().any(|report: &Value| report["changed"] == true);
-        console.report(&json!({"changed": changed, "files": reports}), || diffs)
-    }
-
-    /// Reports every file that cannot be edited, and not just the first.
-    fn edit_all(&self, edit: &Edit) -> Result<Vec<Updated<'_>>, CommandError> {
-        let mut updates = Vec::new();
-        for path in &self.files {
-            match self.edit_one(path, edit) {
-                Ok(update) => updates.push(update),
-                Err(error) if self.files.len() == 1 => return Err(error),
-                Err(error) => _ = console::conclude(Err(error)),
-            }
-        }
-        match self.files.len() - updates.len() {
-            0 => Ok(updates),
-            failed => {
-                Err(format!("{failed} of {} files cannot be edited, so none was changed", self.files.len()).into())
-            }
-        }
-    }
-
-    fn edit_one<'a>(&self, path: &'a Path, edit: &Edit) -> Result<Updated<'a>, CommandError> {
-        let (file, name) = (read_pointer(path)?, fs::shown(path));
-        let placed = |error: edit::Error| CommandError::Findings(error.diagnostics(&file.inner));
-        let mut edited = file.pointer.edit(edit).map_err(placed)?;
-        if file.needs_recoding() {
-            edited.warnings.push("the pointer has a byte order mark or is UTF-16, so it becomes plain UTF-8".into());
-        }
-        for warning in &edited.warnings {
-            console::warn(if self.files.len() == 1 { warning.clone() } else { format!("{name}: {warning}") });
-        }
-        let changed = edited.pointer.text() != file.pointer.text() || file.needs_recoding();
-        let output = if self.diff {
-            Pointer::diff(Some(&file.pointer), &edited.pointer, &name).into()
-        } else {
-            file.with(&edited.pointer).map_err(placed)?
-        };
-        Ok(Updated { path, changed, output })
     }
 }
 
@@ -309,6 +190,11 @@ impl Extract {
         warn_of(&warnings);
         console.report(&object, || yaml::write(&object))
     }
+}
+
+/// Many opaque tokens would parse as keys too, so only the form that `token keygen` writes counts: 32 bytes in base64.
+fn holds_generated_keys(text: &str) -> bool {
+    Keys::parse(text.as_bytes()).is_ok() && key_lines(text).any(|(_, line)| line.len() == 44 && line.ends_with('='))
 }
 
 fn warn_of(warnings: &[String]) {

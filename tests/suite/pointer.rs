@@ -1,5 +1,7 @@
 //! `pointer new`, `update`, `check` and `extract`.
 
+pub mod update;
+
 use serde_json::{Value, json};
 
 use crate::support::objects::*;
@@ -196,7 +198,7 @@ fn extracted_customisations_hold_nothing_of_the_servers() {
     assert_eq!((contents(&config, "/etc/own").unwrap(), bundles(&config)), ("own".into(), vec![foreign]));
 }
 
-fn check(pointer: &Value) -> Value {
+pub fn check(pointer: &Value) -> Value {
     let files = Folder::new();
     let ran = mcs(&["pointer", "check", &files.put("p.ign", pointer), "--output=json"]);
     let report: Value = serde_json::from_str(&ran.stdout).unwrap();

@@ -22,10 +22,15 @@ fn works(client: &Client) -> bool {
 #[test]
 fn openshifts_flags_set_the_versions() {
     for (minimum, suites, expected, warning) in [
-        ("VersionTLS12", "", [true, true], ""),
-        ("VersionTLS13", "TLS_AES_128_GCM_SHA256", [false, true], ""),
-        ("VersionTLS10", "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_RSA_WITH_3DES_EDE_CBC_SHA", [true, true], "3DES"),
-        ("VersionTLS12", "TLS_RSA_WITH_AES_128_CBC_SHA", [false, true], "only TLS 1.3"),
+        ("VersionTLS12", "", [true, true], None),
+        ("VersionTLS13", "TLS_AES_128_GCM_SHA256", [false, true], None),
+        (
+            "VersionTLS10",
+            "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_RSA_WITH_3DES_EDE_CBC_SHA",
+            [true, true],
+            Some("3DES"),
+        ),
+        ("VersionTLS12", "TLS_RSA_WITH_AES_128_CBC_SHA", [false, true], Some("only TLS 1.3")),
     ] {
         let flags = [
             "--tls-min-version",
@@ -38,7 +43,11 @@ fn openshifts_flags_set_the_versions() {
         ];
         let (server, _manifests) = Server::of(&[worker("")], &flags);
         assert_eq!(versions(&server), expected, "{minimum} {suites}");
-        assert_has(&server.daemon.log(), &[warning]);
+        let log = server.daemon.log();
+        match warning {
+            Some(warning) => assert_has(&log, &["cipher suites", warning]),
+            None => assert!(!log.contains("cipher suites") && !log.contains("TLS 1."), "{log}"),
+        }
     }
 }
 
