@@ -176,7 +176,7 @@ impl Check {
 
     fn read_as_a_node(&self) -> Result<Pointer, CommandError> {
         let file = read_pointer_with_warnings(&self.file)?;
-        //STRICT
+        file.inner.strict_json()?;
         Ok(file.pointer)
     }
 }

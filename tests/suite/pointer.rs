@@ -258,6 +258,18 @@ fn a_gateways_bearer_token_stays_and_ours_still_counts() {
 }
 
 #[test]
+fn flattening_warns_of_a_lost_reference_unless_the_pool_is_openshifts() {
+    let files = Folder::new();
+    let pointer = files.put("worker.ign", &stub("3.2.0", &format!("{URL}?token=hunter2"), &[]));
+    let flatten =
+        |manifest: Value| mcs(&["render", &files.put("pool.json", &manifest), "--pool=worker", "--pointer", &pointer]);
+    assert!(!flatten(worker("")).exits(0, &[URL, "is removed", "will not join its cluster"]).contains("hunter2"));
+    let unit = json!({"name": "machine-config-daemon-firstboot.service", "enabled": true});
+    let openshift = json!({"ignition": {"version": "3.2.0"}, "systemd": {"units": [unit]}});
+    assert!(!flatten(machine_config("00-worker", "worker", openshift)).exits(0, &[]).contains("is removed"));
+}
+
+#[test]
 fn extract_does_not_guess_between_two_servers() {
     let (files, mut pointer) = (Folder::new(), stub("3.2.0", "https://one/config/site", &[]));
     pointer["ignition"]["config"]["merge"].as_array_mut().unwrap().push(json!({"source": "https://two/config/worker"}));

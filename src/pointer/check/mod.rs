@@ -1,5 +1,6 @@
 //! `pointer check`: fetches a pointer's config as its node would, and says why that fails.
 
+mod chain;
 mod client;
 mod error;
 mod proxy;
@@ -8,6 +9,8 @@ mod verifier;
 
 use std::collections::BTreeSet;
 
+#[allow(unused_imports, reason = "`doctor` is about to call them")]
+pub use chain::{verify_chain, verify_name};
 pub use error::FetchError;
 use serde::Serialize;
 
@@ -89,7 +92,7 @@ async fn boot(
     let client = client_of(pointer, announced).await?;
     let fetched = client.fetch(entry.resource).await?;
     (report.status, report.bytes) = (Some(200), Some(fetched.body.len()));
-    let served = unpacked(entry.resource, fetched.body).and_then(|body| read(&body, announced));
+    let served = unpacked(entry.resource, fetched.body).and_then(|body| read_config(&body, announced));
     let served = served.map_err(|error| client.after_redirect(error, fetched.redirected_to.as_deref()))?;
     report.spec = Some(served.spec());
 
@@ -120,27 +123,46 @@ async fn client_of(pointer: &Pointer, announced: Spec) -> Result<Client, FetchEr
     let (timeouts, proxy) = (pointer.timeouts().clone(), pointer.proxy().clone());
     let mut client = Client { announced, authorities: Vec::new(), timeouts, proxy };
     for (number, entry) in (1..).zip(pointer.authorities()) {
-        let unusable =
-            |cause: &dyn std::fmt::Display| FetchError::new("InvalidCa", format!("CA {number} is unusable: {cause}"));
         let bytes = if entry.is_inline() {
-            Inflater::default().open(entry).map_err(|error| unusable(&error))?
+            Inflater::default().open(entry).map_err(|error| unusable_ca(number, error))?
         } else {
-            let fetched = client.fetch(entry).await;
-            fetched.and_then(|fetched| unpacked(entry, fetched.body)).map_err(|failure| unusable(&failure.detail))?
+            let fetched = client.fetch(entry).await.and_then(|fetched| unpacked(entry, fetched.body));
+            fetched.map_err(|failure| unusable_ca(number, failure.detail))?
         };
-        let text = String::from_utf8_lossy(&bytes);
-        let mut blocks = pem_blocks(&text);
-        let reads_to_the_end = announced == Spec::V2_4 || announced > Spec::V3_0;
-        if reads_to_the_end && blocks.last().map_or(0, |last| last.end) < text.len() {
-            return Err(unusable(&"Ignition fails on anything after the last END line, even a blank line"));
-        }
-        blocks.truncate(edit::certificates_read_per_entry(announced));
-        for block in blocks {
-            let certificate = Certificate::from_block(&text[block]);
-            client.authorities.push(certificate.ok_or_else(|| unusable(&"a PEM block is no certificate"))?);
-        }
+        client.authorities.extend(read_ca_entry(number, &bytes, announced)?);
     }
     Ok(client)
+}
+
+/// Returns the CAs that such a node takes from the pointer itself. Remote entries are passed over.
+#[allow(dead_code, reason = "`doctor` is about to call it")]
+pub fn inline_authorities(pointer: &Pointer, announced: Spec) -> Result<Vec<Certificate>, FetchError> {
+    let (mut authorities, mut inflater) = (Vec::new(), Inflater::default());
+    for (number, entry) in (1..).zip(pointer.authorities()).filter(|(_, entry)| entry.is_inline()) {
+        let bytes = inflater.open(entry).map_err(|error| unusable_ca(number, error))?;
+        authorities.extend(read_ca_entry(number, &bytes, announced)?);
+    }
+    Ok(authorities)
+}
+
+fn read_ca_entry(number: usize, bytes: &[u8], announced: Spec) -> Result<Vec<Certificate>, FetchError> {
+    let text = String::from_utf8_lossy(bytes);
+    let blocks = pem_blocks(&text);
+    // Some clients that announce 2.4 read every block, although others read only the first.
+    let reads_to_the_end = announced == Spec::V2_4 || announced > Spec::V3_0;
+    if blocks.is_empty() && !(reads_to_the_end && text.is_empty()) {
+        return Err(unusable_ca(number, "it holds no PEM block"));
+    }
+    if reads_to_the_end && blocks.last().map_or(0, |last| last.end) < text.len() {
+        return Err(unusable_ca(number, "Ignition fails on anything after the last END line, even a blank line"));
+    }
+    let read = blocks.into_iter().take(edit::certificates_read_per_entry(announced));
+    let certificates: Option<_> = read.map(|block| Certificate::from_block(&text[block])).collect();
+    certificates.ok_or_else(|| unusable_ca(number, "a PEM block is no certificate"))
+}
+
+fn unusable_ca(number: usize, cause: impl std::fmt::Display) -> FetchError {
+    FetchError::new("InvalidCa", format!("CA {number} is unusable: {cause}"))
 }
 
 fn unpacked(resource: &v3::Resource, fetched: Vec<u8>) -> Result<Vec<u8>, FetchError> {
@@ -150,7 +172,8 @@ fn unpacked(resource: &v3::Resource, fetched: Vec<u8>) -> Result<Vec<u8>, FetchE
     })
 }
 
-fn read(body: &[u8], announced: Spec) -> Result<Config, FetchError> {
+/// Reads an answer as a client that announces this spec does.
+pub fn read_config(body: &[u8], announced: Spec) -> Result<Config, FetchError> {
     let invalid =
         |cause: &str| FetchError::new("InvalidResponse", format!("the answer is no Ignition config: {cause}"));
     if body.is_empty() {

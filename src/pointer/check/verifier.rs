@@ -1,18 +1,16 @@
-//! Certificate checks by Go's rules, with a wrong CA, a missing name and a wrong clock told apart.
+//! Our certificate checks as a rustls verifier, which remembers why it refused.
 
 use std::net::IpAddr;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use jiff::Timestamp;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{CryptoProvider, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 
 use super::FetchError;
-use crate::pki::certificate::{Certificate, Summary};
+use super::chain::{unreadable, verify_chain, verify_name};
+use crate::pki::certificate::Certificate;
 
 #[derive(Debug)]
 pub struct Verifier {
@@ -43,62 +41,16 @@ impl Verifier {
 
     fn judge(
         &self,
-        der: &CertificateDer<'_>,
-        chain: &[CertificateDer<'_>],
+        leaf: &CertificateDer<'_>,
+        sent: &[CertificateDer<'_>],
         name: &ServerName<'_>,
-        now: UnixTime,
     ) -> Result<(), FetchError> {
-        let unreadable = || FetchError::new("InvalidCertificate", "the server's certificate cannot be read");
-        let leaf = Certificate::from_der(der.to_vec()).ok_or_else(unreadable)?;
-        let parsed = ParsedCertificate::try_from(der).map_err(|_| unreadable())?;
-        let sent: Vec<_> = chain.iter().filter_map(|der| Certificate::from_der(der.to_vec())).collect();
-        in_date(&leaf.summary)?;
-        // Go accepts a certificate that is itself trusted, and holds a CA to its dates. webpki does neither.
-        if !self.authorities.contains(&leaf) {
-            let mut roots = RootCertStore::empty();
-            let current = self.authorities.iter().filter(|authority| in_date(&authority.summary).is_ok());
-            roots.add_parsable_certificates(current.map(|authority| authority.der.clone().into()));
-            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-            let algorithms = self.provider.signature_verification_algorithms.all;
-            if let Err(error) = verify_server_cert_signed_by_trust_anchor(&parsed, &roots, chain, now, algorithms) {
-                return Err(self.untrusted(&leaf, &sent, &error));
-            }
-        }
-        verify_server_name(&parsed, name).map_err(|_| {
-            let names = if leaf.summary.names.is_empty() { "no name".into() } else { leaf.summary.names.join(", ") };
-            let detail = format!("the certificate has no SAN for {}; it is valid for {names}", name.to_str());
-            FetchError::new("NameMismatch", detail + ". Use one of those, or reissue it (`serve --san`)")
-        })
+        let mut chain = vec![Certificate::from_der(leaf.to_vec()).ok_or_else(unreadable)?];
+        chain.extend(sent.iter().filter_map(|der| Certificate::from_der(der.to_vec())));
+        verify_chain(&chain, &self.authorities)?;
+        let host = self.zoned_address.map_or(name.to_str(), |address| address.to_string().into());
+        verify_name(&chain[0], &host)
     }
-
-    fn untrusted(&self, leaf: &Certificate, sent: &[Certificate], error: &Error) -> FetchError {
-        let issuers: Vec<_> = [leaf].into_iter().chain(sent).map(|certificate| &certificate.summary.issuer).collect();
-        let mut involved = self.authorities.iter().chain(sent).filter(|held| issuers.contains(&&held.summary.subject));
-        if let Some(out_of_date) = involved.find_map(|held| in_date(&held.summary).err()) {
-            return out_of_date;
-        }
-        if let Error::InvalidCertificate(CertificateError::InvalidPurposeContext { .. }) = error {
-            return FetchError::new("InvalidCertificate", "the server's certificate is not meant for a server");
-        }
-        let issuer = issuers.last().map_or("", |issuer| issuer);
-        let detail = format!("the certificate comes from {issuer}, whose key the pointer does not trust");
-        FetchError::new("UnknownIssuer", detail + "; add that CA with `pointer update --ca`")
-    }
-}
-
-fn in_date(certificate: &Summary) -> Result<(), FetchError> {
-    let (now, Summary { subject, not_before, not_after, .. }) = (Timestamp::now(), certificate);
-    let (reason, fault) = if now < *not_before {
-        ("CertificateNotYetValid", format!("is not valid before {not_before}"))
-    } else if now > *not_after {
-        ("CertificateExpired", format!("expired at {not_after}"))
-    } else {
-        return Ok(());
-    };
-    Err(FetchError::new(
-        reason,
-        format!("{subject} {fault}, and this clock says {now:.0}; set the clock, or reissue it"),
-    ))
 }
 
 impl ServerCertVerifier for Verifier {
@@ -108,10 +60,9 @@ impl ServerCertVerifier for Verifier {
         chain: &[CertificateDer<'_>],
         name: &ServerName<'_>,
         _ocsp: &[u8],
-        now: UnixTime,
+        _now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let name = self.zoned_address.map_or(name.clone(), ServerName::from);
-        if let Err(rejection) = self.judge(leaf, chain, &name, now) {
+        if let Err(rejection) = self.judge(leaf, chain, name) {
             *self.rejection.lock().unwrap_or_else(PoisonError::into_inner) = Some(rejection);
             return Err(CertificateError::UnknownIssuer.into());
         }

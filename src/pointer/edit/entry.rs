@@ -70,7 +70,7 @@ impl<'a> ServerEntry<'a> {
             has_known_pool: self.named_pool().is_some_and(|pool| known_pools.contains(pool)),
             has_our_token: self.has_our_token(),
             is_on_wanted_host: wanted.is_some_and(|wanted| wanted.host_and_port() == self.url.host_and_port()),
-            is_on_our_port: matches!(self.url.split_host().1, Some("22623" | "22624")),
+            is_on_our_port: matches!(self.url.split_host().1, Some("22623" | "22624" | "22630")),
             names_a_pool: self.named_pool().is_some(),
             is_replacement: self.position.is_none(),
             has_wanted_pool: wanted.and_then(pool_of) == Some(self.pool),

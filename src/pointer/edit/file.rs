@@ -46,7 +46,11 @@ impl PointerFile {
             (damage.severity, damage.message) = (Severity::Error, "this is not valid UTF-8 or UTF-16".into());
             return Err(vec![damage]);
         }
-        let pointer = Pointer::parse(&inner.text).map_err(|error| error.diagnostics(&inner))?;
+        let pointer = Pointer::parse(&inner.text).map_err(|error| match (&error, inner.strict_json()) {
+            // The strict reader knows the usual slips and their cures.
+            (Error::Syntax(_), Err(fault)) if inner.encoding == Encoding::Utf8 => vec![*fault],
+            _ => error.diagnostics(&inner),
+        })?;
         Ok(Self { pointer, inner, outer, form })
     }
 
@@ -76,17 +80,24 @@ impl PointerFile {
 
 fn unwrap(outer: &Source, bytes: &[u8]) -> Result<(Form, Source), Box<Diagnostic>> {
     let fault = |message: &str| Box::new(Diagnostic::of_file(Severity::Error, &outer.name, message));
-    if let Some(decoded) = from_base64(&outer.text).filter(|decoded| holds_json(decoded)) {
+    if let Some(decoded) = from_base64(&outer.text).filter(|decoded| is_meant_as_pointer(decoded)) {
         return Ok((Form::Base64, Source::new(&format!("{} (decoded)", outer.name), &decoded)?));
     }
-    let objects = objects(&outer.text).map_err(|error| outer.syntax_error(&error))?;
+    let objects = match objects(&outer.text) {
+        Ok(objects) => objects,
+        Err(_) if is_meant_as_pointer(bytes) && !outer.text.contains("Secret") => Vec::new(),
+        Err(error) => return Err(outer.syntax_error(&error).into()),
+    };
     let secrets: Vec<_> = objects.iter().filter(|object| object.text_at(&["kind"]) == "Secret").collect();
     if secrets.is_empty() {
-        return match json::looks_like(&outer.text) {
-            true => Ok((Form::Raw, Source::new(&outer.name, bytes)?)),
-            false if outer.text.trim().is_empty() => Err(fault("the file is empty")),
-            false => Err(fault("this is not a pointer config in JSON, its base64, or a Secret manifest")),
-        };
+        if outer.text.trim().is_empty() {
+            return Err(fault("the file is empty"));
+        }
+        let is_a_manifest = objects.iter().any(|object| object.get("kind").is_some());
+        if holds_json(bytes) || (is_meant_as_pointer(bytes) && !is_a_manifest) {
+            return Ok((Form::Raw, Source::new(&outer.name, bytes)?));
+        }
+        return Err(fault("this is not a pointer config in JSON, its base64, or a Secret manifest"));
     }
     let mut slots: Vec<_> = secrets.into_iter().filter_map(Slot::of).collect();
     if slots.len() > 1 {
@@ -163,6 +174,11 @@ impl Slot {
             _ => None,
         }
     }
+}
+
+/// A config in YAML or behind a comment counts too, so that it is refused for its true cause.
+fn is_meant_as_pointer(bytes: &[u8]) -> bool {
+    holds_json(bytes) || document::text::lenient(bytes).contains("ignition")
 }
 
 fn holds_json(bytes: &[u8]) -> bool {
