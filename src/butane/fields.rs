@@ -3,7 +3,7 @@
 use super::origins::Origins;
 use super::version::Version;
 use super::{LocalFiles, Options};
-use crate::document::{At, Data, Element, Entry, Finding, Findings, Text, nearest, yaml};
+use crate::document::{At, Code, Data, Element, Entry, Finding, Findings, Text, nearest, yaml};
 
 /// What one translation works with.
 pub struct Context<'a> {
@@ -65,6 +65,7 @@ impl<'c> Context<'c> {
     pub fn refuse_repeat(&mut self, entry: &Entry, at: &At<'_>) {
         self.findings
             .error(at, "this key appears again further down")
+            .code(Code::RepeatedKey)
             .on_key(entry.key_span)
             .hint("join the two, or remove one");
     }
@@ -75,7 +76,7 @@ impl<'c> Context<'c> {
             Data::Map(_) => "a mapping",
             _ => node.kind_name(),
         };
-        let finding = self.findings.error(at, format!("expected {expected}, found {found}"));
+        let finding = self.findings.error(at, format!("expected {expected}, found {found}")).code(Code::WrongType);
         let hint = match (expected, at) {
             ("a list", _) => "write each item after a `- `",
             ("a mapping", At::Key(_, "contents")) => "put the text under `contents.inline`",
@@ -118,7 +119,7 @@ impl<'a, 'c> Fields<'a, 'c> {
             Some(Data::Int(number)) => return Some(number),
             Some(Data::Number(digits)) => {
                 if let Some(whole) = digits.split_once('.').and_then(|(whole, _)| whole.parse().ok()) {
-                    self.warn(key, "the fraction is dropped").hint("write a whole number");
+                    self.warn(key, "the fraction is dropped").code(Code::ButaneField).hint("write a whole number");
                     return Some(whole);
                 }
             }
@@ -151,7 +152,9 @@ impl<'a, 'c> Fields<'a, 'c> {
     pub fn object<T: Default>(&mut self, key: &'static str, read: impl FnOnce(&mut Fields<'_, 'c>) -> T) -> T {
         let Some(node) = self.value_or_null(key) else { return T::default() };
         if node.is_null() {
-            self.warn(key, "this section is empty").hint("remove it, or indent what belongs to it");
+            self.warn(key, "this section is empty")
+                .code(Code::ButaneIgnored)
+                .hint("remove it, or indent what belongs to it");
             return T::default();
         }
         self.context.object(node, &self.at.key(key), read)
@@ -185,7 +188,11 @@ impl<'a, 'c> Fields<'a, 'c> {
         for (index, item) in node.items().iter().enumerate() {
             let at = at.item(index, item.get(name_key).and_then(Element::text));
             if item.is_null() {
-                self.context.findings.warn(&at, "this empty item is ignored").hint("remove it");
+                self.context
+                    .findings
+                    .warn(&at, "this empty item is ignored")
+                    .code(Code::ButaneIgnored)
+                    .hint("remove it");
             } else {
                 values.extend(read(self.context, item, &at));
             }
@@ -200,11 +207,11 @@ impl<'a, 'c> Fields<'a, 'c> {
 
     /// Reports a breach of one of Butane's own rules.
     pub fn error(&mut self, key: &'static str, message: impl Into<String>) -> &mut Finding {
-        self.context.findings.error(&self.at.key(key), message)
+        self.context.findings.error(&self.at.key(key), message).code(Code::ButaneField)
     }
 
     pub fn warn(&mut self, key: &'static str, message: impl Into<String>) -> &mut Finding {
-        self.context.findings.warn(&self.at.key(key), message)
+        self.context.findings.warn(&self.at.key(key), message).code(Code::ButaneField)
     }
 
     fn value_or_null(&mut self, key: &'static str) -> Option<&'a Element> {
@@ -219,7 +226,7 @@ impl<'a, 'c> Fields<'a, 'c> {
             None => "it belongs to another variant".into(),
         };
         let message = format!("{version} has no `{key}` here, so it is ignored");
-        self.context.findings.warn(self.at, message).on_key(entry.key_span).hint(hint);
+        self.context.findings.warn(self.at, message).code(Code::KeyNotInSpec).on_key(entry.key_span).hint(hint);
         None
     }
 
@@ -230,10 +237,12 @@ impl<'a, 'c> Fields<'a, 'c> {
         } else if &*entry.key == yaml::MERGE_KEY {
             findings
                 .warn(self.at, "keys come from an alias here, which `butane --strict` refuses")
+                .code(Code::ButaneField)
                 .hint("they are used all the same; write them out to silence this");
         } else if &*entry.key == yaml::NEXT_DOCUMENT_KEY {
             findings
                 .warn(self.at, "only the first YAML document of this file is read")
+                .code(Code::ButaneIgnored)
                 .hint("move what follows `---` to a file of its own");
         } else if !self.asked.contains(&&*entry.key) {
             let message = match entry.printable_key() {
@@ -244,7 +253,7 @@ impl<'a, 'c> Fields<'a, 'c> {
                 Some(meant) => format!("did you mean `{meant}`?"),
                 None => "check its spelling and its indentation".into(),
             };
-            findings.warn(self.at, message).on_key(entry.key_span).hint(hint);
+            findings.warn(self.at, message).code(Code::UnknownKey).on_key(entry.key_span).hint(hint);
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Laying what the shorthand generated under what the author wrote, so that the author can adjust it.
 
 use super::fields::Context;
-use crate::document::{At, Findings, Text};
+use super::origins::Origins;
+use crate::document::{At, Code, Findings, Text};
 use crate::ignition::v3::{Config, Disk, Partition};
 use crate::ignition::{self, validate};
 
@@ -11,17 +12,16 @@ pub fn lay_under(generated: Config, written: Config, context: &mut Context<'_>) 
     }
     // Merging would join a layer's duplicates, which are a fault.
     context.report(duplicates(&generated));
+    for duplicate in duplicates(&written).0 {
+        context.findings.0.push(Origins::default().relocate(duplicate));
+    }
     record_positions(&generated, &written, context);
-    context
-        .findings
-        .0
-        .extend(duplicates(&written).0.into_iter().map(|found| super::Origins::default().relocate(found)));
     ignition::merge(vec![generated, written])
 }
 
 fn duplicates(config: &Config) -> Findings {
     let mut findings = validate::spec3(config);
-    findings.0.retain(|finding| finding.message.contains("is a duplicate"));
+    findings.0.retain(|finding| finding.code == Code::Duplicate);
     findings
 }
 

@@ -2,7 +2,7 @@
 
 use super::fields::Context;
 use crate::document::text::{self, printable};
-use crate::document::{At, Text};
+use crate::document::{At, Code, Text};
 
 const MAX_EMBEDDED: usize = 64 << 20;
 
@@ -74,7 +74,10 @@ impl Context<'_> {
         self.embedded += bytes.len();
         if self.embedded > MAX_EMBEDDED {
             let message = format!("the local files of this config are past the limit of {} MiB", MAX_EMBEDDED >> 20);
-            self.findings.error(at, message).hint("serve large files over HTTP, and name them in `source`");
+            self.findings
+                .error(at, message)
+                .code(Code::ButaneLocalFile)
+                .hint("serve large files over HTTP, and name them in `source`");
             return None;
         }
         Some(bytes)
@@ -87,7 +90,7 @@ impl Context<'_> {
         let decoded = self.unless_refused(outcome, path, at)?;
         if decoded.damaged_at.is_some() {
             let message = format!("`{}` is not valid UTF-8, so a part of it is read as U+FFFD", printable(path));
-            self.findings.warn(at, message).hint("save the file as UTF-8");
+            self.findings.warn(at, message).code(Code::Encoding).hint("save the file as UTF-8");
         }
         Some(decoded.text.into())
     }
@@ -105,7 +108,7 @@ impl Context<'_> {
         // Contents that were put where their file's name belongs must not be shown.
         let name =
             if path.contains(char::is_whitespace) { "this path".into() } else { format!("`{}`", printable(path)) };
-        let finding = self.findings.error(at, format!("cannot embed {name}: {error}"));
+        let finding = self.findings.error(at, format!("cannot embed {name}: {error}")).code(Code::ButaneLocalFile);
         match error {
             LocalError::NoFilesDir => finding.hint("name the directory that holds it with --files-dir"),
             LocalError::Escapes => finding.hint("copy it into the files directory"),

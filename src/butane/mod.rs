@@ -24,7 +24,7 @@ pub use self::openshift::MachineConfigParts;
 use self::fields::Context;
 use self::origins::Origins;
 use self::version::Version;
-use crate::document::{At, Diagnostic, Element, Finding, Findings, Severity, Source, yaml};
+use crate::document::{At, Diagnostic, Element, Finding, Findings, Severity, Source, has_extension, yaml};
 use crate::ignition::{v3, validate};
 
 #[derive(Debug, Clone, Copy)]
@@ -68,8 +68,7 @@ impl Translated {
 }
 
 pub fn is_butane_name(name: &str) -> bool {
-    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    ["bu", "fcc", "rcc"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+    has_extension(name, &["bu", "fcc", "rcc"])
 }
 
 /// Whether the document has Butane's `variant`. Ignition and Kubernetes ignore a stray key of that name.

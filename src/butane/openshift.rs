@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::fields::{Context, Fields};
 use super::rules::refuse;
 use super::version::{Variant, Version};
-use crate::document::{At, Findings, Text, yaml};
+use crate::document::{At, Code, Findings, Text, yaml};
 use crate::ignition::each;
 use crate::ignition::v3::{Config, File, KernelArguments, User};
 use crate::resource::{DaemonSettings, ROLE_LABEL};
@@ -85,7 +85,9 @@ impl MachineConfigParts {
             ("kernel_type", self.written_kernel_type.is_some()),
         ] {
             if is_set {
-                findings.warn(&section.key(key), "only a MachineConfig can hold this, so it is left out");
+                findings
+                    .warn(&section.key(key), "only a MachineConfig can hold this, so it is left out")
+                    .code(Code::ButaneIgnored);
             }
         }
         findings
@@ -166,7 +168,7 @@ fn check_file(file: &File, version: Version, at: &At<'_>, findings: &mut Finding
     if !file.append.is_empty() {
         refuse(version, "appending to a file", &at.key("append"), findings);
     }
-    if file.contents.source.is_some() && !file.contents.source.as_deref().is_some_and(|url| url.starts_with("data:")) {
+    if file.contents.source.as_deref().is_some_and(|url| !url.starts_with("data:")) {
         refuse(version, "fetching a file", &contents.key("source"), findings).hint("use `inline` or `local`");
     }
     if !version.compresses() && file.contents.is_gzip() {

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use super::fields::{Context, Fields};
-use crate::document::{At, Data, Element, Entry, Findings, Severity, json, yaml};
+use crate::document::{At, Code, Data, Element, Entry, Findings, Severity, json, yaml};
 use crate::ignition::v3::{Header, Resource, Verification};
 use crate::ignition::{self, Spec, content, version_numbers};
 
@@ -51,7 +51,12 @@ fn read_checking(fields: &mut Fields<'_, '_>, check_inline: fn(&[u8], &At<'_>, &
             Some(bytes)
         }
         _ => {
-            fields.error(key, "only one of `inline`, `local` and `source` can be given").hint("remove the others");
+            fields
+                .context
+                .findings
+                .error(fields.at, "only one of `inline`, `local` and `source` can be given")
+                .code(Code::ConflictingFields)
+                .hint("remove the others");
             None
         }
     };
@@ -103,6 +108,7 @@ fn check_inline_config(bytes: &[u8], at: &At<'_>, context: &mut Context<'_>) {
         context
             .findings
             .error(at, "the inline config is not JSON")
+            .code(Code::EmbeddedConfig)
             .hint("it must be an Ignition config; `translate` makes one from Butane");
         return;
     };
@@ -114,6 +120,7 @@ fn check_inline_config(bytes: &[u8], at: &At<'_>, context: &mut Context<'_>) {
         context
             .findings
             .warn(at, format!("the inline config is not validated, since its spec is not {own}"))
+            .code(Code::EmbeddedConfig)
             .hint("`validate` can check it as a file of its own");
         type_errors(&root, own)
     } else {

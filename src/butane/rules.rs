@@ -2,7 +2,7 @@
 
 use super::fields::Context;
 use super::version::{Variant, Version};
-use crate::document::{At, Finding, Findings, Text};
+use crate::document::{At, Code, Finding, Findings, Text};
 use crate::ignition::each;
 use crate::ignition::v3::{Clevis, Config, Disk, KernelArguments};
 
@@ -55,7 +55,7 @@ pub fn check(config: &Config, version: Version, findings: &mut Findings) {
 }
 
 pub fn refuse<'a>(version: Version, what: &str, at: &At<'_>, findings: &'a mut Findings) -> &'a mut Finding {
-    findings.error(at, format!("{version} does not support {what}"))
+    findings.error(at, format!("{version} does not support {what}")).code(Code::ButaneUnsupported)
 }
 
 /// Checks the disks as they were written, before a mirror adds its own.
@@ -75,6 +75,7 @@ pub fn check_reuse_by_label(config: &Config, mirrored: &[Text], context: &mut Co
                         &at.key("label"),
                         "a label alone does not find an existing partition, so each install adds one",
                     )
+                    .code(Code::Partition)
                     .hint("give it a `number`, or set `wipe_table`");
             }
         }
@@ -91,6 +92,7 @@ fn check_image_partitions(disk: &Disk, version: Version, at: &At<'_>, findings: 
         {
             findings
                 .warn(&at.key("label"), format!("this makes a second partition with the label `{label}`"))
+                .code(Code::Partition)
                 .hint(format!("add `number: {number}` to change the image's own"));
         }
         if label != "root" || !version.has_boot_device() {
@@ -101,11 +103,13 @@ fn check_image_partitions(disk: &Disk, version: Version, at: &At<'_>, findings: 
             0 if others.any(|(_, other)| other.start_mib.unwrap_or(0) == 0) => {
                 findings
                     .warn(&at.key("label"), "the root partition cannot grow, since another is placed right behind it")
+                    .code(Code::RootTooSmall)
                     .hint("give root a `size_mib`, or the other a `start_mib`");
             }
             size if size != 0 && size < MIN_ROOT_MIB => {
                 findings
                     .warn(&at.key("sizeMiB"), "the root partition is too small for updates")
+                    .code(Code::RootTooSmall)
                     .hint(format!("give it at least {MIN_ROOT_MIB} MiB"));
             }
             _ => {}
@@ -122,7 +126,10 @@ fn check_decimal_mode(mode: Option<i64>, is_usual: fn(i64) -> bool, at: &At<'_>,
     let at = at.key("mode");
     let path = at.path();
     if findings.0.iter().all(|finding| finding.path != path) {
-        findings.warn(&at, format!("mode {mode} is decimal, and means 0{mode:o}")).hint(format!("write 0{mode}"));
+        findings
+            .warn(&at, format!("mode {mode} is decimal, and means 0{mode:o}"))
+            .code(Code::ModeDecimal)
+            .hint(format!("write 0{mode}"));
     }
 }
 

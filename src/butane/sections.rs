@@ -4,7 +4,7 @@ use super::boot_device::BootDevice;
 use super::fields::Fields;
 use super::storage::{self, Shorthand};
 use super::{MachineConfigParts, grub, resource};
-use crate::document::Text;
+use crate::document::{Code, Text};
 use crate::ignition::v3::{
     Config, Dropin, Group, Ignition, KernelArguments, Passwd, Proxy, References, Security, Systemd, Timeouts, Tls,
     Unit, User,
@@ -132,7 +132,10 @@ fn unit_contents(fields: &mut Fields<'_, '_>) -> Option<Text> {
     let contents = fields.text("contents");
     let Some(path) = fields.text("contents_local") else { return contents };
     if contents.is_some() {
-        fields.error("contents_local", "only one of `contents` and `contents_local` can be given").hint("remove one");
+        fields
+            .error("contents_local", "only one of `contents` and `contents_local` can be given")
+            .code(Code::ConflictingFields)
+            .hint("remove one");
         return None;
     }
     if path.is_empty() {

@@ -7,7 +7,7 @@ use super::resource::embed;
 use super::storage::owner;
 use super::{TreeEntry, TreeKind};
 use crate::document::text::printable;
-use crate::document::{At, Text};
+use crate::document::{At, Code, Text};
 use crate::ignition::path::normalise;
 use crate::ignition::v3::{Directory, File, Link, Owner, Storage};
 
@@ -51,7 +51,7 @@ impl Tree {
             fields.error("local", "a tree needs `local`").hint("name a directory inside the files directory");
         }
         if !tree.path.is_empty() && !tree.path.starts_with('/') {
-            fields.error("path", "the path is not absolute").hint("start it with `/`");
+            fields.error("path", "the path is not absolute").code(Code::InvalidPath).hint("start it with `/`");
         }
         tree
     }
@@ -115,12 +115,13 @@ impl Walk<'_, '_> {
             }
             (TreeKind::Other, _) => {
                 let message = format!("`{}` in this tree is not a file, a directory or a link", printable(&entry.path));
-                self.context.findings.error(at, message).hint("remove it from the tree");
+                self.context.findings.error(at, message).code(Code::ButaneLocalFile).hint("remove it from the tree");
             }
             _ => {
                 self.context
                     .findings
                     .error(at, format!("this tree holds {}, which the config has already", printable(&path)))
+                    .code(Code::PathConflict)
                     .hint("an entry may set the attributes of a tree's file or link, but not its contents or type");
             }
         }

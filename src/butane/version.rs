@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::document::{At, Element, Findings, nearest};
+use crate::document::{At, Code, Element, Findings, nearest};
 use crate::ignition::Spec::{self, *};
 use crate::ignition::version_numbers;
 
@@ -42,7 +42,9 @@ pub struct Version {
 impl Version {
     pub fn declared(root: &Element, findings: &mut Findings) -> Option<Self> {
         if !root.is_map() {
-            findings.error(&At::Root, format!("a Butane config is a mapping, but this is {}", root.kind_name()));
+            findings
+                .error(&At::Root, format!("a Butane config is a mapping, but this is {}", root.kind_name()))
+                .code(Code::ButaneVersion);
             return None;
         }
         let family = declared_family(root, findings)?;
@@ -63,6 +65,7 @@ impl Version {
         let range = if oldest == newest { String::new() } else { format!("{major}.{oldest}.0 to ") };
         findings
             .error(&At::Root.key("version"), message)
+            .code(Code::ButaneVersion)
             .hint(format!("use {range}{major}.{newest}.0, with all three numbers"));
         None
     }
@@ -134,6 +137,6 @@ fn declared_family(root: &Element, findings: &mut Findings) -> Option<&'static F
         Some(meant) => format!("did you mean `{meant}`?"),
         None => format!("use one of {}", names.join(", ")),
     };
-    findings.error(&At::Root.key("variant"), message).hint(hint);
+    findings.error(&At::Root.key("variant"), message).code(Code::ButaneVersion).hint(hint);
     None
 }
