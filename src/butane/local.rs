@@ -105,9 +105,12 @@ impl Context<'_> {
             Ok(value) => return Some(value),
             Err(error) => error,
         };
-        // Contents that were put where their file's name belongs must not be shown.
-        let name =
-            if path.contains(char::is_whitespace) { "this path".into() } else { format!("`{}`", printable(path)) };
+        // Contents that were put where their file's name belongs must not be shown, nor pointed at.
+        let (name, at) = match at {
+            At::Key(parent, key) if path.contains(char::is_whitespace) => (format!("what `{key}` names"), *parent),
+            _ if path.contains(char::is_whitespace) => ("this path".into(), at),
+            _ => (format!("`{}`", printable(path)), at),
+        };
         let finding = self.findings.error(at, format!("cannot embed {name}: {error}")).code(Code::ButaneLocalFile);
         match error {
             LocalError::NoFilesDir => finding.hint("name the directory that holds it with --files-dir"),

@@ -85,6 +85,14 @@ pub fn parse(source: &Source) -> Result<Element, Box<Diagnostic>> {
     yaml::butane_document(&source.text).map_err(|error| source.syntax_error(&error).into())
 }
 
+/// Parses the file if its name or its contents say that it is Butane.
+pub fn recognise(source: &Source) -> Result<Option<Element>, Box<Diagnostic>> {
+    if is_butane_name(&source.name) {
+        return parse(source).map(Some);
+    }
+    Ok(parse(source).ok().filter(is_butane))
+}
+
 /// A result comes back only if there is no error. The findings' paths are those of `root`.
 pub fn translate(root: &Element, files: &mut dyn LocalFiles, options: &Options) -> (Option<Translated>, Findings) {
     let mut findings = Findings::default();
@@ -125,4 +133,46 @@ fn build(root: &Element, context: &mut Context<'_>) -> Option<(v3::Config, Optio
     rules::check(&config, context.version, &mut findings);
     context.report(findings);
     (!context.findings.has_errors()).then_some((config, machine_config))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn translated(body: &str, options: Options) -> Option<Translated> {
+        let source = Source::new("a.bu", format!("variant: fcos\nversion: 1.5.0\n{body}").as_bytes()).unwrap();
+        translate(&parse(&source).unwrap(), &mut NoFiles, &options).0
+    }
+
+    #[test]
+    fn a_template_can_yield_numbers_and_booleans() {
+        let body = "storage: {files: [{path: /a, mode: '0600', overwrite: 'false'}]}";
+        let options = Options { templated: true, ..Options::default() };
+        let file = translated(body, options).unwrap().config.storage.files.remove(0);
+        assert_eq!((file.mode, file.overwrite), (Some(0o600), Some(false)));
+        assert!(translated(&body.replace("0600", "rw"), options).is_none());
+        assert!(translated(body, Options::default()).is_none());
+    }
+
+    #[test]
+    fn compression_can_be_turned_off() {
+        let body = format!("storage: {{files: [{{path: /a, contents: {{inline: {}}}}}]}}", "a".repeat(500));
+        for compress in [true, false] {
+            let config = translated(&body, Options { compress, ..Options::default() }).unwrap().config;
+            assert_eq!(config.storage.files[0].contents.is_gzip(), compress);
+        }
+    }
+
+    #[test]
+    fn a_later_finding_moves_to_the_field_that_produced_its_subject() {
+        let body = "storage: {filesystems: [{device: /dev/a, format: xfs, path: /var, with_mount_unit: true}]}
+systemd: {units: [{name: a.service}]}";
+        let translated = translated(body, Options::default()).unwrap();
+        let mut findings = Findings::default();
+        for (_, at) in crate::ignition::each(&translated.config.systemd.units, &At::Root.key("systemd").key("units")) {
+            findings.warn(&at.key("name"), "");
+        }
+        let paths: Vec<_> = translated.relocate_all(findings).0.iter().map(|found| found.path.to_string()).collect();
+        assert_eq!(paths, ["storage.filesystems[0].with_mount_unit", "systemd.units[0].name"]);
+    }
 }

@@ -40,10 +40,16 @@ pub struct Merge {
 }
 
 #[derive(Args)]
-struct CommonFlags {
+pub struct FilesDirFlag {
     /// The directory that Butane's `local` paths are relative to, and cannot leave
     #[arg(long, value_name = "DIR")]
     files_dir: Option<PathBuf>,
+}
+
+#[derive(Args)]
+struct CommonFlags {
+    #[command(flatten)]
+    local: FilesDirFlag,
     /// Write this file, atomically and with mode 0600, instead of stdout
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -110,20 +116,23 @@ impl Merge {
     }
 }
 
+impl FilesDirFlag {
+    pub fn files(&self) -> Box<dyn LocalFiles> {
+        match &self.files_dir {
+            Some(directory) => Box::new(FilesDir::new(directory)),
+            None => Box::new(NoFiles),
+        }
+    }
+}
+
 impl CommonFlags {
     fn read(&self, path: &Path) -> Result<Input, CommandError> {
         let (name, bytes) = read_input(path)?;
         let source = Source::new(&name, &bytes)?;
-        let root = match butane::parse(&source) {
-            outcome if butane::is_butane_name(&name) => outcome?,
-            Ok(root) if butane::is_butane(&root) => root,
-            _ => return Ok(Input::Ignition(Config::parse(&name, &bytes)?)),
+        let Some(root) = butane::recognise(&source)? else {
+            return Ok(Input::Ignition(Config::parse(&name, &bytes)?));
         };
-        let files: &mut dyn LocalFiles = match &self.files_dir {
-            Some(directory) => &mut FilesDir::new(directory),
-            None => &mut NoFiles,
-        };
-        match butane::translate(&root, files, &butane::Options::default()) {
+        match butane::translate(&root, &mut *self.local.files(), &butane::Options::default()) {
             (Some(translated), findings) => Ok(Input::Butane(ButaneFile { source, root, translated, findings })),
             (None, findings) => Err(CommandError::Findings(source.locate_all(&root, &findings))),
         }

@@ -68,11 +68,19 @@ impl<'a> Url<'a> {
         pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
     }
 
-    /// Without the parts that carry credentials.
+    /// Returns the URL without the parts that could carry credentials.
     pub fn redacted(&self) -> String {
-        let authority = self.authority.map(|_| self.host_and_port());
-        let bare = Self { authority, query: None, fragment: None, ..*self };
-        format!("{bare}{}", if self.query.is_some() { "?…" } else { "" })
+        // A password with an unescaped `/`, `?` or `#` is parsed as a port and what follows it. So nothing before
+        // the last `@` is safe to show, wherever that stands.
+        let slashes = if self.authority.is_some() { "//" } else { "" };
+        if [self.query, self.fragment].into_iter().flatten().any(|part| part.contains('@')) {
+            return format!("{}:{slashes}…", self.scheme);
+        }
+        let place = match self.path.rsplit_once('@') {
+            Some((_, rest)) => format!("…@{rest}"),
+            None => format!("{}{}", self.host_and_port(), self.path),
+        };
+        format!("{}:{slashes}{place}{}", self.scheme, if self.query.is_some() { "?…" } else { "" })
     }
 
     fn check_authority(&self) -> Result<(), &'static str> {
@@ -147,6 +155,16 @@ mod tests {
 
     #[test]
     fn redaction_drops_credentials() {
-        assert_eq!(Url::parse("https://u:p@h:1/c?token=t").unwrap().redacted(), "https://h:1/c?…");
+        for (url, shown) in [
+            ("https://u:p@h:1/c?token=t", "https://h:1/c?…"),
+            ("http://user:12/SECRET@host:3128", "http://…@host:3128"),
+            ("http://user:a@b/SECRET@host/c?token=t", "http://…@host/c?…"),
+            ("http://user:12?SECRET@host", "http://…"),
+            ("http://user:12#SECRET@host", "http://…"),
+            ("http://host/?user=a@b&token=SECRET", "http://…"),
+            ("user:SECRET@host", "user:…@host"),
+        ] {
+            assert_eq!(Url::parse(url).unwrap().redacted(), shown);
+        }
     }
 }

@@ -1,95 +1,61 @@
-//! Whom a change reaches, by the rules of OpenShift's node daemon.
+//! Whom a change reaches, by the rules of OpenShift's controller and of its daemon on each node.
 
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::compare::{Difference, canonical, compare};
-use crate::document::Element;
+use super::compare::{Difference, canonical, compare, compare_in_order};
+use super::{Policy, Rule};
 use crate::ignition::{self, Spec, v3};
 use crate::resource::{DaemonSettings, HostConfig};
 
 const FORCE_FILE: &str = "/run/machine-config-daemon-force";
-const OVERRIDES: [(&str, &str); 3] = [("Disks", "disks"), ("FileSystems", "filesystems"), ("Raid", "raid")];
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Class {
-    ReachesRunningNodes,
-    NewNodesOnly,
-    Blocked,
-}
+const CORE: &str = "core";
+/// OpenShift compares these sections as they are written, so another order is a change.
+const ORDERED_SECTIONS: &[&[&str]] = &[
+    &["passwd"],
+    &["kernelArguments"],
+    &["storage", "disks"],
+    &["storage", "filesystems"],
+    &["storage", "raid"],
+    &["storage", "directories"],
+    &["storage", "links"],
+];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Change {
-    pub class: Class,
-    pub why: &'static str,
+    pub rule: Rule,
     pub difference: Difference,
 }
 
-/// The storage sections that a cluster lets differ between old and new nodes.
-#[derive(Debug, Clone, Default)]
-pub struct Policy(Vec<&'static str>);
+/// The `spec` of a rendered MachineConfig.
+pub type NodeSpec<'a> = (&'a v3::Config, &'a DaemonSettings);
 
-impl Policy {
-    pub fn read(object: &Element) -> Result<Self, String> {
-        if object.text_at(&["kind"]) != "MachineConfiguration" {
-            return Err("the policy must be a MachineConfiguration".into());
-        }
-        let Some(listed) = object.dig(&["spec", "irreconcilableValidationOverrides", "storage"]) else {
-            return Ok(Self::default());
-        };
-        let section = |name: &Element| {
-            OVERRIDES
-                .iter()
-                .find(|(known, _)| name.text().is_some_and(|name| **name == **known))
-                .map(|(_, section)| *section)
-        };
-        let sections = listed
-            .items()
-            .iter()
-            .map(section)
-            .collect::<Option<_>>()
-            .filter(|_| listed.text().is_none() && !listed.is_map());
-        sections.map(Self).ok_or_else(|| {
-            "spec.irreconcilableValidationOverrides.storage must be a list of Disks, FileSystems and Raid".into()
-        })
+/// OpenShift accepts the update exactly when none of the changes is blocked.
+pub fn classify(old: NodeSpec<'_>, new: NodeSpec<'_>, policy: &Policy) -> Vec<Change> {
+    let [before, after] = comparable(old, new);
+    let mut differences = compare_in_order(&before, &after, ORDERED_SECTIONS);
+    // `core` is compared field by field even when it is new, so its name is news only if it has no field.
+    if differences.iter().any(|difference| is_of_core(difference) && !is_user_name(difference)) {
+        differences.retain(|difference| !is_user_name(difference));
     }
-}
-
-/// One side of a comparison.
-pub type Side<'a> = (&'a v3::Config, &'a DaemonSettings);
-
-pub fn classify(old: Side<'_>, new: Side<'_>, policy: &Policy) -> Vec<Change> {
-    let mut changes = differences(old, new, policy);
-    // The daemon refuses any update to a config that holds one of these, new or not.
-    let fatal = new.0.storage.files.iter().filter(|_| !changes.is_empty()).filter_map(|file| match () {
-        () if &*file.path == FORCE_FILE => Some((file, "no config may hold the daemon's force file")),
-        () if !file.append.is_empty() => {
-            Some((file, "the daemon cannot apply a config in which any file has `append`"))
-        }
-        () => None,
-    });
-    let mut fatal: IndexMap<_, _> = fatal.map(|(file, why)| (file.path.to_string(), (file, why, false))).collect();
-    for change in changes.iter_mut().filter(|change| change.difference.keys().starts_with(&["storage", "files"])) {
-        if let Some((_, why, reported)) = change.difference.item().and_then(|path| fatal.get_mut(path)) {
-            (change.class, change.why, *reported) = (Class::Blocked, why, true);
-        }
+    let mut changes = Vec::new();
+    for difference in differences {
+        changes.push(Change { rule: rule_for(&difference, new.0, policy), difference });
     }
-    for (path, (file, why, _)) in fatal.into_iter().filter(|(_, (.., reported))| !reported) {
-        let path = vec![("storage".into(), None), ("files".into(), Some(path))];
-        changes.push(Change {
-            class: Class::Blocked,
-            why,
-            difference: Difference { path, old: json!(file), new: json!(file) },
-        });
-    }
+    block_refused_files(new.0, &mut changes);
     changes
 }
 
-/// By HostConfig. Each reaches only a machine that has yet to boot.
+/// Lists the changes for machines that have no daemon, where nothing is blocked and nothing is updated.
+pub fn first_boot_changes(old: &v3::Config, new: &v3::Config) -> Vec<Change> {
+    let settings = DaemonSettings::default();
+    let differences = differences_in_meaning((old, &settings), (new, &settings));
+    differences.into_iter().map(|difference| Change { rule: Rule::FIRST_BOOT, difference }).collect()
+}
+
+/// Lists the changes to HostConfigs. Each reaches only a machine that has yet to boot.
 pub fn host_changes(old: &[Arc<HostConfig>], new: &[Arc<HostConfig>]) -> Vec<Change> {
     let described = |host: &Arc<HostConfig>| {
         let matches =
@@ -100,60 +66,123 @@ pub fn host_changes(old: &[Arc<HostConfig>], new: &[Arc<HostConfig>]) -> Vec<Cha
         })
     };
     let [old, new] = [old, new].map(|hosts| json!({"hostConfigs": hosts.iter().map(described).collect::<Value>()}));
-    let why = "an overlay is applied only at first boot";
-    compare(&old, &new).into_iter().map(|difference| Change { class: Class::NewNodesOnly, why, difference }).collect()
+    compare(&old, &new).into_iter().map(|difference| Change { rule: Rule::HOST_CONFIG, difference }).collect()
 }
 
-/// The differences that no update carries to a running node.
-pub fn install_time_changes(old: Side<'_>, new: Side<'_>) -> Vec<Difference> {
-    let lasting = |change: &Change| {
-        change.class != Class::ReachesRunningNodes && change.difference.keys().first() != Some(&"ignition")
-    };
-    differences(old, new, &Policy::default()).into_iter().filter(lasting).map(|change| change.difference).collect()
+/// Lists the differences that no update carries to a running node.
+pub fn install_time_changes(old: NodeSpec<'_>, new: NodeSpec<'_>) -> Vec<Difference> {
+    let mut differences = differences_in_meaning(old, new);
+    differences.retain(|difference| !is_applied(difference) && difference.keys().first() != Some(&"ignition"));
+    differences
 }
 
-fn differences(old: Side<'_>, new: Side<'_>, policy: &Policy) -> Vec<Change> {
+fn differences_in_meaning(old: NodeSpec<'_>, new: NodeSpec<'_>) -> Vec<Difference> {
+    let [before, after] = comparable(old, new);
+    let mut differences = compare(&before, &after);
+    differences.retain(|difference| !is_user_name(difference));
+    differences
+}
+
+/// Puts both sides into the newer of their specs, since a field can mean something else in an older one.
+fn comparable(old: NodeSpec<'_>, new: NodeSpec<'_>) -> [Value; 2] {
     let spec = old.0.spec().max(new.0.spec());
-    let found = compare(&whole(old, spec), &whole(new, spec));
-    // `core` is compared field by field even when it is new, and its name is then no change.
-    let found = found.into_iter().filter(|difference| difference.keys() != ["passwd", "users", "name"]);
-    let changes = found.map(|difference| {
-        let (class, why) = class_of(&difference, new.0, policy);
-        Change { class, why, difference }
-    });
-    changes.collect()
+    [old, new].map(|(config, settings)| {
+        let mut settings = settings.clone();
+        if settings.kernel_type.is_empty() {
+            settings.kernel_type = "default".into();
+        }
+        let mut value = canonical(&ignition::merge(vec![config.clone(), v3::Config::empty(spec)]));
+        value["spec"] = json!(settings);
+        value
+    })
 }
 
-/// In `spec`, since a field can mean something else in an older one.
-fn whole((config, settings): Side<'_>, spec: Spec) -> Value {
-    let mut settings = settings.clone();
-    if settings.kernel_type.is_empty() {
-        settings.kernel_type = "default".into();
-    }
-    let mut value = canonical(&ignition::merge(vec![config.clone(), v3::Config::empty(spec)]));
-    value["spec"] = json!(settings);
-    value
+fn is_of_core(difference: &Difference) -> bool {
+    difference.keys().starts_with(&["passwd", "users"]) && difference.item() == Some(CORE)
 }
 
-fn class_of(difference: &Difference, new: &v3::Config, policy: &Policy) -> (Class, &'static str) {
-    const APPLIED: (Class, &str) = (Class::ReachesRunningNodes, "the node's daemon applies it");
+fn is_user_name(difference: &Difference) -> bool {
+    difference.keys() == ["passwd", "users", "name"]
+}
+
+/// Whether the daemon writes this field to a running node, once an update has been accepted.
+fn is_applied(difference: &Difference) -> bool {
     match difference.keys()[..] {
-        ["spec", "fips"] => (Class::Blocked, "FIPS mode is fixed at installation"),
-        ["spec" | "systemd", ..] | ["storage", "files", ..] => APPLIED,
-        ["passwd", "users", "sshAuthorizedKeys" | "passwordHash"] if difference.item() == Some("core") => APPLIED,
-        ["storage", "links", ..] if new.storage.links.is_empty() => APPLIED,
-        ["storage", "luks", ..] => {
-            (Class::NewNodesOnly, "OpenShift lets it through unchecked, and only Ignition applies it")
+        ["spec", "fips"] => false,
+        ["spec" | "systemd", ..] | ["storage", "files", ..] => true,
+        ["passwd", "users", "sshAuthorizedKeys" | "passwordHash"] => is_of_core(difference),
+        _ => false,
+    }
+}
+
+fn rule_for(difference: &Difference, new: &v3::Config, policy: &Policy) -> Rule {
+    let keys = difference.keys();
+    if keys.starts_with(&["passwd", "users"])
+        && let Some(refusal) = users_refusal(&new.passwd.users)
+    {
+        return refusal;
+    }
+    match keys[..] {
+        _ if is_applied(difference) => Rule::APPLIED,
+        ["spec", ..] => Rule::FIPS,
+        ["passwd", "users", ..] if is_of_core(difference) => Rule::USER_FIELD_REMOVED,
+        ["passwd", "users", ..] => Rule::USER_REMOVED,
+        ["passwd", ..] => Rule::GROUPS,
+        ["kernelArguments", ..] => Rule::KERNEL_ARGUMENTS,
+        ["storage", "luks", ..] => Rule::LUKS,
+        ["storage", "directories", ..] => Rule::DIRECTORIES,
+        ["storage", "links", ..] if new.storage.links.is_empty() => Rule::LINKS_REMOVED,
+        ["storage", "links", ..] => Rule::LINKS,
+        ["storage", section, ..] if policy.allows(section) => Rule::STORAGE_OVERRIDE,
+        ["storage", ..] => Rule::STORAGE,
+        _ => Rule::IGNITION_SECTION,
+    }
+}
+
+/// When any user differs, OpenShift judges the whole new list, and not what changed in it.
+fn users_refusal(users: &[v3::User]) -> Option<Rule> {
+    if users.iter().any(|user| &*user.name != CORE) {
+        return Some(Rule::OTHER_USER);
+    }
+    let core = users.last()?;
+    if core.password_hash.is_none() && core.ssh_authorized_keys.is_empty() {
+        return Some(Rule::CORE_CREDENTIALS);
+    }
+    let rest =
+        v3::User { name: Default::default(), password_hash: None, ssh_authorized_keys: Vec::new(), ..core.clone() };
+    (rest != v3::User::default()).then_some(Rule::CORE_FIELDS)
+}
+
+/// OpenShift refuses a config that holds one of these files, whether or not that file has changed.
+fn block_refused_files(new: &v3::Config, changes: &mut Vec<Change>) {
+    let mut refused = IndexMap::new();
+    for file in &new.storage.files {
+        if let Some(rule) = file_refusal(file, new.spec()) {
+            refused.insert(&*file.path, (file, rule));
         }
-        ["ignition", ..] => (Class::NewNodesOnly, "it only steers Ignition at first boot"),
-        ["storage", section, ..] if policy.0.contains(&section) => {
-            (Class::NewNodesOnly, "irreconcilableValidationOverrides allows it")
+    }
+    let mut unchanged = refused.clone();
+    for change in changes.iter_mut().filter(|change| change.difference.keys().starts_with(&["storage", "files"])) {
+        let path = change.difference.item().unwrap_or_default();
+        if let Some((_, rule)) = refused.get(path) {
+            change.rule = *rule;
+            unchanged.swap_remove(path);
         }
-        ["storage", "disks" | "filesystems" | "raid", ..] => {
-            (Class::Blocked, "irreconcilableValidationOverrides does not list this section")
-        }
-        ["passwd", ..] => (Class::Blocked, "the daemon changes only core's SSH keys and password hash"),
-        ["kernelArguments", ..] => (Class::Blocked, "use the MachineConfig's spec.kernelArguments instead"),
-        _ => (Class::Blocked, "the daemon cannot change directories or links"),
+    }
+    for (path, (file, rule)) in unchanged {
+        let path = vec![("storage".into(), None), ("files".into(), Some(path.into()))];
+        changes.push(Change { rule, difference: Difference { path, old: json!(file), new: json!(file) } });
+    }
+}
+
+fn file_refusal(file: &v3::File, spec: Spec) -> Option<Rule> {
+    if !file.append.is_empty() {
+        Some(Rule::FILE_APPEND)
+    } else if &*file.path == FORCE_FILE {
+        Some(Rule::FORCE_FILE)
+    } else if spec < Spec::V3_6 && file.mode.is_some_and(|mode| mode > 0o777) {
+        Some(Rule::FILE_MODE)
+    } else {
+        None
     }
 }

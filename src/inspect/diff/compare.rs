@@ -44,6 +44,12 @@ impl Difference {
             Value::String(text) => printable(text),
             _ => printable(&value.to_string()),
         };
+        if self.old == self.new {
+            return "unchanged".into();
+        }
+        if self.is_reordering() {
+            return "reordered".into();
+        }
         match self.redacted() {
             [old, new] if old.is_object() || new.is_object() => self.verb().into(),
             [Value::Null, only] | [only, Value::Null] => format!("{} {}", self.verb(), shown(&only)),
@@ -62,13 +68,24 @@ impl Difference {
             _ => "changed",
         }
     }
+
+    fn is_reordering(&self) -> bool {
+        let sorted = |list: &Value| {
+            let mut items: Vec<_> = list.as_array()?.iter().map(Value::to_string).collect();
+            items.sort();
+            Some(items)
+        };
+        sorted(&self.old).is_some_and(|old| Some(old) == sorted(&self.new))
+    }
 }
 
 impl fmt::Display for Difference {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (position, (key, item)) in self.path.iter().enumerate() {
             write!(out, "{}{key}", if position == 0 { "" } else { "." })?;
-            item.iter().try_for_each(|item| write!(out, "[{}]", printable(item)))?;
+            if let Some(item) = item {
+                write!(out, "[{}]", printable(item))?;
+            }
         }
         Ok(())
     }
@@ -90,7 +107,12 @@ pub fn canonical(config: &v3::Config) -> Value {
 }
 
 pub fn compare(old: &Value, new: &Value) -> Vec<Difference> {
-    let mut walk = Walk::default();
+    compare_in_order(old, new, &[])
+}
+
+/// As `compare`, but beneath each of the `ordered` keys a list in another order is a difference too.
+pub fn compare_in_order(old: &Value, new: &Value, ordered: &[&[&str]]) -> Vec<Difference> {
+    let mut walk = Walk { ordered, path: Vec::new(), found: Vec::new() };
     walk.objects(old, new);
     walk.found
 }
@@ -115,13 +137,13 @@ pub fn discarded(config: &v3::Config) -> Vec<Difference> {
     compare(&canonical(config), &Value::Null)
 }
 
-#[derive(Default)]
-struct Walk {
+struct Walk<'a> {
+    ordered: &'a [&'a [&'a str]],
     path: Vec<(String, Option<String>)>,
     found: Vec<Difference>,
 }
 
-impl Walk {
+impl Walk<'_> {
     fn objects(&mut self, old: &Value, new: &Value) {
         let keys: IndexSet<_> =
             [old, new].into_iter().filter_map(Value::as_object).flat_map(|object| object.keys()).collect();
@@ -139,26 +161,42 @@ impl Walk {
         let (Some(before), Some(after)) = (by_key(key, old), by_key(key, new)) else {
             return self.record(old, new);
         };
-        // Unnumbered partitions are laid out in the order listed, and a later reference beats an earlier one.
-        let (kept_before, kept_after) = (
-            before.keys().filter(|name| after.contains_key(*name)),
-            after.keys().filter(|name| before.contains_key(*name)),
-        );
-        if matches!(key, "partitions" | "merge") && !kept_before.eq(kept_after) {
-            return self.record(old, new);
+        let kept_before: Vec<_> = before.keys().filter(|name| after.contains_key(*name)).collect();
+        let kept_after: Vec<_> = after.keys().filter(|name| before.contains_key(*name)).collect();
+        if kept_before != kept_after {
+            // Unnumbered partitions are laid out in the order listed, and a later reference beats an earlier one.
+            if matches!(key, "partitions" | "merge") {
+                return self.record(old, new);
+            }
+            if self.is_ordered() {
+                let items = |names: &[&String]| names.iter().map(|name| before[*name].clone()).collect::<Value>();
+                self.record(&items(&kept_before), &items(&kept_after));
+            }
         }
         for name in before.keys().chain(after.keys().filter(|name| !before.contains_key(*name))) {
             let [old, new] = [&before, &after].map(|side| side.get(name).copied().unwrap_or(&Value::Null));
-            let named = old.get("source").or(new.get("source")).is_none() && (old.is_object() || new.is_object());
-            if let Some((_, item)) = self.path.last_mut() {
-                *item = named.then(|| name.clone());
-            }
-            match (old.is_object() && new.is_object()) || (key, name.as_str()) == ("users", "core") {
-                _ if old == new => {}
-                true => self.objects(old, new),
-                false => self.record(old, new),
+            if old != new {
+                self.item(key, name, old, new);
             }
         }
+    }
+
+    fn item(&mut self, list: &str, name: &str, old: &Value, new: &Value) {
+        // A source or a plain string could be a secret, so it is no name.
+        let is_named = old.get("source").or(new.get("source")).is_none() && (old.is_object() || new.is_object());
+        if let Some((_, item)) = self.path.last_mut() {
+            *item = is_named.then(|| if list == "tang" { super::redact::url(name) } else { name.into() });
+        }
+        if (old.is_object() && new.is_object()) || (list, name) == ("users", "core") {
+            self.objects(old, new);
+        } else {
+            self.record(old, new);
+        }
+    }
+
+    fn is_ordered(&self) -> bool {
+        let keys: Vec<_> = self.path.iter().map(|(key, _)| key.as_str()).collect();
+        self.ordered.iter().any(|section| keys.starts_with(section))
     }
 
     fn record(&mut self, old: &Value, new: &Value) {

@@ -2,9 +2,17 @@
 
 mod class;
 mod compare;
+mod policy;
 mod provenance;
 pub mod redact;
+mod report;
+mod rule;
+mod side;
 
-pub use class::{Change, Class, Policy, classify, host_changes, install_time_changes};
-pub use compare::{Difference, discarded, overridden};
+pub use class::{Change, classify, first_boot_changes, host_changes, install_time_changes};
+pub use compare::{Difference, canonical, compare, discarded, overridden};
+pub use policy::Policy;
 pub use provenance::{Provenance, Winner};
+pub use report::{Report, Row};
+pub use rule::{Class, Rule};
+pub use side::{Side, SideError};

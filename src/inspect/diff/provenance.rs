@@ -32,12 +32,12 @@ impl Provenance {
         for file in &config.storage.files {
             self.claim(("path", "file"), &file.path, source, file.contents.source.is_some());
         }
-        config
-            .storage
-            .directories
-            .iter()
-            .for_each(|directory| self.claim(("path", "directory"), &directory.path, source, true));
-        config.storage.links.iter().for_each(|link| self.claim(("path", "link"), &link.path, source, true));
+        for directory in &config.storage.directories {
+            self.claim(("path", "directory"), &directory.path, source, true);
+        }
+        for link in &config.storage.links {
+            self.claim(("path", "link"), &link.path, source, true);
+        }
         for unit in &config.systemd.units {
             self.claim(("unit", "unit"), &unit.name, source, unit.contents.is_some());
             for dropin in &unit.dropins {
@@ -58,14 +58,16 @@ impl Provenance {
             ("kernel argument", &config.kernel_arguments.should_exist),
             ("removed argument", &config.kernel_arguments.should_not_exist),
         ] {
-            list.iter().for_each(|argument| self.claim(("ignition argument", kind), &option(argument), source, false));
+            for argument in list {
+                self.claim(("ignition argument", kind), &option(argument), source, false);
+            }
         }
     }
 
     pub fn add_kernel_arguments(&mut self, source: &str, arguments: &[Text]) {
-        arguments
-            .iter()
-            .for_each(|argument| self.claim(("argument", "kernel argument"), &option(argument), source, false));
+        for argument in arguments {
+            self.claim(("argument", "kernel argument"), &option(argument), source, false);
+        }
     }
 
     pub fn add_file(&mut self, source: &str, path: &str) {

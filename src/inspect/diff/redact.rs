@@ -60,36 +60,43 @@ pub fn unified(old: &str, new: &str, names: [&str; 2]) -> String {
 
 /// A kernel argument, or an option of mkfs or mount. It is public unless it looks as if it held a password.
 pub fn option(text: &str) -> String {
-    let lower = text.to_ascii_lowercase();
-    let secret = |part: &str| {
+    let names_secret = |part: &str| {
         let (name, value) = part.split_once('=').unwrap_or((part, ""));
         (!value.is_empty() || text.starts_with('-'))
             && ["pass", "secret", "key", "cred", "token"].iter().any(|word| name.contains(word))
-            || value.split_once('@').is_some_and(|(user, _)| user.contains(':'))
     };
-    match lower.split([' ', ',', '?', '&']).any(secret) {
-        true => text.split_once('=').map_or(String::new(), |(name, _)| format!("{name}=")) + &summary(text.as_bytes()),
-        false => text.into(),
+    // The password in `user:password@host` can hold any character, so the text is not split for this.
+    let has_userinfo = text.rsplit_once('@').is_some_and(|(before, _)| before.contains(':'));
+    if !has_userinfo && !text.to_ascii_lowercase().split([' ', ',', '?', '&']).any(names_secret) {
+        return text.into();
+    }
+    match text.split_once('=') {
+        Some((name, _)) if !name.contains(':') => format!("{name}={}", summary(text.as_bytes())),
+        _ => summary(text.as_bytes()),
+    }
+}
+
+/// Shows a URL without its credentials, and with a digest if anything was left out.
+pub fn url(text: &str) -> String {
+    if let Ok(bytes) = data_url::decode(text) {
+        return summary(&bytes);
+    }
+    match Url::parse(text).ok().filter(|url| url.authority.is_some()).map(|url| url.redacted()) {
+        Some(bare) if bare == text => bare,
+        Some(bare) => format!("{bare} {}", summary(text.as_bytes())),
+        None => summary(text.as_bytes()),
     }
 }
 
 fn text(key: &str, text: &str) -> String {
     if PUBLIC_KEYS.contains(&key) {
-        return text.into();
-    }
-    if OPTION_KEYS.contains(&key) {
-        return option(text);
-    }
-    if !URL_KEYS.contains(&key) {
-        return summary(text.as_bytes());
-    }
-    match (data_url::decode(text), Url::parse(text)) {
-        (Ok(bytes), _) => summary(&bytes),
-        (_, Ok(url)) if url.authority.is_some() => match url.redacted() {
-            bare if bare == text => bare,
-            bare => format!("{bare} {}", summary(text.as_bytes())),
-        },
-        _ => summary(text.as_bytes()),
+        text.into()
+    } else if OPTION_KEYS.contains(&key) {
+        option(text)
+    } else if URL_KEYS.contains(&key) {
+        url(text)
+    } else {
+        summary(text.as_bytes())
     }
 }
 
