@@ -32,12 +32,18 @@ pub struct Access {
     pub require_host: bool,
 }
 
-/// What a request's token came to.
-#[derive(Default)]
+/// A scope is what a request asks for, and so what its token must open.
+pub struct Scope<'a> {
+    pub pool: Option<&'a str>,
+    pub hosts: &'a [HostId],
+}
+
+/// A grant is what a request's token came to.
+#[derive(Clone, Default)]
 pub struct Grant {
     /// The host that a valid token names.
     pub host: Option<HostId>,
-    /// What `enforce` would have answered.
+    /// `--auth enforce` would have answered with this.
     pub audited: Option<Refusal>,
 }
 
@@ -48,7 +54,9 @@ impl Access {
         if let Some(name) = &self.provisioning {
             let unusable = |cause| Reason::ProvisioningUnavailable.because(format!("Provisioning {name} {cause}"));
             let network = network.ok_or_else(|| unusable("has not been read yet; check that it exists"))?;
-            provisioned = Some(network.range.ok_or_else(|| unusable("names no usable range; see /readyz"))?);
+            if !network.admits_everyone() {
+                provisioned = Some(network.range.ok_or_else(|| unusable("names no usable range; see /readyz"))?);
+            }
             if network.interface.is_some() && network.interface.as_deref() != interface {
                 return Err(unusable("names another interface than this connection used; connect again"));
             }
@@ -62,14 +70,14 @@ impl Access {
         Err(Reason::AddressNotAllowed.because(detail))
     }
 
-    pub fn authorize(&self, token: Option<&str>, pool: &str, named: &[HostId]) -> Result<Grant, Refusal> {
+    pub fn authorize(&self, token: Option<&str>, scope: &Scope<'_>) -> Result<Grant, Refusal> {
         let missing = || Reason::TokenMissing.because("a token is required; add one with `pointer update --token`");
         let claims = match token {
             None if self.mode == AuthMode::Off => return Ok(Grant::default()),
             None => Err(missing()),
             Some(token) => self.keys.borrow().verify(token, jiff::Timestamp::now().as_second()),
         };
-        match (claims.and_then(|claims| scope(claims, pool, named)), self.mode) {
+        match (claims.and_then(|claims| scope.opened_by(claims)), self.mode) {
             (Ok(host), _) => Ok(Grant { host, audited: None }),
             (Err(refusal), AuthMode::Enforce) => Err(refusal),
             (Err(refusal), AuthMode::Audit) => Ok(Grant { host: None, audited: Some(refusal) }),
@@ -88,14 +96,17 @@ impl Grant {
     }
 }
 
-fn scope(claims: Claims, pool: &str, named: &[HostId]) -> Result<Option<HostId>, Refusal> {
-    if claims.pool.as_deref() != Some(pool) {
-        return Err(
-            Reason::TokenForOtherPool.because("the token is for another pool; make one with `token new --pool`")
-        );
+impl Scope<'_> {
+    /// Returns the token's own host.
+    fn opened_by(&self, claims: Claims) -> Result<Option<HostId>, Refusal> {
+        if claims.pool.as_deref() != self.pool {
+            let detail = "the token is for another pool; make one with `token new --pool`";
+            return Err(Reason::TokenForOtherPool.because(detail));
+        }
+        if claims.host.as_ref().is_some_and(|own| self.hosts.iter().any(|host| host != own)) {
+            let detail = "the token names its own host; drop the other host parameters";
+            return Err(Reason::TokenForOtherHost.because(detail));
+        }
+        Ok(claims.host)
     }
-    if claims.host.as_ref().is_some_and(|own| named.iter().any(|host| host != own)) {
-        return Err(Reason::TokenForOtherHost.because("the token names its own host; drop the other host parameters"));
-    }
-    Ok(claims.host)
 }

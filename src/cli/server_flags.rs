@@ -13,7 +13,7 @@ use crate::pki::{MinVersion, Profile};
 use crate::resource::AddressRange;
 use crate::server::net::Limits;
 use crate::server::{AdminAddress, ProfileSource, ServerOptions, TlsFiles};
-use crate::telemetry::logging::{self, Flush, LogFormat};
+use crate::telemetry::logging::{self, LogFormat};
 
 const ADMIN_PORT: u16 = 22680;
 
@@ -45,9 +45,9 @@ pub struct ServerFlags {
     /// Its private key [default: /etc/ssl/mcs/tls.key]
     #[arg(long, value_name = "FILE", help_heading = "TLS")]
     pub key: Option<PathBuf>,
-    /// The oldest TLS version, by Go's name
-    #[arg(long, default_value = "VersionTLS12", value_name = "VERSION", help_heading = "TLS")]
-    tls_min_version: MinVersion,
+    /// The oldest TLS version, by Go's name [default: VersionTLS12; in `start`, the cluster's profile]
+    #[arg(long, value_name = "VERSION", help_heading = "TLS")]
+    tls_min_version: Option<MinVersion>,
     /// The TLS 1.2 cipher suites, by Go's names, comma-separated [default: all]
     #[arg(long, value_name = "NAMES", help_heading = "TLS")]
     tls_cipher_suites: Vec<String>,
@@ -68,7 +68,7 @@ pub struct ServerFlags {
     /// Take the peer's address from the PROXY header of these load balancers; repeatable
     #[arg(long, value_name = "CIDR", help_heading = "Access")]
     proxy_protocol_from: Vec<AddressRange>,
-    /// Answer 503 to a named host that no HostConfig matches
+    /// Answer 503 to a named host that no HostConfig matches. A request that names no host is still served
     #[arg(long, help_heading = "Access", num_args = 0..=1, require_equals = true, value_name = "BOOL")]
     #[arg(
         default_value_t = false,
@@ -118,7 +118,7 @@ pub struct LogFlags {
     /// 4 and above add debug lines
     #[arg(long = "v", short = 'v', default_value_t = 0, value_name = "N")]
     verbosity: u32,
-    /// The OpenShift release, which is only logged
+    /// The OpenShift release whose behaviour to follow [default: the cluster's]
     #[arg(long, value_name = "VERSION")]
     pub payload_version: Option<String>,
     #[command(flatten)]
@@ -133,10 +133,14 @@ impl ServerFlags {
             return Err(CommandError::Usage("both ports are off; set --secure-port or --insecure-port".into()));
         }
         let suites = self.tls_cipher_suites.iter().flat_map(|list| list.split(','));
+        let of_flags = match self.tls_min_version {
+            None if self.tls_cipher_suites.is_empty() => ProfileSource::Source,
+            minimum => ProfileSource::Fixed(Profile::new(minimum.unwrap_or(MinVersion::Tls12), suites)),
+        };
         let tls = TlsFiles {
             chain: self.cert.unwrap_or_else(|| "/etc/ssl/mcs/tls.crt".into()),
             key: self.key.unwrap_or_else(|| "/etc/ssl/mcs/tls.key".into()),
-            profile: profile.unwrap_or_else(|| ProfileSource::Fixed(Profile::new(self.tls_min_version, suites))),
+            profile: profile.unwrap_or(of_flags),
         };
         Ok(ServerOptions {
             mode,
@@ -167,9 +171,11 @@ impl ServerFlags {
 }
 
 impl LogFlags {
-    pub fn start(&self) -> Result<Flush, CommandError> {
-        let flush = logging::start(self.log_format, self.verbosity)?;
-        self.payload_version.iter().for_each(|payload| tracing::info!(payload, "starting"));
+    pub fn start(&self) -> Result<tracing_appender::non_blocking::WorkerGuard, CommandError> {
+        let flush = logging::start(self.log_format, self.verbosity);
+        if let Some(payload) = &self.payload_version {
+            tracing::info!(payload, "starting");
+        }
         Ok(flush)
     }
 }

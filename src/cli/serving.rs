@@ -135,7 +135,9 @@ impl Serve {
         let key_file = server.token_key_file.clone().filter(|_| server.auth == AuthMode::Enforce);
         let greeting = Greeting { pool, ca, key_file, public_name: san.into_iter().next() };
         let settings = server.settings("serve", None)?;
-        on_threads(server::serve(settings, source, |addresses| _ = greeting.print(addresses, console)))
+        on_threads(async {
+            Ok(server::serve(settings, source, |addresses| _ = greeting.print(addresses, console)).await?)
+        })
     }
 }
 
@@ -154,7 +156,7 @@ impl Start {
             let cluster = Cluster::new(self.kubeconfig.as_deref().filter(|path| !path.is_empty()).map(Path::new))
                 .await
                 .map_err(|error| error.to_string())?;
-            server::serve(settings, cluster::open(cluster, source), |_| {}).await
+            Ok(server::serve(settings, cluster::open(cluster, source), |_| {}).await?)
         })
     }
 }
@@ -173,16 +175,23 @@ impl Bootstrap {
             kubeconfig: self.bootstrap_kubeconfig,
             registry_certificates: self.bootstrap_certs,
         };
-        on_threads(server::serve(settings, tree.open()?, |_| {}))
+        let source = tree.open()?;
+        on_threads(async { Ok(server::serve(settings, source, |_| {}).await?) })
     }
 }
 
-fn on_threads(server: impl Future<Output = Result<(), String>>) -> Outcome {
+impl From<server::StartError> for CommandError {
+    fn from(error: server::StartError) -> Self {
+        Self::Message(error.to_string())
+    }
+}
+
+fn on_threads(server: impl Future<Output = Outcome>) -> Outcome {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let outcome = runtime.block_on(server);
     runtime.shutdown_background();
-    Ok(outcome?)
+    outcome
 }
 
 fn certificate_names(mut names: Vec<String>, bound: Option<IpAddr>) -> Vec<String> {

@@ -60,10 +60,10 @@ impl Sync {
         let Self { namespace, spec, dry_run, .. } = self;
         let settings = SyncOptions { namespace, spec, origin: self.url, token_lifetime: self.token_ttl, dry_run };
         super::block_on(async {
-            let keys = sync::service::follow_keys(self.token_key_file)?;
+            let keys = sync::service::SyncKeys::read(self.token_key_file)?;
             let cluster = Cluster::new(self.kubeconfig.as_deref()).await?;
             if self.once || dry_run {
-                return report(&sync::once(cluster, settings, keys).await?, dry_run, console);
+                return report(&sync::once(cluster, settings, keys.source()).await?, dry_run, console);
             }
             let admin = self.admin_address.unwrap_or(AdminAddress::Default((Ipv4Addr::LOCALHOST, ADMIN_PORT).into()));
             Ok(sync::service::run(cluster, settings, keys, admin).await?)

@@ -20,6 +20,16 @@ pub enum Encoding {
     Gzip,
 }
 
+/// How much work a body still needs, which decides whether an async thread may do it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    Slight,
+    /// Nobody has asked for this spec and encoding of the pool yet.
+    FirstOfPool,
+    /// Much of the body is the host's own.
+    LargeForHost,
+}
+
 #[derive(Clone)]
 pub struct Body {
     pub chunks: Arc<[Bytes]>,

@@ -9,7 +9,7 @@ mod node_config;
 mod overlay;
 
 pub use added::{ADDED_PATHS, kubeconfig};
-pub use body::{Body, Encoding};
+pub use body::{Body, Effort, Encoding};
 pub use hosts::{HostIndex, unmatched_hosts};
 pub use inputs::{Additions, PoolInput};
 pub use node_config::NodeConfig;

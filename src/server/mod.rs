@@ -1,6 +1,8 @@
-//! Wiring: a source, the builder, the listeners and their shutdown.
+//! The server: its state, the snapshot of what it serves, its listeners and the supervisor of its tasks.
 
 pub mod admin;
+mod error;
+mod event;
 mod metrics;
 pub mod net;
 pub mod reload;
@@ -8,6 +10,8 @@ pub mod routes;
 pub mod signals;
 mod snapshot;
 mod state;
+pub mod supervisor;
+mod workers;
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
@@ -15,22 +19,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use admin::listener::AdminAddress;
+pub use error::StartError;
+use futures::FutureExt;
 pub use reload::{ProfileSource, TlsFiles};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use self::net::ports::Listeners;
+use self::net::ports::{Port, Ports};
 use self::net::{Connections, Limits};
 use self::reload::{KeyFile, TlsFollower};
 use self::signals::Signals;
+use self::snapshot::View;
 use self::state::Server;
+use self::supervisor::Supervisor;
 use crate::auth::Access;
 use crate::resource::AddressRange;
 use crate::source::Source;
 
-/// Descriptors kept from nodes, for the API, files and the admin address.
+/// This many descriptors are kept from nodes, for the API, files and the admin address.
 const RESERVED_DESCRIPTORS: u64 = 128;
 
 pub struct ServerOptions {
@@ -57,55 +63,76 @@ pub struct Addresses {
 
 /// Serves until SIGTERM or SIGINT, and then until the downloads under way are done.
 pub async fn serve(
-    settings: ServerOptions,
-    mut source: Source,
+    options: ServerOptions,
+    source: Source,
     announce: impl FnOnce(&Addresses),
-) -> Result<(), String> {
+) -> Result<(), StartError> {
     let mut signals = Signals::listen()?;
-    let (secure_port, tls_files) = settings.secure.unzip();
+    let (secure_port, tls_files) = options.secure.unzip();
     let (tls, identity) = tls_files.map(TlsFollower::start).transpose()?.unzip();
-    let key_file = settings.token_key_file.map(|path| KeyFile::start(path, &settings.access.keys)).transpose()?;
-
-    let (publisher, mut views) = watch::channel(Arc::default());
-    tokio::spawn((source.follow)());
-    snapshot::keep_built(source.states, publisher).map_err(|error| format!("cannot start a thread: {error}"))?;
+    let key_file = options.token_key_file.map(|path| KeyFile::start(path, &options.access.keys)).transpose()?;
     // A source that is already read is served from the first request on.
-    _ = views.changed().await;
-    let server = Server::new(settings.mode, views, settings.access, identity).map_err(|error| error.to_string())?;
-    let server = Arc::new(server);
-    tls.map(|tls| tokio::spawn(tls.follow(server.clone())));
-    key_file.map(|keys| tokio::spawn(keys.follow_for(server.clone())));
+    let first = View::default().after(&source.states.borrow());
+    let server = Arc::new(Server::new(options.mode, first, options.access, identity)?);
 
-    let stopping = CancellationToken::new();
-    let limits = Limits { connections: connection_limit(settings.limits.connections), ..settings.limits };
-    let connections = Connections::new(limits, server.metrics.connections.clone(), stopping.clone());
-    let mut listeners = Listeners {
-        server: server.clone(),
-        connections: connections.clone(),
-        address: settings.bind_address,
-        interface: settings.bind_interface,
-        ports: [secure_port, settings.insecure_port],
-        proxies: settings.proxies,
-    };
-    let bound = listeners.bind_first()?;
-    let admin = admin::listener::start(settings.admin, admin::router(server))?;
-    let [secure, insecure] = bound.addresses();
-    let text = |address: Option<SocketAddr>| address.map(|address| address.to_string());
-    let version = env!("CARGO_PKG_VERSION");
-    info!(version, mode = settings.mode, https = text(secure), http = text(insecure), admin = text(admin), "listening");
-    announce(&Addresses { secure, insecure, admin });
+    let mut supervisor = Supervisor::new(server.tasks.clone());
+    follow_source(&mut supervisor, &server, source);
+    if let Some(tls) = tls {
+        tls.follow(&mut supervisor, server.clone());
+    }
+    if let Some(key_file) = key_file {
+        key_file.follow(&mut supervisor, server.problems.clone());
+    }
 
-    connections.tasks.spawn(listeners.run(bound, stopping.clone()));
-    signals.next().await;
+    let limits = Limits { connections: connection_limit(options.limits.connections), ..options.limits };
+    let connections = Connections::new(limits, server.metrics.connections.clone(), supervisor.stopping.clone());
+    let mut ports = Ports::new(server.clone(), options.bind_address, options.bind_interface, options.proxies);
+    let router = routes::router(server.clone());
+    for (name, number, secure) in [("https", secure_port, true), ("http", options.insecure_port, false)] {
+        if let Some(number) = number {
+            ports.add(Port { name, number, secure, router: router.clone(), connections: connections.clone() });
+        }
+    }
+    let bound = ports.open(&mut supervisor)?;
+    let admin = admin::listener::open(options.admin, admin::router(server.clone()), &mut supervisor)?;
+
+    let addresses = Addresses { secure: bound.get("https").copied(), insecure: bound.get("http").copied(), admin };
+    log_start(&server, &addresses);
+    announce(&addresses);
+
+    signals.stop_requested().await;
     info!("stopping once the downloads under way are done");
-    stopping.cancel();
+    supervisor.stopping.cancel();
     connections.tasks.close();
     tokio::select! {
         () = connections.tasks.wait() => info!("stopped"),
-        () = tokio::time::sleep(settings.shutdown_timeout) => warn!("--shutdown-timeout has passed, so downloads are cut"),
-        () = signals.next() => warn!("asked twice to stop, so downloads are cut"),
+        () = tokio::time::sleep(options.shutdown_timeout) => warn!("--shutdown-timeout has passed, so downloads are cut"),
+        () = signals.stop_requested() => warn!("asked twice to stop, so downloads are cut"),
     }
+    supervisor.shut_down().await;
     Ok(())
+}
+
+fn follow_source(supervisor: &mut Supervisor, server: &Server, source: Source) {
+    let Source { states, mut follow } = source;
+    supervisor.keep_running("source", move || follow().map(Ok));
+    let views = server.views.clone();
+    supervisor.keep_running("builder", move || snapshot::keep_built(states.clone(), views.clone()));
+}
+
+fn log_start(server: &Server, addresses: &Addresses) {
+    if server.access.require_host {
+        info!("--require-host refuses a request that names an unknown host; one that names no host is served");
+    }
+    let text = |address: Option<SocketAddr>| address.map(|address| address.to_string());
+    info!(
+        version = env!("CARGO_PKG_VERSION"),
+        mode = server.mode,
+        https = text(addresses.secure),
+        http = text(addresses.insecure),
+        admin = text(addresses.admin),
+        "listening"
+    );
 }
 
 /// Takes all the descriptors that the process may have, and fits the limit within them.

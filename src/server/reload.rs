@@ -3,15 +3,21 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use tracing::{info, warn};
 
+use super::Server;
+use super::error::UnusableFile;
+use super::snapshot::View;
+use super::supervisor::Supervisor;
 use crate::auth::token::Keys;
 use crate::document::Source;
 use crate::fs::{Follower, shown};
 use crate::pki::{Identity, Profile};
-use crate::server::Server;
-use crate::telemetry::Problem;
+use crate::telemetry::{Problem, Problems};
+
+const CERTIFICATE: &str = "certificate";
+const TOKEN_KEYS: &str = "token keys";
 
 pub struct TlsFiles {
     pub chain: PathBuf,
@@ -20,65 +26,107 @@ pub struct TlsFiles {
 }
 
 pub enum ProfileSource {
+    /// Flags give the profile.
     Fixed(Profile),
-    /// An `APIServer` manifest, which need not exist.
+    /// An `APIServer` manifest gives it, if that file exists.
     File(PathBuf),
+    /// The source gives it, if it has one.
+    Source,
 }
 
 pub struct TlsFollower {
-    settings: TlsFiles,
+    paths: TlsFiles,
     files: Follower,
+    profile_of_source: Option<Profile>,
     warned: Vec<String>,
 }
 
 impl TlsFollower {
-    pub fn start(settings: TlsFiles) -> Result<(Self, Identity), String> {
-        let mut paths = vec![settings.chain.clone(), settings.key.clone()];
-        if let ProfileSource::File(path) = &settings.profile {
-            paths.push(path.clone());
+    pub fn start(paths: TlsFiles) -> Result<(Self, Identity), UnusableFile> {
+        let mut followed = vec![paths.chain.clone(), paths.key.clone()];
+        if let ProfileSource::File(path) = &paths.profile {
+            followed.push(path.clone());
         }
-        let mut follower = Self { settings, files: Follower::new(paths), warned: Vec::new() };
+        let mut follower = Self { paths, files: Follower::new(followed), profile_of_source: None, warned: Vec::new() };
         let identity = follower.load()?;
         Ok((follower, identity))
     }
 
-    pub async fn follow(mut self, server: Arc<Server>) {
-        const PART: &str = "certificate";
-        let Some(current) = &server.identity else { return };
-        loop {
-            self.files.changed().await;
-            match self.load() {
-                Ok(identity) => {
-                    info!(expires = %identity.certificate.not_after, "reloaded the certificate");
+    pub fn follow(self, supervisor: &mut Supervisor, server: Arc<Server>) {
+        let follower = Arc::new(Mutex::new(self));
+        supervisor.keep_running(CERTIFICATE, move || {
+            let (follower, server) = (follower.clone(), server.clone());
+            async move {
+                let mut follower = follower.lock().await;
+                loop {
+                    follower.changed(server.views.subscribe()).await;
+                    follower.reload(&server);
+                }
+            }
+        });
+    }
+
+    async fn changed(&mut self, mut views: watch::Receiver<Arc<View>>) {
+        let follows_source = matches!(self.paths.profile, ProfileSource::Source);
+        let asked_for = |view: &View| view.snapshot.as_ref().and_then(|snapshot| snapshot.inputs.tls_profile.clone());
+        let current = self.profile_of_source.clone();
+        let new_profile = async {
+            let view = views.wait_for(|view| follows_source && asked_for(view) != current).await;
+            view.map(|view| asked_for(&view))
+        };
+        tokio::select! {
+            () = self.files.changed() => {}
+            Ok(profile) = new_profile => self.profile_of_source = profile,
+        }
+    }
+
+    fn reload(&mut self, server: &Server) {
+        match self.load() {
+            Ok(identity) => {
+                info!(expires = %identity.certificate.not_after, "reloaded the certificate");
+                if let Some(current) = &server.identity {
                     current.send_replace(Arc::new(identity));
-                    server.recovered(PART);
                 }
-                Err(cause) => {
-                    server.report(Problem::stale(PART, format!("keeping the last good certificate: {cause}")))
-                }
+                server.problems.recovered(CERTIFICATE);
+            }
+            Err(cause) => {
+                let message = format!("keeping the last good certificate: {cause}");
+                server.problems.report(Problem::stale(CERTIFICATE, message));
             }
         }
     }
 
-    fn load(&mut self) -> Result<Identity, String> {
-        let contents = |index: usize| self.files.contents()[index].as_deref().map_err(String::clone);
-        let profile = match &self.settings.profile {
-            ProfileSource::Fixed(profile) => profile.clone(),
-            ProfileSource::File(path) if !path.exists() || contents(2)?.trim_ascii().is_empty() => Profile::default(),
-            ProfileSource::File(path) => {
-                let object = Source::new(&shown(path), contents(2)?).and_then(|source| source.document());
-                let object = object.map_err(|fault| fault.one_line())?;
-                Profile::of_api_server(&object).map_err(|cause| format!("{}: {cause}", shown(path)))?
-            }
-        };
-        let identity =
-            Identity::new((&self.settings.chain, contents(0)?), (&self.settings.key, contents(1)?), &profile)?;
-        profile.warnings.iter().filter(|warning| !self.warned.contains(warning)).for_each(|warning| warn!("{warning}"));
+    fn load(&mut self) -> Result<Identity, UnusableFile> {
+        let profile = self.profile()?;
+        let (chain, key) = ((&*self.paths.chain, self.contents(0)?), (&*self.paths.key, self.contents(1)?));
+        let identity = Identity::new(chain, key, &profile).map_err(UnusableFile::new)?;
+        for warning in profile.warnings.iter().filter(|warning| !self.warned.contains(warning)) {
+            warn!("{warning}");
+        }
         self.warned = profile.warnings;
         if identity.certificate.not_after < jiff::Timestamp::now() {
             warn!(expired = %identity.certificate.not_after, "the certificate has expired, so nodes will reject it");
         }
         Ok(identity)
+    }
+
+    fn profile(&self) -> Result<Profile, UnusableFile> {
+        match &self.paths.profile {
+            ProfileSource::Fixed(profile) => Ok(profile.clone()),
+            ProfileSource::Source => Ok(self.profile_of_source.clone().unwrap_or_default()),
+            ProfileSource::File(path) if !path.exists() || self.contents(2)?.trim_ascii().is_empty() => {
+                Ok(Profile::default())
+            }
+            ProfileSource::File(path) => {
+                let object = Source::new(&shown(path), self.contents(2)?).and_then(|source| source.document());
+                let object = object.map_err(|fault| UnusableFile::new(fault.one_line()))?;
+                Profile::of_api_server(&object).map_err(|cause| UnusableFile::new(format!("{}: {cause}", shown(path))))
+            }
+        }
+    }
+
+    fn contents(&self, position: usize) -> Result<&[u8], UnusableFile> {
+        self.files.contents()[position].as_deref().map_err(UnusableFile::new)
     }
 }
 
@@ -89,33 +137,43 @@ pub struct KeyFile {
 }
 
 impl KeyFile {
-    pub fn start(path: PathBuf, keys: &watch::Sender<Arc<Keys>>) -> Result<Self, String> {
+    /// Reads the keys into `keys` now.
+    pub fn start(path: PathBuf, keys: &watch::Sender<Arc<Keys>>) -> Result<Self, UnusableFile> {
         let key_file = Self { file: Follower::new(vec![path.clone()]), path, keys: keys.clone() };
-        key_file.load().map(|()| key_file)
+        key_file.load()?;
+        Ok(key_file)
     }
 
-    pub async fn follow_for(mut self, server: Arc<Server>) {
-        const PART: &str = "token keys";
-        loop {
-            match self.reloaded().await {
-                Ok(()) => server.recovered(PART),
-                Err(message) => server.report(Problem::stale(PART, message)),
+    pub fn follow(self, supervisor: &mut Supervisor, problems: Arc<Problems>) {
+        let key_file = Arc::new(Mutex::new(self));
+        supervisor.keep_running(TOKEN_KEYS, move || {
+            let (key_file, problems) = (key_file.clone(), problems.clone());
+            async move {
+                let mut key_file = key_file.lock().await;
+                loop {
+                    key_file.file.changed().await;
+                    key_file.reload(&problems);
+                }
+            }
+        });
+    }
+
+    fn reload(&self, problems: &Problems) {
+        match self.load() {
+            Ok(()) => {
+                info!(ids = self.keys.borrow().ids().join(" "), "reloaded the token keys");
+                problems.recovered(TOKEN_KEYS);
+            }
+            Err(cause) => {
+                problems.report(Problem::stale(TOKEN_KEYS, format!("keeping the last good token keys: {cause}")));
             }
         }
     }
 
-    /// Waits for a change, and takes it if it is good.
-    pub async fn reloaded(&mut self) -> Result<(), String> {
-        self.file.changed().await;
-        self.load().map_err(|cause| format!("keeping the last good token keys: {cause}"))?;
-        info!(ids = self.keys.borrow().ids().join(" "), "reloaded the token keys");
-        Ok(())
-    }
-
-    fn load(&self) -> Result<(), String> {
-        let bytes = self.file.contents()[0].as_deref().map_err(String::clone)?;
-        let keys = Keys::parse(bytes).map_err(|cause| format!("cannot use {}: {cause}", shown(&self.path)))?;
-        self.keys.send_replace(Arc::new(keys));
+    fn load(&self) -> Result<(), UnusableFile> {
+        let bytes = self.file.contents()[0].as_deref().map_err(UnusableFile::new)?;
+        let unusable = |cause| UnusableFile::new(format!("cannot use {}: {cause}", shown(&self.path)));
+        self.keys.send_replace(Arc::new(Keys::parse(bytes).map_err(unusable)?));
         Ok(())
     }
 }

@@ -1,111 +1,147 @@
-//! Finished responses, rebuilt off the async threads whenever a source's inputs change.
+//! What is served: one whole state of the source, built off the async threads and swapped in one step.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use tokio::sync::watch;
-use tracing::{error, info, warn};
+use tracing::{debug, debug_span, error, info, warn};
 
+use super::supervisor::TaskResult;
 use crate::refusal::Refusal;
 use crate::render::{NodeConfig, PoolInput};
 use crate::source::{Inputs, SourceState};
 use crate::telemetry::{Impact, Problem};
 
-/// What requests and the status page see.
+/// A view is what requests and the status page see.
 #[derive(Default)]
 pub struct View {
-    /// Absent until the source has been read once.
+    /// There is none until the source has been read once.
     pub snapshot: Option<Arc<Snapshot>>,
+    /// These are the newest inputs, if they break a pool and so are not the ones served.
+    pub rejected: Option<Arc<Rejected>>,
     pub problems: Vec<Problem>,
-    /// Since when a problem may have kept changes from being served.
+    /// Since then, a problem may have kept changes from being served.
     pub stale_since: Option<Timestamp>,
 }
 
 pub struct Snapshot {
     pub inputs: Inputs,
-    pub pools: BTreeMap<String, Pool>,
+    pub pools: BTreeMap<String, Result<Arc<BuiltPool>, Refusal>>,
     pub built_at: Timestamp,
 }
 
-#[derive(Clone)]
-pub struct Pool {
-    pub served: Result<Arc<Built>, Refusal>,
-    /// Why the newest inputs are not the ones served.
-    pub rejected: Option<Refusal>,
+pub struct Rejected {
+    inputs: Inputs,
+    /// Each pool that is served and that these inputs would break, with the reason.
+    pub pools: BTreeMap<String, Refusal>,
 }
 
-pub struct Built {
+pub struct BuiltPool {
+    /// The rendered MachineConfig's name.
     pub name: String,
     pub why: &'static str,
     pub config: NodeConfig,
 }
 
-/// Follows the source until it ends. One thread builds everything, so each build reuses the last one's memory.
-pub fn keep_built(source: watch::Receiver<SourceState>, views: watch::Sender<Arc<View>>) -> io::Result<()> {
-    let runtime = tokio::runtime::Handle::current();
-    std::thread::Builder::new().name("builder".into()).spawn(move || runtime.block_on(follow(source, views))).map(drop)
+/// Builds a view for each state of the source.
+pub async fn keep_built(mut states: watch::Receiver<SourceState>, views: watch::Sender<Arc<View>>) -> TaskResult {
+    loop {
+        let (state, previous) = (states.borrow_and_update().clone(), views.borrow().clone());
+        let views = views.clone();
+        // The previous view is freed on that thread too, since it can be large.
+        let build = tokio::task::spawn_blocking(move || drop(views.send_replace(Arc::new(previous.after(&state)))));
+        build.await.or(Err("building the responses panicked, so the previous ones stay"))?;
+        states.changed().await?;
+    }
 }
 
-async fn follow(mut source: watch::Receiver<SourceState>, views: watch::Sender<Arc<View>>) {
-    loop {
-        let SourceState { inputs, problems } = source.borrow_and_update().clone();
-        let previous = views.borrow().clone();
-        let mut snapshot = previous.snapshot.clone();
-        if let Some(inputs) = inputs.filter(|inputs| snapshot.as_ref().is_none_or(|built| built.inputs != *inputs)) {
-            match catch_unwind(AssertUnwindSafe(|| Snapshot::build(inputs, snapshot.as_deref()))) {
-                Ok(built) => snapshot = Some(Arc::new(built)),
-                Err(_) => error!("building the responses failed, so the previous ones stay"),
-            }
+impl View {
+    /// The view that follows this one when the source is in `state`.
+    pub fn after(&self, state: &SourceState) -> Self {
+        let (snapshot, rejected) = match &state.inputs {
+            Some(inputs) => self.build(inputs),
+            None => (self.snapshot.clone(), self.rejected.clone()),
+        };
+        log_problems(&self.problems, &state.problems);
+        let stale = rejected.is_some() || state.problems.iter().any(|problem| problem.impact != Impact::Optional);
+        let stale_since = stale.then(|| self.stale_since.unwrap_or_else(Timestamp::now));
+        Self { snapshot, rejected, problems: state.problems.clone(), stale_since }
+    }
+
+    fn build(&self, inputs: &Inputs) -> (Option<Arc<Snapshot>>, Option<Arc<Rejected>>) {
+        let previous = self.snapshot.as_deref();
+        if previous.is_some_and(|previous| previous.inputs == *inputs) {
+            return (self.snapshot.clone(), None);
         }
-        log_problems(&previous.problems, &problems);
-        let stale = problems.iter().any(|problem| problem.impact != Impact::Optional)
-            || snapshot.iter().flat_map(|snapshot| snapshot.pools.values()).any(|pool| pool.rejected.is_some());
-        let stale_since = stale.then(|| previous.stale_since.unwrap_or_else(Timestamp::now));
-        views.send_replace(Arc::new(View { snapshot, problems, stale_since }));
-        drop(previous);
-        if source.changed().await.is_err() {
-            return;
+        if self.rejected.as_ref().is_some_and(|rejected| rejected.inputs == *inputs) {
+            return (self.snapshot.clone(), self.rejected.clone());
         }
+        let next = Snapshot::build(inputs.clone(), previous);
+        let broken = previous.map(|previous| next.broken_since(previous)).unwrap_or_default();
+        if broken.is_empty() || !inputs.keep_last_good {
+            next.log_changes(previous);
+            return (Some(Arc::new(next)), None);
+        }
+        // Keeping only the broken pool would serve it with the new hosts, a state that the source was never in.
+        for (pool, refusal) in &broken {
+            let (reason, detail) = (refusal.reason.as_str(), &*refusal.detail);
+            let config = previous.and_then(|previous| previous.served(pool)).map(|good| good.name.as_str());
+            error!(pool, reason, detail, config, "a change is broken, so the last good config stays");
+        }
+        (self.snapshot.clone(), Some(Arc::new(Rejected { inputs: next.inputs, pools: broken })))
     }
 }
 
 impl Snapshot {
+    pub fn has_pool(&self, name: &str) -> bool {
+        self.pools.contains_key(name)
+    }
+
+    fn served(&self, pool: &str) -> Option<&BuiltPool> {
+        self.pools.get(pool)?.as_deref().ok()
+    }
+
     fn build(inputs: Inputs, previous: Option<&Snapshot>) -> Self {
-        let pool = |(name, input): (&String, &Result<PoolInput, Refusal>)| {
-            let earlier = previous.and_then(|previous| previous.pools.get(name).zip(previous.inputs.pools.get(name)));
-            let pool = match earlier {
-                Some((pool, earlier_input)) if earlier_input == input => pool.clone(),
-                _ => Pool::build(name, input, earlier.map(|(pool, _)| pool).filter(|_| inputs.keep_last_good)),
+        let mut pools = BTreeMap::new();
+        for (name, input) in &inputs.pools {
+            let unchanged = previous.filter(|previous| previous.inputs.pools.get(name) == Some(input));
+            let pool = match unchanged.and_then(|previous| previous.pools.get(name)) {
+                Some(pool) => pool.clone(),
+                None => input.clone().and_then(|input| BuiltPool::build(name, &input)),
             };
-            (name.clone(), pool)
-        };
-        Self { pools: inputs.pools.iter().map(pool).collect(), inputs, built_at: Timestamp::now() }
+            pools.insert(name.clone(), pool);
+        }
+        Self { inputs, pools, built_at: Timestamp::now() }
+    }
+
+    fn broken_since(&self, previous: &Snapshot) -> BTreeMap<String, Refusal> {
+        let once_served = self.pools.iter().filter(|(name, _)| previous.served(name).is_some());
+        once_served.filter_map(|(name, pool)| Some((name.clone(), pool.as_ref().err()?.clone()))).collect()
+    }
+
+    fn log_changes(&self, previous: Option<&Snapshot>) {
+        for (pool, built) in &self.pools {
+            if previous.is_some_and(|previous| previous.inputs.pools.get(pool) == self.inputs.pools.get(pool)) {
+                continue;
+            }
+            match built {
+                Ok(built) => info!(pool, config = built.name, "serving"),
+                Err(Refusal { reason, detail }) => {
+                    warn!(pool, reason = reason.as_str(), detail = &**detail, "pool cannot be served");
+                }
+            }
+        }
     }
 }
 
-impl Pool {
-    fn build(pool: &str, input: &Result<PoolInput, Refusal>, fallback: Option<&Pool>) -> Self {
-        let built = input.as_ref().map_err(Refusal::clone).and_then(|input| {
-            Ok(Arc::new(Built { config: NodeConfig::build(input)?, name: input.name.clone(), why: input.why }))
-        });
-        match (built, fallback.and_then(|pool| pool.served.clone().ok())) {
-            (Ok(built), _) => {
-                info!(pool, config = built.name, "serving");
-                Self { served: Ok(built), rejected: None }
-            }
-            (Err(refusal), Some(good)) => {
-                let (reason, detail) = (refusal.reason.as_str(), &*refusal.detail);
-                error!(pool, reason, detail, config = good.name, "a change is broken, so the last good config stays");
-                Self { served: Ok(good), rejected: Some(refusal) }
-            }
-            (Err(refusal), None) => {
-                warn!(pool, reason = refusal.reason.as_str(), detail = &*refusal.detail, "pool cannot be served");
-                Self { served: Err(refusal), rejected: None }
-            }
-        }
+impl BuiltPool {
+    fn build(pool: &str, input: &PoolInput) -> Result<Arc<Self>, Refusal> {
+        let _span = debug_span!("build", pool, config = input.name).entered();
+        let start = std::time::Instant::now();
+        let config = NodeConfig::build(input)?;
+        debug!(bytes = input.machine_config.len(), micros = start.elapsed().as_micros() as u64, "built the pool");
+        Ok(Arc::new(Self { name: input.name.clone(), why: input.why, config }))
     }
 }
 

@@ -34,7 +34,9 @@ impl Registry {
         help: &str,
     ) -> Result<IntCounterVec> {
         let counters = self.counters(name, &[label], help)?;
-        values.into_iter().for_each(|value| _ = counters.with_label_values(&[value]));
+        for value in values {
+            counters.with_label_values(&[value]);
+        }
         Ok(counters)
     }
 

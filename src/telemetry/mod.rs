@@ -4,4 +4,4 @@ pub mod logging;
 pub mod metrics;
 mod problem;
 
-pub use problem::{Impact, Problem};
+pub use problem::{Impact, Problem, Problems};

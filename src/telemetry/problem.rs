@@ -1,5 +1,8 @@
 //! What is wrong with a running server, as `/readyz`, the log and the metrics show it.
 
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use serde::Serialize;
 
 /// A problem is something that an operator should know.
@@ -45,5 +48,34 @@ impl Problem {
 
     pub fn blocking(part: &'static str, message: impl Into<String>) -> Self {
         Self { part, message: message.into(), impact: Impact::Blocking }
+    }
+}
+
+/// The problems that stand now, at most one for each part.
+#[derive(Default)]
+pub struct Problems(Mutex<BTreeMap<&'static str, Problem>>);
+
+impl Problems {
+    /// The problem stands until its part has `recovered`. It is logged once.
+    pub fn report(&self, problem: Problem) {
+        let mut standing = self.lock();
+        if standing.get(problem.part) != Some(&problem) {
+            tracing::error!(part = problem.part, "{}", problem.message);
+            standing.insert(problem.part, problem);
+        }
+    }
+
+    pub fn recovered(&self, part: &str) {
+        if self.lock().remove(part).is_some() {
+            tracing::info!(part, "recovered");
+        }
+    }
+
+    pub fn list(&self) -> Vec<Problem> {
+        self.lock().values().cloned().collect()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<&'static str, Problem>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

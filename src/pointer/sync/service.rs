@@ -1,4 +1,4 @@
-//! Wiring for the controller: its keys, its admin address and its shutdown.
+//! The controller as a service: its keys, its admin address and its shutdown.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,50 +9,89 @@ use axum::response::Response;
 use axum::routing::get;
 use tokio::sync::watch;
 
+use crate::auth::token::Keys;
 use crate::k8s::Cluster;
 use crate::pointer::sync::{self, Health, KeySource, SyncOptions};
-use crate::server::admin::listener::{self as admin, AdminAddress};
+use crate::server::StartError;
+use crate::server::admin::listener::{self, AdminAddress};
 use crate::server::reload::KeyFile;
 use crate::server::routes::response;
 use crate::server::signals::Signals;
+use crate::server::supervisor::{Supervisor, TaskHealth};
+use crate::telemetry::Problems;
+use crate::telemetry::metrics::Registry;
 
-/// Reads the keys now, and follows them for as long as the runtime lasts.
-pub fn follow_keys(path: Option<PathBuf>) -> Result<KeySource, String> {
-    let Some(path) = path else { return Ok(None) };
-    let (sender, keys) = watch::channel(Arc::default());
-    let mut file = KeyFile::start(path, &sender)?;
-    tokio::spawn(async move {
-        loop {
-            file.reloaded().await.unwrap_or_else(|message| tracing::error!("{message}"));
-        }
-    });
-    Ok(Some(keys))
+/// The keys of `--token-key-file`, if it was given.
+pub struct SyncKeys(Option<(KeyFile, watch::Receiver<Arc<Keys>>)>);
+
+impl SyncKeys {
+    pub fn read(path: Option<PathBuf>) -> Result<Self, StartError> {
+        let Some(path) = path else { return Ok(Self(None)) };
+        let (sender, keys) = watch::channel(Arc::default());
+        Ok(Self(Some((KeyFile::start(path, &sender)?, keys))))
+    }
+
+    pub fn source(&self) -> KeySource {
+        self.0.as_ref().map(|(_, keys)| keys.clone())
+    }
+}
+
+struct Service {
+    health: Health,
+    problems: Arc<Problems>,
+    tasks: Arc<TaskHealth>,
+    task_metrics: Registry,
 }
 
 /// Runs until SIGTERM or SIGINT.
 pub async fn run(
     cluster: Cluster,
-    settings: SyncOptions,
-    keys: KeySource,
+    options: SyncOptions,
+    keys: SyncKeys,
     address: AdminAddress,
-) -> Result<(), String> {
+) -> Result<(), StartError> {
     let mut signals = Signals::listen()?;
-    let health = Arc::new(Health::new().map_err(|error| error.to_string())?);
+    let task_metrics = Registry::new()?;
+    let tasks = TaskHealth::new(&task_metrics)?;
+    let mut supervisor = Supervisor::new(tasks.clone());
+    let service = Arc::new(Service { health: Health::new()?, problems: Arc::default(), tasks, task_metrics });
+
     let router = Router::new()
         .route("/healthz", get(async || ()))
         .route("/readyz", get(readiness))
-        .route("/metrics", get(async |State(health): State<Arc<Health>>| response::metrics(&health.gather())))
-        .with_state(health.clone());
-    let admin = admin::start(address, router)?.map(|address| address.to_string());
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = settings.namespace, admin, "syncing pointers");
-    tokio::select! {
-        () = sync::run(cluster, settings, keys, &health) => {}
-        () = signals.next() => tracing::info!("stopped"),
+        .route("/metrics", get(metrics))
+        .with_state(service.clone());
+    let admin = listener::open(address, router, &mut supervisor)?.map(|address| address.to_string());
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = options.namespace, admin, "syncing pointers");
+
+    let key_source = keys.source();
+    if let Some((key_file, _)) = keys.0 {
+        key_file.follow(&mut supervisor, service.problems.clone());
     }
+    let controller = supervisor.supervised("controller", move || {
+        let (cluster, options, keys, service) = (cluster.clone(), options.clone(), key_source.clone(), service.clone());
+        async move {
+            sync::run(cluster, options, keys, &service.health).await;
+            Ok(())
+        }
+    });
+    tokio::select! {
+        () = controller => {}
+        () = signals.stop_requested() => {}
+    }
+    supervisor.shut_down().await;
+    tracing::info!("stopped");
     Ok(())
 }
 
-async fn readiness(State(health): State<Arc<Health>>) -> Response {
-    let last = health.last.borrow().clone();
-    response::readiness(last.is_ok(), last.unwrap_or_else(|cause| vec![cause]))
+async fn readiness(State(service): State<Arc<Service>>) -> Response {
+    let (last_pass, failed_tasks) = (service.health.last.borrow().clone(), service.tasks.problems.list());
+    let ready = last_pass.is_ok() && failed_tasks.is_empty();
+    let mut notes = last_pass.unwrap_or_else(|cause| vec![cause.to_string()]);
+    notes.extend(failed_tasks.into_iter().chain(service.problems.list()).map(|problem| problem.message));
+    response::readiness(ready, notes)
+}
+
+async fn metrics(State(service): State<Arc<Service>>) -> Response {
+    response::metrics(&[service.health.gather(), service.task_metrics.0.gather()].concat())
 }

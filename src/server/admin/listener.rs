@@ -1,13 +1,15 @@
 //! The admin listener. It has its own connections, so that a full server can still be looked at.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use axum::Router;
 use tokio_util::sync::CancellationToken;
 
+use crate::server::StartError;
 use crate::server::metrics::ConnectionMetrics;
-use crate::server::net::listener::{self, Endpoint};
-use crate::server::net::{Connections, Limits};
+use crate::server::net::{Connections, Endpoint, Limits, listener};
+use crate::server::supervisor::Supervisor;
 use crate::telemetry::metrics::Registry;
 
 const CONNECTIONS: usize = 32;
@@ -20,8 +22,12 @@ pub enum AdminAddress {
     Given(SocketAddr),
 }
 
-/// It answers until the process ends, through the drain too.
-pub fn start(address: AdminAddress, router: Router) -> Result<Option<SocketAddr>, String> {
+/// The listener answers until the process ends, and so through the drain too.
+pub fn open(
+    address: AdminAddress,
+    router: Router,
+    supervisor: &mut Supervisor,
+) -> Result<Option<SocketAddr>, StartError> {
     let bind = |address: SocketAddr| listener::bind(Some(address.ip()), address.port(), None);
     let socket = match address {
         AdminAddress::Off => return Ok(None),
@@ -34,11 +40,15 @@ pub fn start(address: AdminAddress, router: Router) -> Result<Option<SocketAddr>
             }
         },
     };
-    let unexported = Registry::new().and_then(|registry| ConnectionMetrics::new(&registry));
-    let (limits, never) = (Limits { connections: CONNECTIONS, ..Limits::default() }, CancellationToken::new());
-    let connections = Connections::new(limits, unexported.map_err(|error| error.to_string())?, never.clone());
     let bound = socket.local_addr().ok();
-    let endpoint = Endpoint { router, identity: None, proxies: Vec::new(), interface: None };
-    tokio::spawn(listener::accept(socket, endpoint, connections, never));
+    // Scrapes are not counted among the connections of nodes.
+    let unexported = ConnectionMetrics::new(&Registry::new()?)?;
+    let limits = Limits { connections: CONNECTIONS, ..Limits::default() };
+    let connections = Connections::new(limits, unexported, CancellationToken::new());
+    let endpoint = Arc::new(Endpoint { router, identity: None, proxies: Vec::new(), interface: None });
+    supervisor.keep_running("admin listener", move || {
+        let (socket, endpoint, connections) = (socket.try_clone(), endpoint.clone(), connections.clone());
+        async move { Ok(listener::accept(socket?, endpoint, connections, CancellationToken::new()).await?) }
+    });
     Ok(bound)
 }

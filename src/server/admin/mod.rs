@@ -1,26 +1,28 @@
 //! The routes for operators and Prometheus. None of them shows a secret.
 
+mod gauges;
 pub mod listener;
 mod page;
-pub mod status;
+pub mod recent;
+mod status;
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Request, State};
+use axum::extract::State;
 use axum::response::Response;
 use axum::routing::get;
 use hyper::StatusCode;
 use hyper::header::{CONTENT_SECURITY_POLICY, HeaderValue};
 
+use self::status::Status;
 use crate::document::json;
-use crate::ignition::Spec;
 use crate::inspect::diff::redact;
 use crate::refusal::{Reason, Refusal};
+use crate::render::Effort;
 use crate::server::Server;
-use crate::server::admin::status::Status;
-use crate::server::routes::request::Asked;
-use crate::server::routes::{decide, response};
+use crate::server::routes::request::NodeRequest;
+use crate::server::routes::{lookup, response};
 
 pub fn router(server: Arc<Server>) -> Router {
     let elsewhere = Reason::NotFound.because("ask for /, /status, /readyz, /metrics or /debug/config/<pool>");
@@ -32,8 +34,8 @@ pub fn router(server: Arc<Server>) -> Router {
         .route("/metrics", get(metrics))
         .route("/debug/config/{pool}", get(debug_config))
         .route("/debug/config/{pool}/", get(debug_config))
-        .method_not_allowed_fallback(async || response::refusal(&Reason::MethodNotAllowed.because("use GET or HEAD")))
-        .fallback(async move || response::refusal(&elsewhere))
+        .method_not_allowed_fallback(async || Reason::MethodNotAllowed.because("use GET or HEAD"))
+        .fallback(async move || elsewhere)
         .with_state(server)
 }
 
@@ -55,26 +57,17 @@ async fn readiness(State(server): State<Arc<Server>>) -> Response {
 }
 
 async fn metrics(State(server): State<Arc<Server>>) -> Response {
-    match server.metrics.gather(&Status::of(&server)) {
-        Ok(families) => response::metrics(&families),
+    match gauges::of(&Status::of(&server)) {
+        Ok(gauges) => response::metrics(&[server.metrics.registry.0.gather(), gauges.0.gather()].concat()),
         Err(error) => response::document(StatusCode::INTERNAL_SERVER_ERROR, "text/plain", error.to_string()),
     }
 }
 
-async fn debug_config(State(server): State<Arc<Server>>, request: Request) -> Response {
+async fn debug_config(State(server): State<Arc<Server>>, request: NodeRequest) -> Result<Response, Refusal> {
     // This parses and hashes the whole config, which must not hold up nodes.
-    match tokio::task::spawn_blocking(move || redacted_config(&server, &request)).await {
-        Ok(Ok(text)) => response::document(StatusCode::OK, "application/json", text),
-        Ok(Err(refusal)) => response::refusal(&refusal),
-        Err(_) => response::refusal(&Reason::NotSynced.because("the server is stopping")),
-    }
-}
-
-fn redacted_config(server: &Server, request: &Request) -> Result<String, Refusal> {
-    let (view, asked) = (server.view(), Asked::read(request.uri(), request.headers()));
-    let spec = decide::well_formed(&asked)?.unwrap_or(Spec::NEWEST);
-    let (snapshot, built) = decide::find_pool(view.snapshot.as_deref(), &asked)?;
-    let overlays = decide::find_overlays(snapshot, &asked.pool, &asked.hosts, None)?;
-    let config = built.config.model(Some(spec), &overlays)?;
-    Ok(json::pretty(&redact::value("", &serde_json::json!(config))) + "\n")
+    let text = server.workers.run(Effort::LargeForHost, move || {
+        let config = lookup::for_operator(&request)?;
+        Ok(json::pretty(&redact::value("", &config)) + "\n")
+    });
+    Ok(response::document(StatusCode::OK, "application/json", text.await?))
 }

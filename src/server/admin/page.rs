@@ -1,5 +1,7 @@
 //! The status page. maud escapes every value, and the page loads nothing and runs no script.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -7,7 +9,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use crate::ignition::Spec;
 use crate::pki::certificate::Summary;
 use crate::server::admin::status::{PoolStatus, Status};
-use crate::server::routes::boots::Boot;
+use crate::server::event::Event;
 use crate::telemetry::Impact;
 
 const EXPIRY_WARNING_DAYS: i64 = 30;
@@ -146,7 +148,7 @@ fn pool_rows(pool: &PoolStatus) -> Markup {
     }
 }
 
-fn boots(boots: &[Boot]) -> Markup {
+fn boots(boots: &[Arc<Event>]) -> Markup {
     html! {
         section #boots {
             h2 { "Recent boots" }
@@ -160,7 +162,7 @@ fn boots(boots: &[Boot]) -> Markup {
     }
 }
 
-fn boot_row(boot: &Boot) -> Markup {
+fn boot_row(boot: &Event) -> Markup {
     html! {
         tr {
             td .whole { (boot.time.strftime("%b %d %H:%M:%S")) }

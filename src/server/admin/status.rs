@@ -1,5 +1,7 @@
 //! The server's state at one moment: the JSON of `/status`, and what the page and metrics are made from.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -10,8 +12,8 @@ use crate::pki::certificate::Summary;
 use crate::refusal::Refusal;
 use crate::render::HostIndex;
 use crate::server::Server;
-use crate::server::routes::boots::Boot;
-use crate::server::snapshot::Pool;
+use crate::server::event::Event;
+use crate::server::snapshot::{BuiltPool, View};
 use crate::telemetry::{Impact, Problem};
 
 const INVALID_HOSTS_SHOWN: usize = 20;
@@ -31,7 +33,7 @@ pub struct Status {
     pub auth: AuthMode,
     /// The first one signs.
     pub token_key_ids: Vec<String>,
-    pub recent_boots: Vec<Boot>,
+    pub recent_boots: Vec<Arc<Event>>,
 }
 
 #[derive(Serialize)]
@@ -72,7 +74,12 @@ impl Status {
     pub fn of(server: &Server) -> Self {
         let view = server.view();
         let snapshot = view.snapshot.as_deref();
-        let problems: Vec<_> = view.problems.iter().chain(server.faults.borrow().values()).cloned().collect();
+        let pools = PoolStatus::all(&view);
+        let mut problems = [view.problems.clone(), server.problems.list(), server.tasks.problems.list()].concat();
+        let blocked = problems.iter().any(|problem| problem.impact == Impact::Blocking);
+        if snapshot.is_some() && !blocked && pools.iter().all(|pool| pool.refusal.is_some()) {
+            problems.push(Problem::blocking("pools", "no pool can be served"));
+        }
         Self {
             version: env!("CARGO_PKG_VERSION"),
             mode: server.mode,
@@ -84,12 +91,12 @@ impl Status {
                 stale_seconds: view.stale_since.map(|since| Timestamp::now().duration_since(since).as_secs().max(1)),
             },
             problems,
-            pools: snapshot.iter().flat_map(|snapshot| &snapshot.pools).map(PoolStatus::of).collect(),
+            pools,
             host_configs: snapshot.map(|snapshot| HostStatus::of(&snapshot.inputs.hosts)).unwrap_or_default(),
             certificate: server.identity.as_ref().map(|identity| identity.borrow().certificate.clone()),
             auth: server.access.mode,
             token_key_ids: server.access.keys.borrow().ids().into_iter().map(String::from).collect(),
-            recent_boots: server.boots.newest_first(),
+            recent_boots: server.recent.newest_first(),
         }
     }
 
@@ -107,18 +114,24 @@ impl Status {
 }
 
 impl PoolStatus {
-    fn of((name, pool): (&String, &Pool)) -> Self {
-        let built = pool.served.as_deref().ok();
+    fn all(view: &View) -> Vec<Self> {
+        let Some(snapshot) = &view.snapshot else { return Vec::new() };
+        let rejected = |name: &String| view.rejected.as_ref()?.pools.get(name).cloned();
+        snapshot.pools.iter().map(|(name, pool)| Self::of(name, pool.as_deref(), rejected(name))).collect()
+    }
+
+    fn of(name: &str, pool: Result<&BuiltPool, &Refusal>, rejected_change: Option<Refusal>) -> Self {
+        let built = pool.ok();
         let spec = |spec: &Spec| {
             let obstacle = built.and_then(|built| built.config.obstacle(*spec));
             SpecStatus { spec: *spec, servable: built.is_some() && obstacle.is_none(), obstacle }
         };
         Self {
-            name: name.clone(),
+            name: name.into(),
             config: built.map(|built| built.name.clone()),
             why: built.map(|built| built.why),
-            refusal: pool.served.as_ref().err().cloned(),
-            rejected_change: pool.rejected.clone(),
+            refusal: pool.err().cloned(),
+            rejected_change,
             specs: Spec::served().iter().map(spec).collect(),
         }
     }

@@ -19,11 +19,11 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
-use tracing::warn;
+use tracing::{debug, warn};
 
-use super::listener::Endpoint;
 use super::proxy_header;
 use super::socket::Socket;
+use super::{Endpoint, Peer};
 use crate::server::metrics::{ConnectionMetrics, Fault};
 
 /// How long a silent connection, and a handshake, may last while the server is full or stopping.
@@ -56,21 +56,12 @@ impl Default for Limits {
     }
 }
 
-/// Where a request came from.
-#[derive(Clone)]
-pub struct Peer {
-    pub address: IpAddr,
-    /// A load balancer left out its PROXY header, so `address` is not the node's.
-    pub hidden: bool,
-    pub endpoint: Arc<Endpoint>,
-}
-
 /// The connections that share one limit.
 pub struct Connections {
     pub tasks: TaskTracker,
-    pub room: Arc<Semaphore>,
-    pub crowded: Notify,
-    pub metrics: ConnectionMetrics,
+    pub(super) room: Arc<Semaphore>,
+    pub(super) crowded: Notify,
+    pub(super) metrics: ConnectionMetrics,
     limits: Limits,
     stopping: CancellationToken,
     http: http1::Builder,
@@ -88,7 +79,7 @@ impl Connections {
         Arc::new(Self { tasks, room, crowded, metrics, limits, stopping, http, last_warning })
     }
 
-    pub fn accept_failed(&self, error: &io::Error) {
+    pub(super) fn accept_failed(&self, error: &io::Error) {
         self.metrics.accept_errors.inc();
         self.crowded.notify_waiters();
         if self.may_warn() {
@@ -96,11 +87,12 @@ impl Connections {
         }
     }
 
-    pub async fn serve(&self, stream: TcpStream, address: IpAddr, endpoint: Arc<Endpoint>) {
+    pub(super) async fn serve(&self, stream: TcpStream, address: IpAddr, endpoint: Arc<Endpoint>) {
         self.metrics.accepted.inc();
         self.metrics.open.inc();
         let mut socket = Socket::new(stream, self.limits.stalled_write);
-        let outcome = self.converse(&mut socket, Peer { address, hidden: false, endpoint }).await;
+        let outcome = self.converse(&mut socket, Peer::new(address, endpoint)).await;
+        debug!(fault = outcome.err().map(Fault::as_str), "the connection has ended");
         match outcome {
             Ok(()) if self.stopping.is_cancelled() => socket.close_when_delivered().await,
             Ok(()) => {}
@@ -120,13 +112,22 @@ impl Connections {
         let Some(identity) = &peer.endpoint.identity else { return self.answer(socket, peer).await };
         let handshake = identity.borrow().acceptor.accept(socket);
         match self.within(patience.saturating_sub(start.elapsed()), HANDSHAKE_GRACE, handshake).await {
-            Some(Ok(secured)) => self.answer(secured, peer).await,
+            Some(Ok(secured)) => {
+                let tls = secured.get_ref().1;
+                debug!(
+                    suite = tls.negotiated_cipher_suite().and_then(|suite| suite.suite().as_str()),
+                    group = tls.negotiated_key_exchange_group().and_then(|group| group.name().as_str()),
+                    "the TLS handshake is done"
+                );
+                self.answer(secured, peer).await
+            }
             Some(Err(error)) => Err(self.handshake_fault(peer.address, &error)),
             None => Err(Fault::HandshakeTimeout),
         }
     }
 
     async fn answer(&self, stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer) -> Result<(), Fault> {
+        let stream = peer.delivery.watching(stream);
         let service = hyper::service::service_fn(move |mut request: Request<Incoming>| {
             request.extensions_mut().insert(peer.clone());
             peer.endpoint.router.clone().oneshot(request)
@@ -141,7 +142,10 @@ impl Connections {
                 connection.await
             }
         };
-        outcome.or_else(|error| http_fault(&error).map_or(Ok(()), Err))
+        match outcome.err().as_ref().and_then(http_fault) {
+            Some(fault) => Err(fault),
+            None => Ok(()),
+        }
     }
 
     async fn within<T>(&self, limit: Duration, grace: Duration, work: impl Future<Output = T>) -> Option<T> {
@@ -181,7 +185,9 @@ impl Connections {
     fn may_warn(&self) -> bool {
         let mut last = self.last_warning.lock().unwrap_or_else(PoisonError::into_inner);
         let due = last.is_none_or(|last| last.elapsed() >= Duration::from_secs(1));
-        *last = if due { Some(Instant::now()) } else { *last };
+        if due {
+            *last = Some(Instant::now());
+        }
         due
     }
 }
@@ -194,7 +200,7 @@ async fn greeting(socket: &mut Socket, peer: &mut Peer) -> Result<bool, Fault> {
             match proxy_header::parse(socket.unread()) {
                 proxy_header::Parsed::Incomplete => continue,
                 proxy_header::Parsed::Invalid => return Err(Fault::BadProxyHeader),
-                proxy_header::Parsed::Absent => peer.hidden = true,
+                proxy_header::Parsed::Absent => peer.lacks_proxy_header = true,
                 proxy_header::Parsed::Header { length, source } => {
                     peer.address = source.unwrap_or(peer.address).to_canonical();
                     socket.skip(length);

@@ -5,46 +5,34 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use socket2::{Domain, Socket, Type};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+use tracing::{Instrument, debug_span};
 
-use super::Connections;
-use crate::pki::Identity;
-use crate::resource::AddressRange;
+use super::{Connections, Endpoint};
+use crate::server::StartError;
 
 /// The kernel lowers this to `net.core.somaxconn`.
 const BACKLOG: i32 = 65_535;
 /// How often a loop that is out of room asks idle connections to leave.
 const RETRY: Duration = Duration::from_millis(50);
 
-/// What one listener's connections are served with.
-#[derive(Clone)]
-pub struct Endpoint {
-    pub router: Router,
-    pub identity: Option<watch::Receiver<Arc<Identity>>>,
-    /// The load balancers whose PROXY header is believed.
-    pub proxies: Vec<AddressRange>,
-    pub interface: Option<String>,
-}
-
 /// With no address, listens on all of IPv4 and, where the host has it, IPv6.
-pub fn bind(address: Option<IpAddr>, port: u16, interface: Option<&str>) -> Result<TcpListener, String> {
+pub fn bind(address: Option<IpAddr>, port: u16, interface: Option<&str>) -> Result<std::net::TcpListener, StartError> {
     let attempt = |address: IpAddr| listen(SocketAddr::new(address, port), interface);
     let bound = match address {
         Some(address) => attempt(address),
         None => attempt(Ipv6Addr::UNSPECIFIED.into()).or_else(|_| attempt(Ipv4Addr::UNSPECIFIED.into())),
     };
-    bound.map_err(|error| {
+    bound.map_err(|cause| {
         let place = address.map_or(format!("port {port}"), |address| SocketAddr::new(address, port).to_string());
         let interface = interface.map_or(String::new(), |name| format!(" of interface {}", name.escape_debug()));
-        format!("cannot listen on {place}{interface}: {error}")
+        StartError::Listen { place: place + &interface, cause }
     })
 }
 
-fn listen(address: SocketAddr, interface: Option<&str>) -> io::Result<TcpListener> {
+fn listen(address: SocketAddr, interface: Option<&str>) -> io::Result<std::net::TcpListener> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     if address.is_ipv6() {
         socket.set_only_v6(false)?;
@@ -58,7 +46,7 @@ fn listen(address: SocketAddr, interface: Option<&str>) -> io::Result<TcpListene
     socket.set_nonblocking(true)?;
     socket.bind(&address.into())?;
     socket.listen(BACKLOG)?;
-    TcpListener::from_std(socket.into())
+    Ok(socket.into())
 }
 
 #[cfg(target_os = "linux")]
@@ -86,11 +74,16 @@ pub fn interface_index(_: &str) -> Option<u32> {
 }
 
 /// Accepts until `stop`. Connections outlive the loop.
-pub async fn accept(listener: TcpListener, endpoint: Endpoint, connections: Arc<Connections>, stop: CancellationToken) {
-    let endpoint = Arc::new(endpoint);
+pub async fn accept(
+    socket: std::net::TcpListener,
+    endpoint: Arc<Endpoint>,
+    connections: Arc<Connections>,
+    stop: CancellationToken,
+) -> io::Result<()> {
+    let listener = TcpListener::from_std(socket)?;
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok((stream, peer)) => admit(stream, peer, &endpoint, &connections).await,
+            Ok((stream, peer)) => take_in(stream, peer, &endpoint, &connections).await,
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
             Err(error) => {
                 connections.accept_failed(&error);
@@ -99,21 +92,22 @@ pub async fn accept(listener: TcpListener, endpoint: Endpoint, connections: Arc<
         }
     }
     // Closing would reset what the kernel has accepted already, so that is taken first.
-    let Ok(listener) = listener.into_std() else { return };
+    let listener = listener.into_std()?;
     let waiting: Vec<_> = std::iter::from_fn(|| listener.accept().ok()).take(BACKLOG as usize).collect();
     drop(listener);
     let pending = connections.clone();
     connections.tasks.spawn(async move {
         for (stream, peer) in waiting {
             if let Ok(stream) = stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)) {
-                admit(stream, peer, &endpoint, &pending).await;
+                take_in(stream, peer, &endpoint, &pending).await;
             }
         }
     });
+    Ok(())
 }
 
 /// Waits for room. Meanwhile newcomers queue in the kernel's backlog, and nobody is refused.
-async fn admit(stream: TcpStream, peer: SocketAddr, endpoint: &Arc<Endpoint>, connections: &Arc<Connections>) {
+async fn take_in(stream: TcpStream, peer: SocketAddr, endpoint: &Arc<Endpoint>, connections: &Arc<Connections>) {
     let mut room = connections.room.clone().try_acquire_owned().ok();
     if room.is_none() {
         connections.metrics.waits.inc();
@@ -124,7 +118,8 @@ async fn admit(stream: TcpStream, peer: SocketAddr, endpoint: &Arc<Endpoint>, co
     }
     let (shared, endpoint) = (connections.clone(), endpoint.clone());
     connections.tasks.spawn(async move {
-        shared.serve(stream, peer.ip().to_canonical(), endpoint).await;
+        let address = peer.ip().to_canonical();
+        shared.serve(stream, address, endpoint).instrument(debug_span!("connection", from = %peer)).await;
         drop(room);
     });
 }

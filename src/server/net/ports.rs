@@ -1,127 +1,165 @@
-//! The two ports for nodes, moved whenever their interface changes.
+//! The ports that machines use, moved whenever their interface changes.
 
-use std::net::{IpAddr, SocketAddr};
+use std::collections::BTreeMap;
+use std::net::{IpAddr, SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::net::TcpListener;
+use axum::Router;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::Connections;
+use super::{Connections, Endpoint, listener};
 use crate::resource::AddressRange;
-use crate::server::net::listener::{self, Endpoint};
-use crate::server::{Server, routes};
+use crate::server::supervisor::{Supervisor, TaskResult};
+use crate::server::{Server, StartError};
 use crate::telemetry::Problem;
 
 const PART: &str = "listener";
 const RECHECK: Duration = Duration::from_millis(500);
 
-pub struct Listeners {
-    pub server: Arc<Server>,
+pub struct Port {
+    pub name: &'static str,
+    pub number: u16,
+    pub secure: bool,
+    pub router: Router,
     pub connections: Arc<Connections>,
-    pub address: Option<IpAddr>,
-    pub interface: Option<String>,
-    /// The TLS port, and the plain one.
-    pub ports: [Option<u16>; 2],
-    pub proxies: Vec<AddressRange>,
 }
 
-/// With the kernel's index, since one that is deleted and made again is another interface.
-type Interface = Option<(String, Option<u32>)>;
-
-#[derive(Default)]
-pub struct Bound {
-    sockets: [Option<TcpListener>; 2],
-    interface: Interface,
+pub struct Ports {
+    server: Arc<Server>,
+    address: Option<IpAddr>,
+    given_interface: Option<String>,
+    proxies: Vec<AddressRange>,
+    ports: Vec<Port>,
 }
 
-impl Bound {
-    pub fn addresses(&self) -> [Option<SocketAddr>; 2] {
-        self.sockets.each_ref().map(|socket| socket.as_ref()?.local_addr().ok())
+#[derive(Clone, PartialEq)]
+struct Interface {
+    name: String,
+    /// The kernel's index tells an interface from one that was deleted and made again. A missing one has none.
+    index: Option<u32>,
+}
+
+/// The sockets, in the order of the ports, and the interface that they are on.
+struct Bound {
+    sockets: Vec<TcpListener>,
+    interface: Option<Interface>,
+}
+
+impl Ports {
+    pub fn new(
+        server: Arc<Server>,
+        address: Option<IpAddr>,
+        interface: Option<String>,
+        proxies: Vec<AddressRange>,
+    ) -> Self {
+        Self { server, address, given_interface: interface, proxies, ports: Vec::new() }
     }
-}
 
-impl Listeners {
-    pub fn bind_first(&mut self) -> Result<Bound, String> {
-        if let Some(name) = self.interface.as_ref().filter(|name| listener::interface_index(name).is_none()) {
-            return Err(format!("--bind-interface: there is no interface named {}", name.escape_debug()));
+    pub fn add(&mut self, port: Port) {
+        self.ports.push(port);
+    }
+
+    /// Listens on every port, and returns their addresses by name.
+    pub fn open(mut self, supervisor: &mut Supervisor) -> Result<BTreeMap<&'static str, SocketAddr>, StartError> {
+        if let Some(name) = &self.given_interface
+            && listener::interface_index(name).is_none()
+        {
+            return Err(StartError::NoInterface(name.clone()));
         }
-        let bound = self.bind(self.wanted())?;
-        // Port 0 must not become another port at the next move.
-        self.ports = bound.addresses().map(|address| address.map(|address| address.port()));
-        Ok(bound)
+        let bound = self.bind()?;
+        let mut addresses = BTreeMap::new();
+        for (port, socket) in self.ports.iter_mut().zip(&bound.sockets) {
+            let address = socket.local_addr().map_err(|cause| StartError::Listen { place: port.name.into(), cause })?;
+            // Port 0 must not become another port at the next move.
+            port.number = address.port();
+            addresses.insert(port.name, address);
+        }
+        let (ports, stopping, mut first) = (Arc::new(self), supervisor.stopping.clone(), Some(bound));
+        supervisor.keep_running(PART, move || {
+            // The shutdown waits for the listeners too, since they take in what the kernel has accepted already.
+            let waited_for: Vec<_> = ports.ports.iter().map(|port| port.connections.tasks.token()).collect();
+            let running = ports.clone().run(first.take(), stopping.clone());
+            async move {
+                let _waited_for = waited_for;
+                running.await
+            }
+        });
+        Ok(addresses)
     }
 
-    pub async fn run(self, first: Bound, stopping: CancellationToken) {
-        let mut next = Ok(first);
-        loop {
+    async fn run(self: Arc<Self>, mut first: Option<Bound>, stopping: CancellationToken) -> TaskResult {
+        while !stopping.is_cancelled() {
+            let Bound { sockets, interface } = match first.take() {
+                Some(bound) => bound,
+                None => self.bind()?,
+            };
             let (stop, mut accepting) = (stopping.child_token(), JoinSet::new());
-            let current = next.map(|bound| self.accept(bound, &stop, &mut accepting));
-            if let Err(cause) = &current {
-                self.server.report(Problem::blocking(PART, cause));
+            for (port, socket) in self.ports.iter().zip(sockets) {
+                let endpoint = self.endpoint(port, interface.as_ref());
+                accepting.spawn(listener::accept(socket, endpoint, port.connections.clone(), stop.clone()));
             }
-            let moved = stopping.run_until_cancelled(self.moved(current.ok())).await;
+            tokio::select! {
+                biased;
+                () = stopping.cancelled() => {}
+                () = self.must_move(interface.as_ref()) => {}
+                Some(ended) = accepting.join_next() => return Ok(ended??),
+            }
             stop.cancel();
             while accepting.join_next().await.is_some() {}
-            let Some(interface) = moved else { return };
-            tracing::info!(interface = interface.as_ref().map_or("all", |(name, _)| name), "moving the listeners");
-            next = self.bind(interface);
         }
+        Ok(())
     }
 
-    fn accept(&self, bound: Bound, stop: &CancellationToken, accepting: &mut JoinSet<()>) -> Interface {
-        let router = routes::router(self.server.clone());
-        let identities = [self.server.identity.as_ref().map(|identity| identity.subscribe()), None];
-        for (socket, identity) in bound.sockets.into_iter().zip(identities) {
-            let interface = bound.interface.as_ref().map(|(name, _)| name.clone());
-            let endpoint = Endpoint { router: router.clone(), identity, proxies: self.proxies.clone(), interface };
-            socket.map(|socket| {
-                accepting.spawn(listener::accept(socket, endpoint, self.connections.clone(), stop.clone()))
-            });
-        }
-        bound.interface
+    fn endpoint(&self, port: &Port, interface: Option<&Interface>) -> Arc<Endpoint> {
+        Arc::new(Endpoint {
+            router: port.router.clone(),
+            identity: self.server.identity.as_ref().filter(|_| port.secure).map(|identity| identity.subscribe()),
+            proxies: self.proxies.clone(),
+            interface: interface.map(|interface| interface.name.clone()),
+        })
     }
 
-    /// Waits until the listeners belong somewhere else than they are, if they are anywhere.
-    async fn moved(&self, current: Option<Interface>) -> Interface {
-        let mut views = self.server.views.clone();
-        views.mark_unchanged();
+    /// Waits until the listeners belong on another interface than `current`.
+    async fn must_move(&self, current: Option<&Interface>) {
+        if self.given_interface.is_none() && self.server.access.provisioning.is_none() {
+            return std::future::pending().await;
+        }
+        let mut views = self.server.views.subscribe();
         loop {
             _ = tokio::time::timeout(RECHECK, views.changed()).await;
-            let wanted = self.wanted();
+            let wanted = self.wanted_interface();
             // Out of descriptors, the index cannot be asked for, and nor could a new socket be made.
-            let exists = wanted.as_ref().is_none_or(|(_, index)| index.is_some());
-            if exists && current.as_ref() != Some(&wanted) {
-                return wanted;
+            let exists = wanted.as_ref().is_none_or(|wanted| wanted.index.is_some());
+            if exists && wanted.as_ref() != current {
+                let interface = wanted.as_ref().map_or("all", |wanted| &wanted.name);
+                return tracing::info!(interface, "moving the listeners");
             }
         }
     }
 
     /// While the provisioning interface is missing, the listeners stay where they can answer 503.
-    fn wanted(&self) -> Interface {
-        let view = self.server.views.borrow().clone();
-        let provisioned =
-            view.snapshot.as_ref().and_then(|snapshot| snapshot.inputs.provisioning.as_ref()?.interface.clone());
-        let located = |name: String| {
-            let index = listener::interface_index(&name);
-            (name, index)
-        };
-        let (provisioned, given) = (provisioned.map(located), self.interface.clone().map(located));
+    fn wanted_interface(&self) -> Option<Interface> {
+        let view = self.server.view();
+        let network = view.snapshot.as_ref().and_then(|snapshot| snapshot.inputs.provisioning.as_ref());
+        let find = |name: &String| Interface { name: name.clone(), index: listener::interface_index(name) };
+        let provisioned = network.and_then(|network| network.interface.as_ref()).map(find);
+        let given = self.given_interface.as_ref().map(find);
         match provisioned.as_ref().or(given.as_ref()) {
-            Some((name, None)) => {
-                self.server
-                    .report(Problem::blocking(PART, format!("interface {} does not exist", name.escape_debug())));
+            Some(Interface { name, index: None }) => {
+                let message = format!("interface {} does not exist", name.escape_debug());
+                self.server.problems.report(Problem::blocking(PART, message));
             }
-            _ => self.server.recovered(PART),
+            _ => self.server.problems.recovered(PART),
         }
-        provisioned.filter(|(_, index)| index.is_some()).or(given)
+        provisioned.filter(|interface| interface.index.is_some()).or(given)
     }
 
-    fn bind(&self, interface: Interface) -> Result<Bound, String> {
-        let name = interface.as_ref().map(|(name, _)| name.as_str());
-        let [secure, plain] =
-            self.ports.map(|port| port.map(|port| listener::bind(self.address, port, name)).transpose());
-        Ok(Bound { sockets: [secure?, plain?], interface })
+    fn bind(&self) -> Result<Bound, StartError> {
+        let interface = self.wanted_interface();
+        let name = interface.as_ref().map(|interface| interface.name.as_str());
+        let sockets = self.ports.iter().map(|port| listener::bind(self.address, port.number, name));
+        Ok(Bound { sockets: sockets.collect::<Result<_, _>>()?, interface })
     }
 }

@@ -8,22 +8,30 @@ use std::time::Duration;
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
-use tokio::time::{Sleep, sleep};
+use tokio::time::{Instant, Sleep, sleep};
 
 /// Room for a ClientHello with a post-quantum key share.
 const READ_AHEAD: usize = 2048;
+/// A stalled write is tried this many times before the peer is given up on.
+const TRIES: u32 = 4;
 
 pub struct Socket {
     stream: TcpStream,
     unread: Vec<u8>,
     patience: Duration,
-    stalled: Option<Pin<Box<Sleep>>>,
+    stall: Option<Stall>,
     has_written: bool,
+}
+
+/// A write is waiting for room.
+struct Stall {
+    since: Instant,
+    next_try: Pin<Box<Sleep>>,
 }
 
 impl Socket {
     pub fn new(stream: TcpStream, patience: Duration) -> Self {
-        Self { stream, unread: Vec::new(), patience, stalled: None, has_written: false }
+        Self { stream, unread: Vec::new(), patience, stall: None, has_written: false }
     }
 
     /// Reads more into `unread`. False once the peer has gone.
@@ -45,6 +53,27 @@ impl Socket {
 
     pub fn skip(&mut self, count: usize) {
         self.unread = self.unread.split_off(count.min(self.unread.len()));
+    }
+
+    /// The kernel reports room only once a third of its buffer is free, which takes a slow reader minutes. So
+    /// progress is found by trying to write.
+    fn poll_stalled_write(&mut self, context: &mut Context<'_>, slices: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
+        let pause = self.patience / TRIES;
+        let stall = self.stall.get_or_insert_with(|| Stall { since: Instant::now(), next_try: Box::pin(sleep(pause)) });
+        let socket = SockRef::from(&self.stream);
+        loop {
+            ready!(stall.next_try.as_mut().poll(context));
+            match socket.send_vectored(slices) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                outcome => return Poll::Ready(outcome),
+            }
+            if stall.since.elapsed() >= self.patience {
+                // A reset frees the kernel's buffers too.
+                _ = socket.set_linger(Some(Duration::ZERO));
+                return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
+            }
+            stall.next_try.set(sleep(pause));
+        }
     }
 
     /// The kernel may still hold the end of a body, which would be lost with a pod's network.
@@ -80,15 +109,13 @@ impl AsyncWrite for Socket {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        if let Poll::Ready(outcome) = Pin::new(&mut self.stream).poll_write_vectored(context, slices) {
-            (self.stalled, self.has_written) = (None, true);
-            return Poll::Ready(outcome);
-        }
-        let patience = self.patience;
-        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(context));
-        // A reset frees the kernel's buffers too.
-        _ = SockRef::from(&self.stream).set_linger(Some(Duration::ZERO));
-        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+        let outcome = match Pin::new(&mut self.stream).poll_write_vectored(context, slices) {
+            Poll::Ready(outcome) => outcome,
+            Poll::Pending => ready!(self.poll_stalled_write(context, slices)),
+        };
+        self.stall = None;
+        self.has_written = true;
+        Poll::Ready(outcome)
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -1,95 +1,206 @@
-//! What a request asks for, read from its path, query and headers.
+//! The extractor that reads what a request asks for from its path, query and headers.
 
 use std::borrow::Cow;
+use std::convert::Infallible;
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use axum::RequestPartsExt;
+use axum::extract::{FromRef, FromRequestParts, RawPathParams};
+use hyper::HeaderMap;
 use hyper::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, HeaderName, USER_AGENT};
-use hyper::{HeaderMap, Uri};
-use percent_encoding::percent_decode_str;
+use hyper::http::request::Parts;
 
 use super::negotiate;
 use crate::auth::token::Claims;
+use crate::document::Text;
 use crate::document::text::printable;
 use crate::ignition::Spec;
 use crate::refusal::{Reason, Refusal};
 use crate::resource::{HostId, HostKind};
+use crate::server::Server;
+use crate::server::snapshot::Snapshot;
 
-/// More than any machine has names, and few enough that a request cannot order a large merge.
+/// This is more than any machine has names, and few enough that a request cannot order a large merge.
 const MAX_HOST_PARAMETERS: usize = 32;
 
+/// A request is read once, by the first layer that extracts it. The other layers and the handler share the result.
+#[derive(Clone)]
+pub struct NodeRequest(Arc<Parsed>);
+
 /// It has no `Debug`, since it holds the token.
-pub struct Asked<'a> {
-    pub pool: Cow<'a, str>,
-    /// A fault here is answered only once the token has passed.
+pub struct Parsed {
+    /// The snapshot is taken once, so that every step of the request sees the same one.
+    pub snapshot: Option<Arc<Snapshot>>,
+    /// The route's `{pool}`, if it has one.
+    pub pool: Option<String>,
+    /// A fault here or in a host parameter is answered only once the token has passed.
     pub spec: Result<Option<Spec>, Refusal>,
     pub hosts: Vec<HostId>,
     pub malformed_host: Option<Refusal>,
-    pub token: Option<Cow<'a, str>>,
+    pub token: Option<String>,
     pub compression: Compression,
     pub from_ignition: bool,
-    pub user_agent: Cow<'a, str>,
+    pub user_agent: String,
+    notes: Mutex<Notes>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Compression {
     None,
-    /// `Content-Encoding: gzip`.
+    /// The response has `Content-Encoding: gzip`.
     InTransit,
     /// The body is a gzip file.
     File,
 }
 
-impl<'a> Asked<'a> {
-    /// The pool is the path's last segment.
-    pub fn read(uri: &'a Uri, headers: &'a HeaderMap) -> Self {
-        let segment = uri.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-        let (accept, user_agent) = (joined(headers, &ACCEPT), joined(headers, &USER_AGENT));
-        let gzip = negotiate::accepts_gzip(&joined(headers, &ACCEPT_ENCODING));
-        let mut asked = Self {
-            pool: percent_decode_str(segment).decode_utf8_lossy(),
+/// Notes are what the layers and the handler learn on the way. They go into the request's `Event`.
+#[derive(Default)]
+pub struct Notes {
+    pub token_host: Option<HostId>,
+    pub would_refuse: Option<Reason>,
+    /// A fleet's inventory chose this pool.
+    pub pool: Option<Text>,
+    pub machine: Option<Text>,
+    pub host_configs: Vec<Text>,
+    /// The request named a host that neither a HostConfig nor the inventory has.
+    pub unknown_host: bool,
+    pub lacks_required_host: bool,
+    /// This is the event's `detail` when the request is not refused.
+    pub remark: Option<Text>,
+    pub spec: Option<Spec>,
+    pub config: Option<Text>,
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for NodeRequest
+where
+    Arc<Server>: FromRef<S>,
+{
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Infallible> {
+        if let Some(known) = parts.extensions.get::<Self>() {
+            return Ok(known.clone());
+        }
+        let pool = match parts.extract::<RawPathParams>().await {
+            Ok(parameters) => parameters.iter().find(|(name, _)| *name == "pool").map(|(_, pool)| pool.to_owned()),
+            // The name is not UTF-8, so no pool has it.
+            Err(_) => Some(char::REPLACEMENT_CHARACTER.into()),
+        };
+        let snapshot = Arc::<Server>::from_ref(state).views.borrow().snapshot.clone();
+        let request = Self(Arc::new(Parsed::new(snapshot, pool, parts)));
+        parts.extensions.insert(request.clone());
+        Ok(request)
+    }
+}
+
+impl Deref for NodeRequest {
+    type Target = Parsed;
+
+    fn deref(&self) -> &Parsed {
+        &self.0
+    }
+}
+
+impl Parsed {
+    pub fn note(&self, change: impl FnOnce(&mut Notes)) {
+        change(&mut self.notes.lock().unwrap_or_else(PoisonError::into_inner));
+    }
+
+    pub fn take_notes(&self) -> Notes {
+        std::mem::take(&mut self.notes.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Returns the spec that was asked for, or the fault of a parameter.
+    pub fn well_formed(&self) -> Result<Option<Spec>, Refusal> {
+        match &self.malformed_host {
+            Some(refusal) => Err(refusal.clone()),
+            None => self.spec.clone(),
+        }
+    }
+
+    pub fn synced(&self) -> Result<&Arc<Snapshot>, Refusal> {
+        let detail = "the server has not read its source yet; /readyz on the admin address says what is missing";
+        self.snapshot.as_ref().ok_or_else(|| Reason::NotSynced.because(detail))
+    }
+
+    fn new(snapshot: Option<Arc<Snapshot>>, pool: Option<String>, parts: &Parts) -> Self {
+        let accept = joined(&parts.headers, &ACCEPT);
+        let gzip = negotiate::accepts_gzip(&joined(&parts.headers, &ACCEPT_ENCODING));
+        let mut parsed = Self {
+            snapshot,
+            pool,
             spec: Ok(None),
             hosts: Vec::new(),
             malformed_host: None,
-            token: bearer(headers).map(Cow::from),
+            token: bearer(&parts.headers).map(str::to_owned),
             compression: if gzip { Compression::InTransit } else { Compression::None },
             from_ignition: negotiate::is_from_ignition(&accept),
-            user_agent,
+            user_agent: joined(&parts.headers, &USER_AGENT).into_owned(),
+            notes: Mutex::default(),
         };
         let mut version = None;
-        for (name, value) in form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()) {
-            match (&*name, HostKind::from_parameter(&name)) {
-                // iPXE leaves a variable empty when the firmware has no value, but a machine always has a MAC.
-                (_, kind) if value.trim().is_empty() && kind != Some(HostKind::Mac) => {}
-                (_, Some(kind)) => asked.add_host(kind, &value),
-                ("version", _) => version = version.or(Some(value)),
-                // The header may be meant for a gateway on the way.
-                ("token", _) => {
-                    asked.token = asked.token.filter(|held| Claims::unverified(held).is_some()).or(Some(value))
+        for (name, value) in form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()) {
+            let kind = HostKind::from_parameter(&name);
+            // iPXE leaves a variable empty when the firmware has no value, but a machine always has a MAC.
+            if value.trim().is_empty() && kind != Some(HostKind::Mac) {
+                continue;
+            }
+            match (&*name, kind) {
+                (_, Some(kind)) => parsed.add_host(kind, &value),
+                ("version", _) if version.is_none() => version = Some(value),
+                // A header that holds no token of ours may be meant for a gateway on the way.
+                ("token", _) if parsed.token.as_deref().and_then(Claims::unverified).is_none() => {
+                    parsed.token = Some(value.into_owned());
                 }
-                ("compress", _) if value.eq_ignore_ascii_case("gzip") => asked.compression = Compression::File,
+                ("compress", _) if value.eq_ignore_ascii_case("gzip") => parsed.compression = Compression::File,
                 _ => {}
             }
         }
-        asked.spec = negotiate::spec(version.as_deref(), &accept, &asked.user_agent);
-        asked
+        parsed.spec = negotiate::spec(version.as_deref(), &accept, &parsed.user_agent);
+        parsed
     }
 
     fn add_host(&mut self, kind: HostKind, text: &str) {
-        let room = if self.hosts.len() < MAX_HOST_PARAMETERS { Ok(()) } else { Err("too many hosts are named") };
-        match room.and_then(|()| HostId::new(kind, text)) {
-            Ok(host) => self.hosts.push(host),
-            Err(cause) => {
-                self.malformed_host = Some(Reason::MalformedHost.because(format!("`{}`: {cause}", kind.as_str())));
+        let malformed = |cause: &dyn std::fmt::Display| {
+            Some(Reason::MalformedHost.because(format!("`{}`: {cause}", kind.as_str())))
+        };
+        match HostId::new(kind, text) {
+            _ if self.hosts.len() >= MAX_HOST_PARAMETERS => {
+                self.malformed_host = malformed(&"too many hosts are named")
             }
+            Ok(host) => self.hosts.push(host),
+            Err(cause) => self.malformed_host = malformed(&cause),
         }
     }
 }
 
 /// A client's text for a log or a page. A slip such as a second `?` can put a token in any field.
 pub fn harmless(text: &str) -> String {
-    match text.to_ascii_lowercase().find("eyj").filter(|start| text.len() - start > 24) {
+    match token_start(text) {
         Some(start) => printable(&text[..start]) + "<token>",
         None => printable(text),
     }
+}
+
+/// A JWT's header and claims each begin with `eyJ`. Case is ignored, since a hostname arrives in lower case.
+fn token_start(text: &str) -> Option<usize> {
+    const SHORTEST_JSON: usize = 20;
+    const SHORTEST_SIGNATURE: usize = 43;
+    let lower = text.to_ascii_lowercase();
+    let base64_length =
+        |text: &str| text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(byte)).count();
+    let mut offset = 0;
+    while let Some(found) = lower[offset..].find("eyj") {
+        let start = offset + found;
+        offset = start + base64_length(&lower[start..]);
+        // The dot may have been percent-encoded.
+        let Some(next) = lower[offset..].strip_prefix('.').or(lower[offset..].strip_prefix("%2e")) else { continue };
+        if offset - start >= SHORTEST_JSON && (next.starts_with("eyj") || base64_length(next) >= SHORTEST_SIGNATURE) {
+            return Some(start);
+        }
+    }
+    None
 }
 
 fn bearer(headers: &HeaderMap) -> Option<&str> {
@@ -100,4 +211,21 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
 fn joined<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Cow<'a, str> {
     let values = headers.get_all(name).into_iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
     values.reduce(|all, next| Cow::Owned(all.into_owned() + "," + &next)).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_is_hidden_and_a_name_that_resembles_one_is_not() {
+        let (header, claims, signature) = ("eyJhbGciOiJIUzI1NiJ9", "eyJwb29sIjoid29ya2VyIn0", "s".repeat(43));
+        for token in [format!("{header}.{claims}.{signature}"), format!("{claims}.{signature}")] {
+            assert_eq!(harmless(&format!("a?token={token}")), "a?token=<token>");
+            assert_eq!(harmless(&format!("monkeyjungle {}", token.to_lowercase())), "monkeyjungle <token>");
+        }
+        for name in ["monkeyjungle-01", "monkeyjungle-production-rack-01.eu-west.example.com", "eyja.eyjafjalla.is"] {
+            assert_eq!(harmless(name), name);
+        }
+    }
 }

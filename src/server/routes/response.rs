@@ -7,26 +7,31 @@ use std::task::{Context, Poll};
 
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use hyper::StatusCode;
 use hyper::body::{Frame, SizeHint};
 use hyper::header::{self, HeaderValue};
-use prometheus::{HistogramTimer, TextEncoder, proto::MetricFamily};
+use hyper::{HeaderMap, StatusCode};
+use prometheus::{TextEncoder, proto::MetricFamily};
 use serde_json::json;
 
+use super::request::Compression;
 use crate::refusal::Refusal;
 use crate::render::Body;
-use crate::server::routes::request::Compression;
 
-/// `timer` runs until the last piece has been handed to the connection.
-pub fn config(body: Body, compression: Compression, timer: HistogramTimer) -> Response {
+pub fn config(body: Body, compression: Compression, request: &HeaderMap) -> Response {
     let Body { chunks, length, etag } = body;
-    let pieces = Pieces { chunks, next: 0, remaining: length, _timer: timer };
-    let mut response = Response::new(axum::body::Body::new(pieces));
+    let mut response;
+    if client_has(&etag, request) {
+        response = StatusCode::NOT_MODIFIED.into_response();
+    } else {
+        response = Response::new(axum::body::Body::new(Chunks { chunks, next: 0, remaining: length }));
+        let media_type = if compression == Compression::File { "application/gzip" } else { "application/json" };
+        response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
+        response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
+    }
     let headers = response.headers_mut();
-    let media_type = if compression == Compression::File { "application/gzip" } else { "application/json" };
-    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
-    headers.insert(header::CONTENT_LENGTH, length.into());
-    headers.extend(HeaderValue::from_maybe_shared(etag).ok().map(|etag| (header::ETAG, etag)));
+    if let Ok(etag) = HeaderValue::from_maybe_shared(etag) {
+        headers.insert(header::ETAG, etag);
+    }
     headers.insert(header::VARY, HeaderValue::from_static("Accept, Accept-Encoding"));
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     if compression == Compression::InTransit {
@@ -35,21 +40,37 @@ pub fn config(body: Body, compression: Compression, timer: HistogramTimer) -> Re
     response
 }
 
-pub fn refusal(refusal: &Refusal) -> Response {
-    let status = StatusCode::from_u16(refusal.reason.code()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    let problem = json!({
-        "type": "about:blank", "title": status.canonical_reason(), "status": status.as_u16(),
-        "reason": refusal.reason, "detail": refusal.detail,
-    });
-    let mut response = document(status, "application/problem+json", format!("{problem}\n"));
-    let extra = match status {
-        StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
-        StatusCode::METHOD_NOT_ALLOWED => Some((header::ALLOW, "GET, HEAD")),
-        StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "5")),
-        _ => None,
-    };
-    response.headers_mut().extend(extra.map(|(name, value)| (name, HeaderValue::from_static(value))));
-    response
+/// `If-None-Match` compares weakly, so a `W/` that a proxy added makes no difference.
+fn client_has(etag: &[u8], request: &HeaderMap) -> bool {
+    let lists = request.get_all(header::IF_NONE_MATCH).into_iter().filter_map(|list| list.to_str().ok());
+    let mut tags = lists.flat_map(|list| list.split(',')).map(str::trim);
+    tags.any(|tag| tag == "*" || tag.trim_start_matches("W/").as_bytes() == etag)
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.reason.code()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let problem = json!({
+            "type": "about:blank",
+            "title": status.canonical_reason(),
+            "status": status.as_u16(),
+            "reason": self.reason,
+            "detail": self.detail,
+        });
+        let mut response = document(status, "application/problem+json", format!("{problem}\n"));
+        let advice = match status {
+            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
+            StatusCode::METHOD_NOT_ALLOWED => Some((header::ALLOW, "GET, HEAD")),
+            StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "5")),
+            _ => None,
+        };
+        if let Some((name, value)) = advice {
+            response.headers_mut().insert(name, HeaderValue::from_static(value));
+        }
+        // The recording layer finds the reason here.
+        response.extensions_mut().insert(self);
+        response
+    }
 }
 
 pub fn document(status: StatusCode, media_type: &'static str, text: String) -> Response {
@@ -76,14 +97,13 @@ pub fn readiness(ready: bool, notes: impl IntoIterator<Item = String>) -> Respon
     document(status, "text/plain; charset=utf-8", lines.collect())
 }
 
-struct Pieces {
+struct Chunks {
     chunks: Arc<[Bytes]>,
     next: usize,
     remaining: usize,
-    _timer: HistogramTimer,
 }
 
-impl hyper::body::Body for Pieces {
+impl hyper::body::Body for Chunks {
     type Data = Bytes;
     type Error = Infallible;
 

@@ -1,0 +1,50 @@
+//! The metrics that describe the server's state.
+
+use prometheus::Result;
+
+use super::status::Status;
+use crate::telemetry::Impact;
+use crate::telemetry::metrics::Registry;
+
+/// The registry is made anew for each scrape, so that a pool that has gone leaves no series behind.
+pub fn of(status: &Status) -> Result<Registry> {
+    let registry = Registry::new()?;
+    let build = registry.gauges("build_info", &["version", "mode"], "Always 1.")?;
+    build.with_label_values(&[status.version, status.mode]).set(1);
+    registry.gauge("ready", "Whether /readyz answers 200.")?.set(status.ready.into());
+    let stale = registry.gauge("source_stale_seconds", "For how long changes may have gone unserved.")?;
+    stale.set(status.source.stale_seconds.unwrap_or(0));
+    let problems = registry.gauges("problems", &["impact"], "Problems that /readyz lists.")?;
+    let parts = registry.gauges("problem_info", &["part", "impact"], "1 for each part that has a problem.")?;
+    for impact in Impact::ALL {
+        let found = status.problems.iter().filter(|problem| problem.impact == impact);
+        for problem in found.clone() {
+            parts.with_label_values(&[problem.part, impact.as_str()]).set(1);
+        }
+        problems.with_label_values(&[impact.as_str()]).set(found.count() as i64);
+    }
+    let servable =
+        registry.gauges("pool_servable", &["pool", "spec"], "Whether the pool can be served in the spec.")?;
+    let rejected =
+        registry.gauges("pool_stale", &["pool"], "Whether a broken change left the last good config served.")?;
+    let info = registry.gauges("pool_info", &["pool", "config"], "1 for the rendered config that the pool serves.")?;
+    for pool in &status.pools {
+        for spec in &pool.specs {
+            servable.with_label_values(&[&*pool.name, spec.spec.as_str()]).set(spec.servable.into());
+        }
+        rejected.with_label_values(&[&pool.name]).set(pool.rejected_change.is_some().into());
+        if let Some(config) = &pool.config {
+            info.with_label_values(&[&pool.name, config]).set(1);
+        }
+    }
+    let hosts = registry.gauges("host_configs", &["state"], "HostConfigs read.")?;
+    hosts.with_label_values(&["valid"]).set((status.host_configs.total - status.host_configs.invalid) as i64);
+    hosts.with_label_values(&["invalid"]).set(status.host_configs.invalid as i64);
+    if let Some(certificate) = &status.certificate {
+        let expiry = registry.gauge("tls_certificate_expiry_timestamp_seconds", "When the certificate expires.")?;
+        expiry.set(certificate.not_after.as_second());
+    }
+    let dropped = registry.counter("log_lines_dropped_total", "Log lines dropped because nothing read them.")?;
+    dropped.inc_by(crate::telemetry::logging::dropped_lines());
+    Ok(registry)
+}

@@ -1,0 +1,88 @@
+//! The record of one request, which the log, the metrics and the status page all consume.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::ignition::Spec;
+use crate::refusal::Reason;
+
+/// The step of a boot that a request belongs to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Step {
+    Config,
+}
+
+/// Every field that a client chose is cut short, and is free of control characters and tokens.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Event {
+    #[serde(serialize_with = "crate::pki::certificate::as_text")]
+    pub time: Timestamp,
+    pub step: Step,
+    pub peer: IpAddr,
+    pub method: &'static str,
+    pub pool: String,
+    /// Only a pool that exists may become a metric's label.
+    #[serde(skip)]
+    pub pool_exists: bool,
+    /// The host parameters, or the host of the token.
+    pub host: Option<String>,
+    /// The name that a fleet's inventory has for the host.
+    pub machine: Option<Arc<str>>,
+    pub user_agent: String,
+    pub spec: Option<Spec>,
+    pub code: u16,
+    pub bytes: u64,
+    /// The name of the config that was served.
+    pub config: Option<Arc<str>>,
+    pub host_configs: Option<String>,
+    pub unknown_host: bool,
+    /// `--require-host` is set, and the request named no host.
+    #[serde(skip)]
+    pub lacks_required_host: bool,
+    pub reason: Option<Reason>,
+    pub detail: Option<Arc<str>>,
+    /// `--auth enforce` would have refused the request for this reason.
+    pub would_refuse: Option<Reason>,
+}
+
+impl Event {
+    pub fn log(&self) {
+        macro_rules! line {
+            ($level:ident, $message:literal) => {
+                tracing::$level!(
+                    peer = %self.peer,
+                    method = self.method,
+                    pool = self.pool,
+                    host = self.host,
+                    machine = self.machine.as_deref(),
+                    spec = self.spec.map(Spec::as_str),
+                    code = self.code,
+                    bytes = self.bytes,
+                    config = self.config.as_deref(),
+                    host_configs = self.host_configs,
+                    user_agent = self.user_agent,
+                    would_refuse = self.would_refuse.map(Reason::as_str),
+                    reason = self.reason.map(Reason::as_str),
+                    detail = self.detail.as_deref(),
+                    $message
+                )
+            };
+        }
+        if self.reason.is_some() {
+            line!(warn, "config refused");
+        } else if self.unknown_host {
+            line!(warn, "config served, but no HostConfig matches the named host");
+        } else if self.would_refuse.is_some() {
+            line!(warn, "config served, but --auth enforce would refuse it");
+        } else if self.lacks_required_host {
+            line!(warn, "config served to a request that names no host, which --require-host does not refuse");
+        } else {
+            line!(info, "config served");
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The config routes.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::Response;
+use axum::routing::get;
+use axum::{Extension, Router};
+use hyper::HeaderMap;
+
+use super::request::NodeRequest;
+use super::{Routes, lookup, response};
+use crate::auth::Grant;
+use crate::refusal::Refusal;
+use crate::server::Server;
+use crate::server::net::Peer;
+
+pub fn routes() -> Routes {
+    Router::new().route("/config/{pool}", get(config)).route("/config/{pool}/", get(config))
+}
+
+async fn config(
+    State(server): State<Arc<Server>>,
+    Extension(peer): Extension<Peer>,
+    Extension(grant): Extension<Grant>,
+    request: NodeRequest,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
+    let found = lookup::for_node(&server, &request, &grant, peer.address)?;
+    let name = found.name();
+    let (spec, body) = server.workers.run(found.effort(), move || found.body()).await?;
+    request.note(|notes| {
+        notes.spec = Some(spec);
+        notes.config = Some(name);
+    });
+    Ok(response::config(body, request.compression, &headers))
+}
