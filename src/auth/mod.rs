@@ -1,5 +1,6 @@
 //! Who may have a config: by address, and by token.
 
+pub mod key_file;
 pub mod token;
 
 use std::net::IpAddr;
@@ -25,7 +26,7 @@ pub enum AuthMode {
 pub struct Access {
     pub mode: AuthMode,
     pub keys: watch::Sender<Arc<Keys>>,
-    /// Empty to allow every address.
+    /// An empty list allows every address.
     pub allowed: Vec<AddressRange>,
     /// The name of the Provisioning object to follow.
     pub provisioning: Option<String>,

@@ -13,6 +13,29 @@ use crate::resource::HostId;
 
 const MIN_KEY_BYTES: usize = 32;
 
+/// No form of it quotes a key.
+#[derive(Debug, thiserror::Error)]
+pub enum KeyError {
+    #[error("it holds no key; make one with `token keygen`")]
+    NoKey,
+    #[error("line {0} is not base64")]
+    NotBase64(usize),
+    #[error("line {line} is too short: it holds {bytes} bytes, and a key needs {MIN_KEY_BYTES}")]
+    TooShort { line: usize, bytes: usize },
+    #[error("line {0} is not a usable key")]
+    Unusable(usize),
+    #[error("cannot sign the token: {0}")]
+    Signing(#[from] jsonwebtoken::errors::Error),
+    #[error("the system gave no random bytes")]
+    NoRandomness,
+}
+
+impl From<KeyError> for String {
+    fn from(error: KeyError) -> Self {
+        error.to_string()
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claims {
     /// A host's token may leave the pool out, and then opens whichever pool a fleet's inventory gives that host.
@@ -20,14 +43,14 @@ pub struct Claims {
     pub pool: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<HostId>,
-    /// When it was made and when it expires, in Unix seconds.
+    /// These are the times of making and of expiry, in Unix seconds.
     #[serde(default)]
     pub iat: i64,
     pub exp: i64,
 }
 
 impl Claims {
-    /// What a token says of itself, which nothing vouches for. Absent for another issuer's token.
+    /// Returns what a token says of itself, which nothing vouches for. Another issuer's token has no claims of ours.
     pub fn unverified(token: &str) -> Option<Self> {
         serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()
     }
@@ -50,24 +73,23 @@ pub struct Authentic {
 }
 
 impl Keys {
-    /// One base64 key a line. An error names the line and never quotes it.
-    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+    /// Reads one base64 key a line.
+    pub fn parse(bytes: &[u8]) -> Result<Self, KeyError> {
         let text = lenient(bytes);
-        let keys =
-            key_lines(&text).map(|(number, line)| Key::parse(line).map_err(|cause| format!("line {number} {cause}")));
+        let keys = key_lines(&text).map(|(number, line)| Key::parse(number, line));
         let keys = keys.collect::<Result<Vec<_>, _>>()?;
-        if keys.is_empty() { Err("it holds no key; make one with `token keygen`".into()) } else { Ok(Self(keys)) }
+        if keys.is_empty() { Err(KeyError::NoKey) } else { Ok(Self(keys)) }
     }
 
     pub fn ids(&self) -> Vec<&str> {
         self.0.iter().map(|key| key.id.as_str()).collect()
     }
 
-    pub fn sign(&self, claims: &Claims) -> Result<String, String> {
-        let key = self.0.first().ok_or("there is no key to sign with")?;
+    pub fn sign(&self, claims: &Claims) -> Result<String, KeyError> {
+        let key = self.0.first().ok_or(KeyError::NoKey)?;
         let mut header = Header::new(Algorithm::HS256);
         header.kid = Some(key.id.clone());
-        jsonwebtoken::encode(&header, claims, &key.signing).map_err(|error| format!("cannot sign the token: {error}"))
+        Ok(jsonwebtoken::encode(&header, claims, &key.signing)?)
     }
 
     pub fn verify(&self, token: &str, now: i64) -> Result<Claims, Refusal> {
@@ -95,29 +117,29 @@ impl Keys {
 }
 
 impl Key {
-    fn parse(line: &str) -> Result<Self, String> {
+    fn parse(number: usize, line: &str) -> Result<Self, KeyError> {
         let padding = GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
         let decoder = GeneralPurpose::new(&base64::alphabet::STANDARD, padding);
-        let secret = decoder.decode(line.replace('-', "+").replace('_', "/")).or(Err("is not base64"))?;
+        let secret = decoder.decode(line.replace('-', "+").replace('_', "/")).or(Err(KeyError::NotBase64(number)))?;
         if secret.len() < MIN_KEY_BYTES {
-            return Err(format!("is too short: it holds {} bytes, and a key needs {MIN_KEY_BYTES}", secret.len()));
+            return Err(KeyError::TooShort { line: number, bytes: secret.len() });
         }
         let id = sha256_hex(&[b"machine-config-server key id\0", &secret[..]].concat())[..16].into();
         let keys =
             EncodingKey::from_secret(&secret).and_then(|signing| Ok((signing, DecodingKey::from_secret(&secret)?)));
-        let (signing, verifying) = keys.or(Err("is not a usable key"))?;
+        let (signing, verifying) = keys.or(Err(KeyError::Unusable(number)))?;
         Ok(Self { id, signing, verifying })
     }
 }
 
-/// The lines that hold keys, with their numbers.
+/// Returns the lines that hold keys, with their numbers.
 pub fn key_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
 }
 
-pub fn new_key_line() -> Result<String, String> {
+pub fn new_key_line() -> Result<String, KeyError> {
     let mut secret = [0; MIN_KEY_BYTES];
-    aws_lc_rs::rand::fill(&mut secret).or(Err("the system gave no random bytes"))?;
+    aws_lc_rs::rand::fill(&mut secret).or(Err(KeyError::NoRandomness))?;
     Ok(BASE64_STANDARD.encode(secret) + "\n")
 }
 
@@ -160,7 +182,7 @@ mod tests {
 
     #[test]
     fn a_short_key_is_named_by_line_and_not_quoted() {
-        let error = Keys::parse(b"\nc2hvcnQ=\n").err().unwrap();
+        let error = Keys::parse(b"\nc2hvcnQ=\n").err().unwrap().to_string();
         assert_eq!(error, "line 2 is too short: it holds 5 bytes, and a key needs 32");
     }
 }

@@ -46,7 +46,7 @@ impl Explain {
         let pointer = self.pointer.as_deref().map(read_pointer_with_warnings).transpose()?.map(|file| file.pointer);
         let known: BTreeSet<_> = self.pool.iter().cloned().collect();
         let entry = pointer.as_ref().and_then(|pointer| pointer.server_entry(&known));
-        let pool = self.pool.as_deref().or(entry.map(|entry| entry.pool));
+        let pool = self.pool.as_deref().or(entry.and_then(|entry| entry.named_pool()));
         let pool = pool.ok_or_else(|| CommandError::Usage("the pointer names no pool; pass --pool".into()))?;
         let hosts = Some(self.host.named()).filter(|named| !named.is_empty()).or(entry.map(|entry| entry.hosts()));
         let question =

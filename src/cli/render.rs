@@ -10,11 +10,11 @@ use super::arguments::{HostFlags, TranslateFlags, read_manifests, read_pointer_w
 use super::console::{self, CommandError, Console, Outcome};
 use super::render_tree;
 use super::serving::NodeExtras;
-use crate::document::{Findings, json, yaml};
-use crate::ignition::{self, Config, Spec, TranslateOptions, v3};
-use crate::pointer::edit::{self, PointerFile};
+use crate::document::{json, yaml};
+use crate::ignition::{Config, Spec, TranslateOptions, v3};
+use crate::pointer::edit::{self, OfflineError, PointerFile};
+use crate::refusal::Refusal;
 use crate::render::{Encoding, NodeConfig, unmatched_hosts};
-use crate::resource::HostConfig;
 
 /// Print what a node gets from a directory of manifests, or write a tree for `bootstrap`
 #[derive(Args)]
@@ -100,7 +100,10 @@ impl Render {
         let is_plain = file.is_none() && overlays.is_empty();
         let node = NodeConfig::build_for(&input, if is_plain { std::slice::from_ref(&spec) } else { Spec::served() })?;
         let mut text = match &file {
-            Some(file) => flattened(file, pool, (&node, &overlays), self.spec, &self.translation.options())?.into(),
+            Some(file) => {
+                flattened(file, pool, self.spec, &self.translation.options(), |spec| node.model(Some(spec), &overlays))?
+                    .into()
+            }
             None => node.body(Some(spec), &overlays, Encoding::Plain)?.1.to_vec(),
         };
         text.push(b'\n');
@@ -108,42 +111,19 @@ impl Render {
     }
 }
 
-/// Without `asked`, in the pointer's spec or else the oldest newer one that can hold the result.
 fn flattened(
     file: &PointerFile,
     pool: &str,
-    (node, overlays): (&NodeConfig, &[&HostConfig]),
     asked: Option<Spec>,
     options: &TranslateOptions,
+    served: impl Fn(Spec) -> Result<Config, Refusal>,
 ) -> Result<String, CommandError> {
-    let pointer = &file.pointer;
-    let entry = pointer.server_entry(&BTreeSet::from([pool.into()]));
-    entry
-        .filter(|entry| entry.pool != pool)
-        .inspect(|entry| console::warn(format!("the pointer asks for pool {}", entry.pool)));
-    let attempt = |spec: Spec| -> Result<String, CommandError> {
-        let mut findings = Findings::default();
-        let served =
-            node.model(Some(spec), overlays)?.into_v3(options, &mut findings).ok_or_else(|| findings.summary())?;
-        let flat = edit::flatten(pointer, entry.as_ref(), served, options);
-        let flat = flat.map_err(|error| CommandError::Findings(error.diagnostics(&file.inner)))?;
-        let (merged, mut findings) = (Config::V3(flat.config), Findings::default());
-        findings.0.extend(merged.validate().errors().cloned());
-        let config = ignition::translate(merged, spec, options, &mut findings);
-        if findings.has_errors() {
-            return Err(
-                format!("the pointer and the pool do not fit together in spec {spec}: {}", findings.summary()).into()
-            );
-        }
-        flat.warnings.iter().for_each(console::warn);
-        flat.overridden.iter().for_each(|field| console::warn(format!("the pool overrides the pointer's {field}")));
-        Ok(json::compact(&config))
-    };
-    let first = asked.unwrap_or(pointer.spec().max(Spec::V2_2));
-    attempt(first).or_else(|failure| {
-        let mut newer = Spec::served().iter().filter(|spec| asked.is_none() && **spec > first);
-        let (spec, text) = newer.find_map(|spec| Some((spec, attempt(*spec).ok()?))).ok_or(failure)?;
-        console::warn(format!("the pointer's spec {first} cannot hold the result, so it is in {spec}"));
-        Ok(text)
-    })
+    let offline = edit::offline_config(&file.pointer, pool, asked, options, served).map_err(|error| match error {
+        OfflineError::Pointer(error) => CommandError::Findings(error.diagnostics(&file.inner)),
+        other => CommandError::Message(other.to_string()),
+    })?;
+    for warning in offline.warnings {
+        console::warn(warning);
+    }
+    Ok(offline.text)
 }

@@ -1,6 +1,6 @@
 //! `token`: boot tokens, and the key file that signs them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::arguments::{HostFlags, plain_name, token_lifetime};
 use super::console::{self, CommandError, Console, Outcome};
-use crate::auth::token::{Claims, Keys, key_lines, new_key_line};
-use crate::document::text::lenient;
+use crate::auth::key_file::{self, KeyFileError};
+use crate::auth::token::{Claims, KeyError, Keys, new_key_line};
 use crate::fs::{self, SECRET_MODE, shown};
 
 /// Make boot tokens, and the keys that sign them
@@ -37,9 +37,9 @@ pub enum Command {
 pub struct New {
     #[command(flatten)]
     file: KeyFile,
-    /// The pool that it opens
-    #[arg(long, value_parser = plain_name)]
-    pool: String,
+    /// The pool that it opens. A host's token for a fleet needs none, and then follows the inventory
+    #[arg(long, value_parser = plain_name, required_unless_present = "HostFlags")]
+    pool: Option<String>,
     /// How long it lasts
     #[arg(long, default_value = "24h", value_name = "TIME", value_parser = token_lifetime)]
     ttl: Duration,
@@ -64,14 +64,10 @@ impl Command {
             }
             Self::Keygen { token_key_file: Some(path) } => {
                 fs::create(&path, new_key_line()?.as_bytes(), SECRET_MODE)?;
-                KeyFile { token_key_file: path }.list(console)
+                list(&KeyFile { token_key_file: path }.read()?, console)
             }
-            Self::Rotate(file) => file.rewrite(console, |text| Ok(new_key_line()? + text)),
-            Self::Retire(file) => file.rewrite(console, |text| {
-                let dropped: Vec<_> = key_lines(text).skip(1).map(|(number, _)| number).collect();
-                let kept = (1..).zip(text.split_inclusive('\n')).filter(|(number, _)| !dropped.contains(number));
-                Ok(kept.map(|(_, line)| line).collect())
-            }),
+            Self::Rotate(file) => list(&key_file::rotate(file.path_to_rewrite()?)?, console),
+            Self::Retire(file) => list(&key_file::retire(file.path_to_rewrite()?)?, console),
         }
     }
 }
@@ -84,8 +80,8 @@ impl New {
                 "a token names one host; give one of --mac, --hostname, --uuid and --serial".into(),
             ));
         }
-        let (keys, iat) = (self.file.read()?.0, Timestamp::now().as_second());
-        let claims = Claims { pool: Some(self.pool), host: hosts.pop(), iat, exp: iat + self.ttl.as_secs() as i64 };
+        let (keys, iat) = (self.file.read()?, Timestamp::now().as_second());
+        let claims = Claims { pool: self.pool, host: hosts.pop(), iat, exp: iat + self.ttl.as_secs() as i64 };
         let token = keys.sign(&claims)?;
         let expires = Timestamp::from_second(claims.exp).unwrap_or(Timestamp::MAX).to_string();
         let result = json!({"token": token, "pool": claims.pool, "host": claims.host, "expires": expires, "keyId": keys.ids().first()});
@@ -94,25 +90,33 @@ impl New {
 }
 
 impl KeyFile {
-    fn read(&self) -> Result<(Keys, String), CommandError> {
+    fn read(&self) -> Result<Keys, CommandError> {
         let bytes = console::read_input(&self.token_key_file)?.1;
-        let keys =
-            Keys::parse(&bytes).map_err(|cause| format!("cannot use {}: {cause}", shown(&self.token_key_file)))?;
-        Ok((keys, lenient(&bytes)))
+        Ok(Keys::parse(&bytes).map_err(|cause| KeyFileError::Keys { file: shown(&self.token_key_file), cause })?)
     }
 
-    fn rewrite(&self, console: &Console, change: impl FnOnce(&str) -> Result<String, String>) -> Outcome {
+    fn path_to_rewrite(&self) -> Result<&Path, CommandError> {
         if self.token_key_file == *"-" {
             return Err(CommandError::Usage("this rewrites the key file, so it cannot be stdin".into()));
         }
-        fs::write(&self.token_key_file, change(&self.read()?.1)?.as_bytes(), SECRET_MODE)?;
-        self.list(console)
+        Ok(&self.token_key_file)
     }
+}
 
-    fn list(&self, console: &Console) -> Outcome {
-        let keys = self.read()?.0;
-        let role = |position| if position == 0 { "signs" } else { "verifies" };
-        let lines = keys.ids().into_iter().enumerate().map(|(position, id)| format!("key {id} {}\n", role(position)));
-        console.report(&json!({"keyIds": keys.ids()}), || lines.collect())
+fn list(keys: &Keys, console: &Console) -> Outcome {
+    let role = |position| if position == 0 { "signs" } else { "verifies" };
+    let lines = keys.ids().into_iter().enumerate().map(|(position, id)| format!("key {id} {}\n", role(position)));
+    console.report(&json!({"keyIds": keys.ids()}), || lines.collect())
+}
+
+impl From<KeyError> for CommandError {
+    fn from(error: KeyError) -> Self {
+        Self::Message(error.to_string())
+    }
+}
+
+impl From<KeyFileError> for CommandError {
+    fn from(error: KeyFileError) -> Self {
+        Self::Message(error.to_string())
     }
 }

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
-use super::PoolInput;
+use super::inputs::PoolInput;
 use crate::document::text::printable;
 use crate::document::{Element, Text, json, yaml};
 use crate::ignition::v3::{Config, File};
@@ -26,7 +26,9 @@ pub(super) fn add_files(config: &mut Config, input: &PoolInput, object: &Element
     let additions = &input.additions;
     let mut ours: Vec<Text> = vec![CONTENT.into(), ENCAPSULATED.into()];
     let mut files = vec![File::inline(ANNOTATIONS, annotations(input, object).as_bytes())];
-    files.extend(additions.kubeconfig.iter().map(|kubeconfig| File::inline(KUBECONFIG, kubeconfig)));
+    if let Some(kubeconfig) = &additions.kubeconfig {
+        files.push(File { mode: Some(input.secret_mode()), ..File::inline(KUBECONFIG, kubeconfig) });
+    }
     for (host, certificate) in &additions.registry_certificates {
         files.push(File::inline(&path::normalise(&format!("/etc/docker/certs.d/{host}/ca.crt")), certificate));
     }
@@ -92,8 +94,8 @@ impl Embedded {
         Self(fields.into())
     }
 
-    pub fn content_file(&self) -> File {
-        File::inline(CONTENT, json::compact(&self.0).as_bytes())
+    pub fn content_file(&self, mode: i64) -> File {
+        File { mode: Some(mode), ..File::inline(CONTENT, json::compact(&self.0).as_bytes()) }
     }
 
     /// Drops the Ignition config. Its version stays one that an old daemon can read.

@@ -4,11 +4,15 @@
 //! also deflated on its own, which lets any list of pieces be sent as one gzip file without
 //! compressing again.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use aws_lc_rs::digest::{self, SHA256};
 use bytes::Bytes;
 use flate2::{Compress, Compression, FlushCompress};
+
+use super::shared::Shared;
+
+static PIECES: Shared<Piece> = Shared::new();
 
 /// No name and no time, so that the bytes depend on the content alone.
 const GZIP_HEADER: &[u8] = &[0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 255];
@@ -18,16 +22,6 @@ const LAST_DEFLATE_BLOCK: [u8; 2] = [3, 0];
 pub enum Encoding {
     Plain,
     Gzip,
-}
-
-/// How much work a body still needs, which decides whether an async thread may do it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Effort {
-    Slight,
-    /// Nobody has asked for this spec and encoding of the pool yet.
-    FirstOfPool,
-    /// Much of the body is the host's own.
-    LargeForHost,
 }
 
 #[derive(Clone)]
@@ -43,66 +37,74 @@ impl Body {
         self.chunks.concat()
     }
 
-    pub(super) fn join(pieces: &[Piece], encoding: Encoding) -> Self {
+    pub(super) fn join(pieces: &[Arc<Piece>], encoding: Encoding) -> Self {
         let chunks: Arc<[Bytes]> = match encoding {
             Encoding::Plain => pieces.iter().map(|piece| piece.plain.clone()).collect(),
             Encoding::Gzip => {
-                let blocks = pieces.iter().map(|piece| piece.deflated.clone().unwrap_or_else(|| stored(&piece.plain)));
+                let blocks = pieces.iter().map(|piece| piece.deflated());
                 [Bytes::from_static(GZIP_HEADER)].into_iter().chain(blocks).chain([gzip_trailer(pieces)]).collect()
             }
         };
         let mut hash = digest::Context::new(&SHA256);
         hash.update(&[encoding as u8]);
-        pieces.iter().for_each(|piece| hash.update(piece.digest.as_ref()));
+        for piece in pieces {
+            hash.update(piece.digest.as_ref());
+        }
         let etag = format!("\"{}\"", hex::encode(&hash.finish().as_ref()[..16])).into();
         Self { length: chunks.iter().map(Bytes::len).sum(), chunks, etag }
     }
 }
 
-#[derive(Clone)]
 pub(super) struct Piece {
     plain: Bytes,
-    /// Whole deflate blocks that refer to nothing before them.
-    deflated: Option<Bytes>,
+    /// These are whole deflate blocks that refer to nothing before them, made when first asked for. A piece that
+    /// serves one request has none.
+    deflated: Option<OnceLock<Bytes>>,
     crc: crc32fast::Hasher,
     digest: digest::Digest,
 }
 
 impl Piece {
-    /// For bytes made for one request, which are few and not worth compressing.
-    pub fn once(plain: Bytes) -> Self {
+    /// Bytes made for one request are few, and not worth compressing.
+    pub fn once(plain: Bytes) -> Arc<Self> {
+        Arc::new(Self::new(plain))
+    }
+
+    /// Every spec and pool with these bytes gets the same piece.
+    pub fn shared(plain: Bytes) -> Arc<Self> {
+        let piece = Self::new(plain);
+        // The copy lets go of the larger buffer that the bytes may be a slice of.
+        PIECES.get_or_insert(piece.digest, || Self {
+            plain: Bytes::copy_from_slice(&piece.plain),
+            deflated: Some(OnceLock::new()),
+            crc: piece.crc.clone(),
+            digest: piece.digest,
+        })
+    }
+
+    /// Whether joining the piece in `encoding` needs no compression first.
+    pub fn is_ready(&self, encoding: Encoding) -> bool {
+        encoding == Encoding::Plain || self.deflated.as_ref().is_none_or(|deflated| deflated.get().is_some())
+    }
+
+    fn new(plain: Bytes) -> Self {
         let mut crc = crc32fast::Hasher::new();
         crc.update(&plain);
         Self { digest: digest::digest(&SHA256, &plain), crc, deflated: None, plain }
     }
-}
 
-/// Makes the pieces of one pool, each distinct one once.
-#[derive(Default)]
-pub(super) struct Pieces {
-    by_digest: std::collections::HashMap<Vec<u8>, Piece>,
-    compressor: Option<Compress>,
-}
-
-impl Pieces {
-    /// Without this, gzip bodies are valid but no smaller.
-    pub fn compressing() -> Self {
-        Self { compressor: Some(Compress::new(Compression::default(), false)), ..Self::default() }
-    }
-
-    pub fn share(&mut self, plain: Bytes) -> Piece {
-        let piece = Piece::once(plain);
-        let make = || Piece {
-            deflated: self.compressor.as_mut().and_then(|compressor| deflate(compressor, &piece.plain)),
-            plain: Bytes::copy_from_slice(&piece.plain),
-            ..piece.clone()
-        };
-        self.by_digest.entry(piece.digest.as_ref().into()).or_insert_with(make).clone()
+    fn deflated(&self) -> Bytes {
+        match &self.deflated {
+            Some(deflated) => {
+                deflated.get_or_init(|| deflate(&self.plain).unwrap_or_else(|| stored(&self.plain))).clone()
+            }
+            None => stored(&self.plain),
+        }
     }
 }
 
-fn deflate(compressor: &mut Compress, plain: &[u8]) -> Option<Bytes> {
-    compressor.reset();
+fn deflate(plain: &[u8]) -> Option<Bytes> {
+    let mut compressor = Compress::new(Compression::default(), false);
     let mut packed = Vec::with_capacity(plain.len() + plain.len() / 8 + 128);
     compressor.compress_vec(plain, &mut packed, FlushCompress::Sync).ok()?;
     let whole = compressor.total_in() == plain.len() as u64 && packed.len() < packed.capacity();
@@ -122,9 +124,11 @@ fn stored(plain: &[u8]) -> Bytes {
     blocks.into()
 }
 
-fn gzip_trailer(pieces: &[Piece]) -> Bytes {
+fn gzip_trailer(pieces: &[Arc<Piece>]) -> Bytes {
     let mut crc = crc32fast::Hasher::new();
-    pieces.iter().for_each(|piece| crc.combine(&piece.crc));
+    for piece in pieces {
+        crc.combine(&piece.crc);
+    }
     // gzip records the length modulo 2^32.
     let length = pieces.iter().map(|piece| piece.plain.len()).sum::<usize>() as u32;
     [&LAST_DEFLATE_BLOCK[..], &crc.finalize().to_le_bytes(), &length.to_le_bytes()].concat().into()
@@ -138,12 +142,11 @@ mod tests {
 
     #[test]
     fn any_list_of_pieces_is_one_gzip_member() {
-        let mut pieces = Pieces::compressing();
-        let shared = pieces.share("shared ".repeat(9000).into());
+        let shared = Piece::shared("shared ".repeat(9000).into());
         let list = [
             Piece::once("x".repeat(70_000).into()),
             shared.clone(),
-            pieces.share(Bytes::new()),
+            Piece::shared(Bytes::new()),
             Piece::once("end".into()),
             shared,
         ];

@@ -18,6 +18,13 @@ pub struct PoolInput {
     pub additions: Arc<Additions>,
 }
 
+impl PoolInput {
+    /// The mode of the added files that hold secrets.
+    pub(super) fn secret_mode(&self) -> i64 {
+        0o644
+    }
+}
+
 /// What the server adds to every pool. It has no `Debug`: the kubeconfig is a credential.
 #[derive(Clone, Default, PartialEq)]
 pub struct Additions {

@@ -1,113 +1,108 @@
-//! One pool's responses, built once for every spec.
+//! One pool's responses. Each spec is checked when the pool is built, and serialised when it is first asked for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
 use super::added::{self, Embedded};
-use super::body::{Body, Encoding, Piece, Pieces};
-use super::{PoolInput, overlay};
+use super::block::{Block, FILES_OPENING, UNITS_OPENING, has_empty_dropin};
+use super::body::{Body, Encoding, Piece};
+use super::client::{self, Effort, NoBody, Pace, SpecCheck, SpecError, for_client, for_client_unchecked};
+use super::inputs::PoolInput;
+use super::overlay;
+use super::reach::Reach;
 use crate::document::{Findings, Text, json};
-use crate::ignition::{self, Config, Spec, v3};
+use crate::ignition::{Config, Spec, v3};
 use crate::refusal::{Reason, Refusal};
 use crate::resource::{HostConfig, MachineConfig};
 
-/// An overlay that touches a block has it serialised anew, so blocks are small. Each is
-/// compressed alone, so they are not tiny.
-const BLOCK_BYTES: usize = 24 << 10;
-
 pub struct NodeConfig {
-    /// The paths that the server added, which no overlay may touch.
+    input: PoolInput,
+    /// The spec that the MachineConfig's own config is written in.
+    declared: Spec,
+    /// No overlay may touch the paths that the server added.
     added_paths: Vec<Text>,
-    specs: BTreeMap<Spec, Result<Prepared, Findings>>,
-}
-
-struct Prepared {
-    /// All that is not in a block. It holds the last file and the last unit, so that every
+    /// The frame is all that is not in a block. It holds the last unit, and will hold the last file, so that every
     /// block's entries can end in a comma.
     frame: v3::Config,
-    blocks: Vec<(Arc<Block>, Piece)>,
+    blocks: Vec<Arc<Block>>,
+    reach: OnceLock<Box<Reach>>,
+    specs: BTreeMap<Spec, Result<LazySpec, Findings>>,
+}
+
+type LazySpec = OnceLock<Result<Box<Prepared>, Findings>>;
+
+/// The pool in one spec.
+struct Prepared {
+    frame: v3::Config,
+    /// Each block's piece, in the order of the blocks.
+    blocks: Vec<Arc<Piece>>,
+    /// The file that holds the whole MachineConfig, which no overlay can touch.
+    embedded: Arc<Piece>,
+    pieces: Vec<Arc<Piece>>,
     plain: Body,
-    gzip: Body,
-}
-
-/// A run of files, or a run of units.
-#[derive(Default)]
-pub(super) struct Block {
-    pub files: Vec<v3::File>,
-    pub units: Vec<v3::Unit>,
-}
-
-/// Why a spec cannot be served to a host.
-enum BodyError {
-    Unservable(Findings),
-    Refused(Refusal),
+    gzip: OnceLock<Body>,
 }
 
 impl NodeConfig {
-    /// For serving: every spec, plain and compressed.
     pub fn build(input: &PoolInput) -> Result<Self, Refusal> {
-        Self::build_with(input, Spec::served(), Pieces::compressing())
+        Self::build_for(input, Spec::served())
     }
 
-    /// For a command that asks once. It may know only `specs`, and it compresses nothing.
+    /// A command that asks once need not have every spec checked. The result may know only `specs`.
     pub fn build_for(input: &PoolInput, specs: &[Spec]) -> Result<Self, Refusal> {
-        let node = Self::build_with(input, specs, Pieces::default())?;
-        // A refusal names the oldest spec that would do, which takes them all.
-        match node.specs.values().any(Result::is_err) && specs != Spec::served() {
-            true => Self::build_for(input, Spec::served()),
-            false => Ok(node),
+        let invalid = |cause: &str| Reason::InvalidConfig.because(format!("{} is invalid: {cause}", input.name));
+        let object = json::parse(&input.machine_config).map_err(|error| invalid(&error.message))?;
+        let (machine_config, findings) = MachineConfig::read(&object);
+        if findings.has_errors() {
+            return Err(invalid(&findings.summary()));
         }
+        let (Some(mut frame), Some(declared)) = (machine_config.ignition, machine_config.declared) else {
+            return Err(invalid("it has no spec.config"));
+        };
+        let added_paths = added::add_files(&mut frame, input, &object)?;
+        let mut checked = check_specs(&frame, specs);
+        // A refusal names the oldest spec that would do, which takes them all.
+        if checked.values().any(Result::is_err) && specs != Spec::served() {
+            checked = check_specs(&frame, Spec::served());
+        }
+
+        let mut units = take(&mut frame.systemd.units);
+        frame.systemd.units = units.extract_if(.., |unit| has_empty_dropin(unit)).collect();
+        frame.systemd.units.extend(units.pop());
+        let blocks = Block::cut(take(&mut frame.storage.files), units);
+        Ok(Self { input: input.clone(), declared, added_paths, frame, blocks, reach: OnceLock::new(), specs: checked })
     }
 
-    /// The response for a spec, or for the oldest spec that can hold the config.
+    /// Answers in the spec that is asked for, or else in the oldest that can hold the config.
+    pub fn answer(
+        &self,
+        asked: Option<Spec>,
+        hosts: &[&HostConfig],
+        encoding: Encoding,
+        pace: Pace,
+    ) -> Result<(Spec, Body), NoBody> {
+        client::choose_spec(asked, Spec::V2_2, |spec| self.attempt(spec, hosts, encoding, pace))
+    }
+
+    /// As `answer`, for a caller that can wait.
     pub fn body(
         &self,
         asked: Option<Spec>,
         hosts: &[&HostConfig],
         encoding: Encoding,
     ) -> Result<(Spec, Body), Refusal> {
-        let attempt = |spec| self.attempt(spec, hosts, encoding).map(|body| (spec, body));
-        let first = asked.unwrap_or(Spec::V2_2);
-        let findings = match attempt(first) {
-            Ok(served) => return Ok(served),
-            Err(BodyError::Refused(refusal)) => return Err(refusal),
-            Err(BodyError::Unservable(findings)) => findings,
-        };
-        let mut able = Spec::served().iter().filter(|spec| **spec != first).filter_map(|spec| match attempt(*spec) {
-            Err(BodyError::Unservable(_)) => None,
-            Err(BodyError::Refused(refusal)) => Some(Err(refusal)),
-            Ok(served) => Some(Ok(served)),
-        });
-        let advice = match able.next().transpose()? {
-            Some(served) if asked.is_none() => return Ok(served),
-            Some((oldest, _)) => match able.flatten().find(|(spec, _)| oldest < first && *spec > first) {
-                Some((next, _)) => {
-                    format!("The oldest spec that can is {oldest}, and the oldest after {first} is {next}")
-                }
-                None => format!("The oldest spec that can is {oldest}"),
-            },
-            None => "No spec can".into(),
-        };
-        let detail = format!(
-            "spec {first} cannot hold this config: {}. {advice}; use a newer boot image or drop the field",
-            findings.summary()
-        );
-        Err(Reason::SpecTooOld.because(detail))
+        self.answer(asked, hosts, encoding, Pace::Patient).map_err(NoBody::into_refusal)
     }
 
-    /// As `body`, but as a model. Findings about it have been dealt with.
+    /// As `body`, but as a model.
     pub fn model(&self, asked: Option<Spec>, hosts: &[&HostConfig]) -> Result<Config, Refusal> {
-        let (_, body) = self.body(asked, hosts, Encoding::Plain)?;
-        let root = json::parse(&String::from_utf8_lossy(&body.to_vec()))
-            .map_err(|error| Reason::InvalidConfig.because(error.message))?;
-        let decoded = ignition::decode(&root);
-        decoded.config.ok_or_else(|| Reason::InvalidConfig.because(decoded.findings.summary()))
+        client::model_of(&self.body(asked, hosts, Encoding::Plain)?.1)
     }
 
-    /// What stops `spec` from being served to the pool, if anything does.
+    /// Returns what stops `spec` from being served to the pool, if anything does.
     pub fn obstacle(&self, spec: Spec) -> Option<String> {
         self.specs.get(&spec)?.as_ref().err().map(Findings::summary)
     }
@@ -116,164 +111,132 @@ impl NodeConfig {
         &self.added_paths
     }
 
-    /// Whether the overlays can lie over this pool, in the newest spec.
+    /// Checks that the overlays can lie over this pool, in the newest spec.
     pub fn check_overlays(&self, hosts: &[&HostConfig]) -> Result<(), Refusal> {
         self.body(Some(Spec::NEWEST), hosts, Encoding::Plain).map(drop)
     }
 
-    fn build_with(input: &PoolInput, wanted: &[Spec], mut pieces: Pieces) -> Result<Self, Refusal> {
-        let invalid = |cause: &str| Reason::InvalidConfig.because(format!("{} is invalid: {cause}", input.name));
-        let object = json::parse(&input.machine_config).map_err(|error| invalid(&error.message))?;
-        let (machine_config, findings) = MachineConfig::read(&object);
-        let (false, Some(mut config), Some(declared)) =
-            (findings.has_errors(), machine_config.ignition, machine_config.declared)
-        else {
-            return Err(invalid(&if findings.has_errors() {
-                findings.summary()
-            } else {
-                "it has no spec.config".into()
-            }));
-        };
-        let added_paths = added::add_files(&mut config, input, &object)?;
-        let mut frame = config.clone();
-        let blocks = cut_blocks(&mut frame);
-
-        let mut specs = BTreeMap::new();
-        // Before 3.3 Ignition has no kernel arguments, and the node's daemon applies them instead.
-        let first_native = if config.kernel_arguments.should_exist.is_empty() { Spec::V2_2 } else { Spec::V3_3 };
-        let (older, newer) = wanted.split_at(wanted.partition_point(|spec| *spec < first_native));
-        for (group, moves_arguments) in
-            [(newer, false), (older, true)].into_iter().filter(|(group, _)| !group.is_empty())
-        {
-            if moves_arguments {
-                config.kernel_arguments.should_exist.clear();
-            }
-            let moved = if moves_arguments { take(&mut frame.kernel_arguments.should_exist) } else { Vec::new() };
-            let mut embedded = Embedded::new(&object, input.layered_image.as_deref(), &moved);
-            let content = Arc::new(Block { files: vec![embedded.content_file()], units: Vec::new() });
-            let blocks = [&blocks[..], &[content]].concat();
-            for &spec in group {
-                let mut frame = frame.clone();
-                frame.storage.files.push(embedded.encapsulated_file(spec, declared));
-                // The whole config is tried first, so that a refusal names a field by its true place.
-                let prepared = for_client(config.clone(), spec, true)
-                    .and_then(|_| Prepared::new(frame, &blocks, spec, &mut pieces));
-                specs.insert(spec, prepared);
-            }
+    fn attempt(&self, spec: Spec, hosts: &[&HostConfig], encoding: Encoding, pace: Pace) -> Result<Body, SpecError> {
+        let lazy = self.specs.get(&spec).ok_or_else(|| client::not_served(spec))?.as_ref().map_err(Findings::clone)?;
+        if pace == Pace::Quick && lazy.get().is_none() {
+            return Err(Effort::FirstOfPool.into());
         }
-        Ok(Self { added_paths, specs })
+        let prepared = lazy.get_or_init(|| self.prepare(spec)).as_ref().map_err(Findings::clone)?;
+        let whole = match encoding {
+            Encoding::Plain => &prepared.plain,
+            Encoding::Gzip if pace == Pace::Quick && prepared.gzip.get().is_none() => {
+                return Err(Effort::FirstOfPool.into());
+            }
+            Encoding::Gzip => prepared.gzip.get_or_init(|| Body::join(&prepared.pieces, encoding)),
+        };
+        if hosts.is_empty() { Ok(whole.clone()) } else { self.with_overlays(prepared, spec, hosts, encoding, pace) }
     }
 
-    fn attempt(&self, spec: Spec, hosts: &[&HostConfig], encoding: Encoding) -> Result<Body, BodyError> {
-        let unsupported = || {
-            BodyError::Refused(
-                Reason::UnsupportedSpec.because(format!("spec {spec} is read but not served; ask for 2.2 or later")),
-            )
-        };
-        let prepared = self
-            .specs
-            .get(&spec)
-            .ok_or_else(unsupported)?
-            .as_ref()
-            .map_err(|findings| BodyError::Unservable(findings.clone()))?;
-        if hosts.is_empty() {
-            return Ok(if encoding == Encoding::Gzip { &prepared.gzip } else { &prepared.plain }.clone());
+    fn with_overlays(
+        &self,
+        prepared: &Prepared,
+        spec: Spec,
+        hosts: &[&HostConfig],
+        encoding: Encoding,
+        pace: Pace,
+    ) -> Result<Body, SpecError> {
+        let overlays = hosts.iter().filter_map(|host| host.overlay.as_ref().ok());
+        if pace == Pace::Quick && (self.reach.get().is_none() || client::is_large(overlays.clone(), spec)) {
+            return Err(Effort::LargeForHost.into());
         }
-        let reach = overlay::Reach::of(hosts);
-        let (touched, shared): (Vec<_>, Vec<_>) = prepared.blocks.iter().partition(|(block, _)| reach.touches(block));
+        let mut touched = BTreeSet::new();
+        for overlay in overlays {
+            self.reach().extend(&mut touched, overlay);
+        }
         let mut base = prepared.frame.clone();
-        for (block, _) in touched {
+        for block in touched.iter().map(|position| &self.blocks[*position]) {
             base.storage.files.extend_from_slice(&block.files);
             base.systemd.units.extend_from_slice(&block.units);
         }
-        let merged = overlay::apply(base, hosts, &self.added_paths).map_err(BodyError::Refused)?;
-        let frame = for_client(merged, spec, true).map_err(BodyError::Unservable)?;
-        Ok(Body::join(&interleave(&frame, &shared, Piece::once), encoding))
-    }
-}
-
-impl Prepared {
-    fn new(frame: v3::Config, blocks: &[Arc<Block>], spec: Spec, pieces: &mut Pieces) -> Result<Self, Findings> {
-        let blocks = blocks.iter().map(|block| Ok((block.clone(), pieces.share(block.entries(&frame, spec)?))));
-        let blocks = blocks.collect::<Result<Vec<_>, Findings>>()?;
-        let list = interleave(&for_client(frame.clone(), spec, false)?, &blocks.iter().collect::<Vec<_>>(), |bytes| {
-            pieces.share(bytes)
-        });
-        Ok(Self { frame, blocks, plain: Body::join(&list, Encoding::Plain), gzip: Body::join(&list, Encoding::Gzip) })
-    }
-}
-
-impl Block {
-    /// The entries in `spec`, each followed by a comma.
-    fn entries(&self, frame: &v3::Config, spec: Spec) -> Result<Bytes, Findings> {
-        let mut config = v3::Config::empty(frame.spec());
-        config.storage.filesystems = frame.storage.filesystems.clone();
-        (config.storage.files, config.systemd.units) = (self.files.clone(), self.units.clone());
-        let mut list = match (for_client(config, spec, false)?, self.units.is_empty()) {
-            (Config::V2(config), true) => json::compact(&config.storage.files),
-            (Config::V2(config), false) => json::compact(&config.systemd.units),
-            (Config::V3(config), true) => json::compact(&config.storage.files),
-            (Config::V3(config), false) => json::compact(&config.systemd.units),
-        };
-        list.pop();
-        list.push(',');
-        Ok(Bytes::from(list).slice(1..))
-    }
-}
-
-/// Moves the files and units of `frame` into blocks.
-fn cut_blocks(frame: &mut v3::Config) -> Vec<Arc<Block>> {
-    let mut units = take(&mut frame.systemd.units);
-    // In spec 2 an empty drop-in becomes a file, so its unit cannot be translated on its own.
-    frame.systemd.units =
-        units.extract_if(.., |unit| unit.dropins.iter().any(|dropin| dropin.contents.as_deref() == Some(""))).collect();
-    frame.systemd.units.extend(units.pop());
-    let files = runs(take(&mut frame.storage.files)).into_iter().map(|files| Block { files, units: Vec::new() });
-    files.chain(runs(units).into_iter().map(|units| Block { files: Vec::new(), units })).map(Arc::new).collect()
-}
-
-fn runs<T: serde::Serialize>(entries: Vec<T>) -> Vec<Vec<T>> {
-    let (mut runs, mut filled) = (Vec::<Vec<T>>::new(), 0);
-    for entry in entries {
-        let size = json::compact(&entry).len();
-        filled += size;
-        match runs.last_mut() {
-            Some(run) if filled <= BLOCK_BYTES => run.push(entry),
-            _ => {
-                runs.push(vec![entry]);
-                filled = size;
-            }
+        if pace == Pace::Quick && client::is_large([&base], spec) {
+            return Err(Effort::LargeForHost.into());
         }
+        let frame = for_client(overlay::apply(base, hosts, &self.added_paths)?, spec)?;
+        Ok(Body::join(&self.interleave(&frame, &prepared.blocks, &prepared.embedded, &touched, Piece::once), encoding))
     }
-    runs
+
+    fn reach(&self) -> &Reach {
+        self.reach.get_or_init(|| {
+            let mut reach = Box::<Reach>::default();
+            for (position, block) in self.blocks.iter().enumerate() {
+                for file in &block.files {
+                    reach.add_file(file, position);
+                }
+                for unit in &block.units {
+                    reach.add_unit(unit, position);
+                }
+            }
+            reach
+        })
+    }
+
+    fn prepare(&self, spec: Spec) -> Result<Box<Prepared>, Findings> {
+        let _span = tracing::debug_span!("build", config = self.input.name, spec = spec.as_str()).entered();
+        let mut frame = self.frame.clone();
+        let moved = move_kernel_arguments(&mut frame, spec);
+        // The text was parsed once already, when the pool was built.
+        let object = json::parse(&self.input.machine_config).unwrap_or_default();
+        let mut embedded = Embedded::new(&object, self.input.layered_image.as_deref(), &moved);
+        let content = Block::cut(vec![embedded.content_file(self.input.secret_mode())], Vec::new());
+        frame.storage.files.push(embedded.encapsulated_file(spec, self.declared));
+
+        let piece = |block: &Arc<Block>| block.entries(&frame, spec).map(Piece::shared);
+        let blocks = self.blocks.iter().map(piece).collect::<Result<Vec<_>, _>>()?;
+        let embedded = piece(&content[0])?;
+        let translated = for_client_unchecked(frame.clone(), spec)?;
+        let pieces = self.interleave(&translated, &blocks, &embedded, &BTreeSet::new(), Piece::shared);
+        let plain = Body::join(&pieces, Encoding::Plain);
+        tracing::debug!(bytes = plain.length, "serialised the spec");
+        Ok(Box::new(Prepared { frame, blocks, embedded, pieces, plain, gzip: OnceLock::new() }))
+    }
+
+    /// Returns the frame's JSON, with the untouched blocks at the head of its file and unit lists.
+    fn interleave(
+        &self,
+        frame: &Config,
+        blocks: &[Arc<Piece>],
+        embedded: &Arc<Piece>,
+        touched: &BTreeSet<usize>,
+        piece: fn(Bytes) -> Arc<Piece>,
+    ) -> Vec<Arc<Piece>> {
+        let text = json::compact(frame);
+        let after = |opening: &str| text.find(opening).map_or(text.len(), |start| start + opening.len());
+        let (files, units) = (after(FILES_OPENING), after(UNITS_OPENING));
+        let text = Bytes::from(text);
+        let untouched = |of_files: bool| {
+            let positions = (0..blocks.len()).filter(|position| !touched.contains(position));
+            positions.filter(move |position| self.blocks[*position].holds_files() == of_files)
+        };
+        let mut list = vec![piece(text.slice(..files))];
+        list.extend(untouched(true).map(|position| blocks[position].clone()));
+        list.push(embedded.clone());
+        list.push(piece(text.slice(files..units.max(files))));
+        list.extend(untouched(false).map(|position| blocks[position].clone()));
+        if units < text.len() {
+            list.push(piece(text.slice(units..)));
+        }
+        list
+    }
 }
 
-/// The frame's JSON, with the blocks at the head of its file and unit lists.
-fn interleave(frame: &Config, blocks: &[&(Arc<Block>, Piece)], mut piece: impl FnMut(Bytes) -> Piece) -> Vec<Piece> {
-    let text = json::compact(frame);
-    // Quotes inside strings are escaped, so these can only match the keys themselves.
-    let after = |opening: &str| text.find(opening).map_or(text.len(), |start| start + opening.len());
-    let (files, units) = (after(r#""files":["#), after(r#""systemd":{"units":["#));
-    let text = Bytes::from(text);
-    let shared = |of_files: bool| {
-        blocks.iter().filter(move |(block, _)| block.units.is_empty() == of_files).map(|(_, piece)| piece.clone())
-    };
-    let mut list = vec![piece(text.slice(..files))];
-    list.extend(shared(true));
-    list.push(piece(text.slice(files..units.max(files))));
-    list.extend(shared(false));
-    list.extend((units < text.len()).then(|| piece(text.slice(units..))));
-    list
+/// The whole config is checked, so that a refusal names a field by its true place.
+fn check_specs(config: &v3::Config, specs: &[Spec]) -> BTreeMap<Spec, Result<LazySpec, Findings>> {
+    let mut check = SpecCheck::new(config.clone());
+    let mut checked = BTreeMap::new();
+    // The newest go first, since the kernel arguments do not come back once they have moved.
+    for &spec in specs.iter().rev() {
+        move_kernel_arguments(&mut check.config, spec);
+        checked.insert(spec, check.check(spec).map(|()| OnceLock::new()));
+    }
+    checked
 }
 
-fn for_client(mut config: v3::Config, spec: Spec, validated: bool) -> Result<Config, Findings> {
-    let mut findings = Findings::default();
-    if spec == Spec::V3_0 {
-        ignition::inflate_inline_files(&mut config, &mut findings);
-    }
-    let translated = match validated {
-        true => ignition::translate(Config::V3(config), spec, &Default::default(), &mut findings),
-        false => ignition::from_v3(config, spec, &mut findings),
-    };
-    if findings.has_errors() { Err(findings) } else { Ok(translated) }
+/// Before 3.3 Ignition has no kernel arguments, and the node's daemon applies them instead.
+fn move_kernel_arguments(config: &mut v3::Config, spec: Spec) -> Vec<Text> {
+    if spec < Spec::V3_3 { take(&mut config.kernel_arguments.should_exist) } else { Vec::new() }
 }

@@ -95,7 +95,9 @@ impl Supervisor {
                     return;
                 }
                 pause = LONGEST_PAUSE.min(pause * 2);
-                task = start(); } }
+                task = start();
+            }
+        }
     }
 
     /// Drops every task, and waits until each has cleaned up.

@@ -30,7 +30,6 @@ impl Workers {
         work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
         let queue = match effort {
-            Effort::Slight => return work(),
             Effort::FirstOfPool => &self.for_pools,
             Effort::LargeForHost => &self.for_hosts,
         };

@@ -214,3 +214,29 @@ fn sigterm_finishes_every_download_that_has_begun() {
     slow.into_iter().for_each(|download| assert_eq!(generation_of(&Response::read(download, false).unwrap()), 0));
     assert_eq!(server.daemon.exit_code(), Some(0));
 }
+
+#[test]
+fn a_slow_but_steady_reader_is_not_reset() {
+    let (server, _manifests) = master(3_000_000, &["--write-timeout=3s"]);
+    let socket = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).unwrap();
+    socket.set_recv_buffer_size(64 << 10).unwrap();
+    socket.connect(&server.http.address.into()).unwrap();
+    let mut stream = server.http.open(socket.into(), MASTER, &[], "").unwrap();
+    // At this rate a third of the server's send buffer takes longer to drain than the timeout allows.
+    let mut start = vec![0; 70 * (16 << 10)];
+    for part in start.chunks_mut(16 << 10) {
+        stream.read_exact(part).unwrap();
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    assert_eq!(generation_of(&Response::read(std::io::Cursor::new(start).chain(stream), false).unwrap()), 0);
+}
+
+#[test]
+fn sighup_reloads_and_cuts_no_download() {
+    let (mut server, _manifests) = master(300_000, &[]);
+    let download = stalled(&server.https);
+    server.daemon.signal(Signal::HUP);
+    server.daemon.logged("reading every file again, as SIGHUP asks");
+    assert_eq!(generation_of(&Response::read(download, false).unwrap()), 0);
+    assert_eq!(generation_of(&server.https.boot("master", "3.4.0")), 0);
+}

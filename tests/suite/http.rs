@@ -147,3 +147,72 @@ fn each_request_is_one_log_line_that_a_client_cannot_forge() {
     let line = server.daemon.logged("config served");
     assert_eq!((&line["peer"], &line["spec"]), (&json!("127.0.0.1"), &json!("3.4.0")));
 }
+
+#[test]
+fn a_client_that_has_the_config_is_told_so() {
+    let (server, _manifests) = Server::of(&[worker("hello")], &[]);
+    let etag = server.https.boot("worker", "3.4.0").header("etag").unwrap().to_owned();
+    let ask =
+        |spec, tags: &str| server.https.get("/config/worker", &[&accept(spec), &format!("If-None-Match: {tags}")]);
+    for tags in [etag.clone(), format!("\"other\", W/{etag}"), "*".into()] {
+        let answer = ask("3.4.0", &tags);
+        assert_eq!((answer.status, answer.header("etag"), answer.body.len()), (304, Some(&*etag), 0));
+    }
+    assert_eq!((ask("3.4.0", "\"other\"").status, ask("3.3.0", &etag).status), (200, 200));
+    assert_eq!(server.metric(r#"mcs_requests_total{code="304",pool="worker",spec="3.4.0"}"#), 3.0);
+}
+
+#[test]
+fn a_server_with_no_servable_pool_is_not_ready() {
+    let selector = json!({"machineConfigSelector": {"matchLabels": {"nobody": "has-this"}}});
+    let (server, manifests) = Server::of(&[object("MachineConfigPool", "empty", selector)], &[]);
+    let readiness = server.admin.get("/readyz", &[]);
+    assert_eq!((readiness.status, server.metric("mcs_ready")), (503, 0.0));
+    assert_has(&readiness.text(), &["no pool can be served", "pool empty is not served"]);
+    manifests.put("worker.json", &worker("hello"));
+    server.ready();
+}
+
+#[test]
+fn verbosity_4_adds_debug_lines_in_spans() {
+    let (mut server, _manifests) = Server::of(&[worker("hunter2")], &["--v=4"]);
+    server.https.boot("worker", "3.4.0").json();
+    assert_eq!(server.daemon.logged("built the pool")["span"]["pool"], "worker");
+    assert_eq!(server.daemon.logged("the TLS handshake is done")["span"]["name"], "connection");
+    assert_eq!(server.daemon.logged("the whole body is written")["level"], "DEBUG");
+    let log = server.daemon.log();
+    assert!(!log.contains("hunter2") && !log.contains(&crate::support::base64("hunter2")));
+    assert_eq!(server.metric(r#"mcs_task_restarts_total{task="source"}"#), 0.0);
+}
+
+#[test]
+fn require_host_says_whom_it_serves_and_tells_a_host_its_pool() {
+    let mut host = host_config("one", json!({"macs": ["52:54:00:00:00:01"]}), with_files(&[]));
+    host["spec"]["pools"] = json!(["master"]);
+    let objects = [worker(""), machine_config("m", "master", with_files(&[])), host];
+    let (mut server, _manifests) = Server::of(&objects, &["--require-host"]);
+    let refusal = server.https.boot("worker?mac=52:54:00:00:00:01", "3.4.0").refused(503, "UnknownHost");
+    assert_has(&refusal, &["is for pool master"]);
+    assert_eq!(server.https.boot("worker", "3.4.0").status, 200);
+    server.daemon.logged("config served to a request that names no host, which --require-host does not refuse");
+    assert_has(&server.daemon.log(), &["one that names no host is served"]);
+}
+
+#[test]
+fn contents_that_old_specs_cannot_expand_are_known_before_anyone_asks() {
+    let packed = |bytes: &[u8]| {
+        let source = format!("data:;base64,{}", crate::support::base64(bytes));
+        with_files(&[json!({"path": "/packed", "contents": {"source": source, "compression": "gzip"}})])
+    };
+    let (server, _tree) = master_of(packed(b"not gzip"));
+    for (spec, servable) in [("2.2.0", 0.0), ("3.0.0", 0.0), ("3.1.0", 1.0)] {
+        assert_eq!(server.metric(&format!(r#"mcs_pool_servable{{pool="master",spec="{spec}"}}"#)), servable);
+    }
+    assert_has(&server.https.boot("master", "3.0.0").refused(501, "SpecTooOld"), &["/packed", "3.1.0"]);
+    let (server, _tree) = master_of(packed(&gzip(b"hello")));
+    assert_eq!(server.metric(r#"mcs_pool_servable{pool="master",spec="2.2.0"}"#), 1.0);
+    assert_eq!(
+        entry(&server.https.boot("master", "2.2.0").json(), "/packed").unwrap()["contents"]["source"],
+        "data:,hello"
+    );
+}

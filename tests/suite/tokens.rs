@@ -176,3 +176,22 @@ fn nobody_is_served_until_the_provisioning_object_is_read_and_then_it_is_followe
         wait_until(range, || server.https.get("/config/worker", &[]).status == status);
     }
 }
+
+#[test]
+fn rotations_at_the_same_time_lose_no_key() {
+    let keys = KeyFile::new();
+    std::thread::scope(|scope| {
+        for _ in 0..12 {
+            scope.spawn(|| keys.run("rotate", &[]));
+        }
+    });
+    assert_eq!(keys.folder.read("keys").lines().count(), 13);
+}
+
+#[test]
+fn a_token_without_a_pool_needs_a_host_and_opens_only_a_fleet() {
+    let keys = KeyFile::new();
+    mcs(&["token", "new", "--token-key-file", &keys.path]).exits(2, &["--pool"]);
+    let (server, _manifests) = Server::of(&[worker("")], &keys.enforced());
+    with_token(&server, "worker", &keys.run("new", &["--hostname=a"])).refused(403, "TokenForOtherPool");
+}

@@ -12,6 +12,7 @@ use super::request::NodeRequest;
 use super::{Routes, lookup, response};
 use crate::auth::Grant;
 use crate::refusal::Refusal;
+use crate::render::{NoBody, Pace};
 use crate::server::Server;
 use crate::server::net::Peer;
 
@@ -28,7 +29,13 @@ async fn config(
 ) -> Result<Response, Refusal> {
     let found = lookup::for_node(&server, &request, &grant, peer.address)?;
     let name = found.name();
-    let (spec, body) = server.workers.run(found.effort(), move || found.body()).await?;
+    let (spec, body) = match found.answer(Pace::Quick) {
+        Ok(answer) => answer,
+        Err(NoBody::Refused(refusal)) => return Err(refusal),
+        Err(NoBody::Postponed(effort)) => {
+            server.workers.run(effort, move || found.answer(Pace::Patient).map_err(NoBody::into_refusal)).await?
+        }
+    };
     request.note(|notes| {
         notes.spec = Some(spec);
         notes.config = Some(name);

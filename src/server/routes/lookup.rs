@@ -11,7 +11,7 @@ use crate::document::Text;
 use crate::document::text::printable;
 use crate::ignition::Spec;
 use crate::refusal::{Reason, Refusal};
-use crate::render::{Body, Effort, Encoding};
+use crate::render::{Body, Encoding, NoBody, Pace};
 use crate::resource::{HostConfig, HostId};
 use crate::server::Server;
 use crate::server::snapshot::{BuiltPool, Snapshot};
@@ -19,7 +19,7 @@ use crate::server::snapshot::{BuiltPool, Snapshot};
 /// A config that has been found. It owns its parts, so that a large one can be finished on another thread.
 pub struct Found {
     pool: Arc<BuiltPool>,
-    overlays: Vec<HostConfig>,
+    overlays: Vec<Arc<HostConfig>>,
     spec: Option<Spec>,
     encoding: Encoding,
 }
@@ -29,12 +29,9 @@ impl Found {
         self.pool.name.as_str().into()
     }
 
-    pub fn effort(&self) -> Effort {
-        Effort::Slight
-    }
-
-    pub fn body(&self) -> Result<(Spec, Body), Refusal> {
-        self.pool.config.body(self.spec, &self.overlays.iter().collect::<Vec<_>>(), self.encoding)
+    pub fn answer(&self, pace: Pace) -> Result<(Spec, Body), NoBody> {
+        let overlays: Vec<_> = self.overlays.iter().map(Arc::as_ref).collect();
+        self.pool.config.answer(self.spec, &overlays, self.encoding, pace)
     }
 }
 
@@ -70,7 +67,12 @@ pub fn for_node(server: &Server, request: &NodeRequest, grant: &Grant, peer: IpA
         notes.lacks_required_host = server.access.require_host && named.is_empty();
     });
     let encoding = if request.compression == Compression::None { Encoding::Plain } else { Encoding::Gzip };
-    Ok(Found { pool, overlays: overlays.into_iter().cloned().collect(), spec, encoding })
+    Ok(Found {
+        pool,
+        overlays: overlays.iter().filter_map(|overlay| shared(snapshot, overlay)).collect(),
+        spec,
+        encoding,
+    })
 }
 
 /// The config for the admin address, which asks for no token and is no node.
@@ -112,9 +114,22 @@ fn find_overlays<'a>(
     }
 }
 
+/// The index is in name order, and no two HostConfigs share a name.
+fn shared(snapshot: &Snapshot, overlay: &HostConfig) -> Option<Arc<HostConfig>> {
+    let all = snapshot.inputs.hosts.all();
+    let first = all.partition_point(|host| host.name < overlay.name);
+    all[first..].iter().find(|host| std::ptr::eq(Arc::as_ptr(host), overlay)).cloned()
+}
+
 /// Names the pools that the host has a HostConfig for, as in `pool master`.
 fn pools_of(snapshot: &Snapshot, named: &[HostId]) -> Option<String> {
-    let configs = snapshot.inputs.hosts.of_any_pool(named);
+    let configs = snapshot
+        .inputs
+        .hosts
+        .all()
+        .iter()
+        .filter(|config| named.iter().any(|host| config.identities.contains(host)))
+        .collect::<Vec<_>>();
     let pools: std::collections::BTreeSet<_> = configs.iter().flat_map(|config| &config.pools).collect();
     let names = pools.into_iter().map(|pool| format!("pool {}", printable(pool)));
     names.reduce(|all, next| all + " or " + &next)
