@@ -76,6 +76,8 @@ impl RenderedTree {
             Err(error) if error.kind() == ErrorKind::NotFound => HashSet::new(),
             Err(error) => return Err(io::Error::from(error).into()),
         };
+        // A base such as `new/..` names a folder that exists only once the others on its way do.
+        fs::create_dir(&self.base)?;
         let is_read = |path: &Path| inode(path).is_some_and(|inode| read.contains(&inode));
         let removed = self.files_of_removed_pools();
         if is_read(&self.base) {
@@ -91,7 +93,6 @@ impl RenderedTree {
             }
         }
 
-        fs::create_dir(&self.base)?;
         if self.base.canonicalize()?.ancestors().any(is_read) {
             fs::write(&self.base.join(SKIP_MARKER), b"", PUBLIC_MODE)?;
         }

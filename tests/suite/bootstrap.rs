@@ -67,3 +67,44 @@ fn a_rendered_tree_serves_what_the_directory_does() {
     let offline = mcs(&["render", &example, "--pool=master", "--spec=3.4", "--node-kubeconfig", &kubeconfig]).json();
     assert_eq!(server.https.boot("master", "3.4.0").json(), offline);
 }
+
+#[test]
+fn a_tree_never_overwrites_or_hides_manifests() {
+    let site = Folder::new();
+    let own = site.put("a/machine-pools/worker.yaml", &worker("mine"));
+    site.put("a/site/extra.json", &machine_config("extra", "worker", with_files(&[])));
+    site.put("shared/more.json", &machine_config("more", "worker", with_files(&[])));
+    std::os::unix::fs::symlink("../shared", site.path("a/linked")).unwrap();
+    std::os::unix::fs::symlink("a", site.path("alias")).unwrap();
+    for (origin, base) in [
+        ("a", "a"),
+        ("a", "alias"),
+        ("a", "a/new/.."),
+        ("a", "a/site"),
+        ("a", "shared"),
+        ("a/machine-pools", "a"),
+        ("a/machine-pools/worker.yaml", "a"),
+    ] {
+        mcs(&["render", &site.path(origin), "--dest-dir", &site.path(base)]).exits(1, &["is read as manifests"]);
+        assert_eq!(std::fs::read_to_string(&own).unwrap(), worker("mine").to_string());
+        for made in [".rendered", "machine-configs"] {
+            assert!(!std::fs::exists(site.path(&format!("{base}/{made}"))).unwrap(), "{base}/{made}");
+        }
+    }
+}
+
+#[test]
+fn a_removed_pool_leaves_the_tree_and_other_files_stay() {
+    let (manifests, tree) = (Folder::new(), Folder::new());
+    for role in ["master", "arbiter", "arbiter-2"] {
+        manifests.put(&format!("{role}.json"), &machine_config(role, role, with_files(&[])));
+    }
+    tree.put("machine-pools/foreign.yaml", &pool("foreign", "a", "a", 0));
+    let render = |flags: &[&str]| mcs(&[&["render", manifests.root(), "--dest-dir", tree.root()], flags].concat());
+    let count = |folder: &str| std::fs::read_dir(tree.path(folder)).unwrap().count();
+    render(&[]).ok();
+    assert_eq!((count("machine-pools"), count("machine-configs")), (4, 3));
+    std::fs::remove_file(manifests.path("arbiter.json")).unwrap();
+    render(&["--pool=master"]).exits(0, &["removed", "machine-pools/arbiter.yaml"]);
+    assert_eq!((count("machine-pools"), count("machine-configs")), (3, 2));
+}

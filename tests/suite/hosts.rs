@@ -3,11 +3,11 @@
 use machine_config_server::{Config, Spec};
 use serde_json::{Value, json};
 
-use crate::support::assert_has;
 use crate::support::objects::*;
 use crate::support::process::mcs;
 use crate::support::server::Server;
 use crate::support::workload::stock_config;
+use crate::support::{Folder, assert_has};
 use crate::tokens::{KeyFile, with_token};
 
 fn named(name: &str) -> Value {
@@ -140,4 +140,79 @@ fn a_slip_in_a_host_config_never_boots_its_host_on_the_wrong_config() {
     for query in ["serial=12345", "hostname=one", "hostname=embedding"] {
         server.https.boot(&format!("worker?{query}"), "3.4.0").refused(500, "InvalidHostConfig");
     }
+}
+
+#[test]
+fn a_host_that_an_unreadable_match_might_mean_is_refused_from_the_start() {
+    let by_mac = |name: &str, mac: &str| host_config(name, json!({"macs": [mac]}), with_file("/etc/hostname", name));
+    let objects = [
+        worker(""),
+        setting(by_mac("short", "52:54:00:ab:cd:e"), "hostTokenOnly", json!(true)),
+        by_mac("near", "52:54:00:ab:cd:e1"),
+        by_mac("far", "52:54:00:00:00:01"),
+    ];
+    let (server, _manifests) = Server::of(&objects, &[]);
+    for mac in ["52:54:00:ab:cd:ef", "52:54:00:ab:cd:e1", "02:00:00:00:00:00"] {
+        let detail = server.https.boot(&format!("worker?mac={mac}"), "3.4.0").refused(500, "InvalidHostConfig");
+        assert_has(&detail, &["HostConfig short", "might be meant"]);
+    }
+    for query in ["mac=52:54:00:00:00:01", "hostname=any", ""] {
+        assert_eq!(server.https.boot(&format!("worker?{query}"), "3.4.0").status, 200, "{query}");
+    }
+}
+
+#[test]
+fn a_misspelt_key_holds_back_the_hosts_under_it_and_no_others() {
+    let misspelt = |name: &str, right: &str, wrong: &str| -> Value {
+        serde_json::from_str(&named(name).to_string().replace(&format!("\"{right}\""), &format!("\"{wrong}\"")))
+            .unwrap()
+    };
+    let slips =
+        [("a", "match", "mach"), ("b", "match", "selector"), ("c", "hostnames", "hostnmes"), ("d", "spec", "sepc")];
+    let objects: Vec<_> = slips.iter().map(|(name, right, wrong)| misspelt(name, right, wrong)).collect();
+    let (server, _manifests) = Server::of(&[objects, vec![worker("")]].concat(), &[]);
+    for (name, _, _) in slips {
+        server.https.boot(&format!("worker?hostname={name}"), "3.4.0").refused(500, "InvalidHostConfig");
+    }
+    assert_eq!(server.https.boot("worker?hostname=other", "3.4.0").status, 200);
+}
+
+#[test]
+fn a_match_that_shows_no_host_holds_back_its_pools_only() {
+    // An API server prunes a misspelt key, which leaves the first of these.
+    for (matching, query) in [(json!({}), "serial=1"), (json!({"addresses": ["127.0.0.256"]}), "")] {
+        let broken = setting(host_config("broken", matching, with_files(&[])), "pools", json!(["worker"]));
+        let master = machine_config("master", "master", with_files(&[]));
+        let (server, _manifests) = Server::of(&[worker(""), master, broken, named("fine")], &[]);
+        server.https.boot(&format!("worker?{query}"), "3.4.0").refused(500, "InvalidHostConfig");
+        assert_eq!(server.https.boot(&format!("master?{query}"), "3.4.0").status, 200);
+        assert_eq!(server.https.boot("worker?hostname=fine", "3.4.0").status, 200);
+    }
+}
+
+#[test]
+fn an_ipv4_mapped_address_matches_its_ipv4_peer() {
+    let addresses = ["::ffff:127.0.0.1", "::ffff:127.0.0.1/128", "::ffff:127.0.0.0/104", "::ffff:10.0.0.0/104"];
+    let mut objects = vec![worker("")];
+    for (number, address) in addresses.iter().enumerate() {
+        let name = format!("n{number}");
+        objects.push(host_config(&name, json!({"addresses": [address]}), with_file(&format!("/{name}"), "")));
+    }
+    let (server, _manifests) = Server::of(&objects, &[]);
+    let config = server.https.boot("worker", "3.4.0").json();
+    assert_eq!(["/n0", "/n1", "/n2", "/n3"].map(|path| entry(&config, path).is_some()), [true, true, true, false]);
+}
+
+#[test]
+fn a_name_that_yaml_reads_as_a_boolean_is_taken_as_it_is_spelt() {
+    let manifests = Folder::new();
+    manifests.put("worker.json", &worker(""));
+    for name in ["no", "off", "101"] {
+        let text = named(name).to_string().replace(&format!(r#"{{"name":"{name}"}}"#), &format!("{{name: {name}}}"));
+        manifests.write(&format!("{name}.yaml"), format!("---\n{text}\n"));
+    }
+    let server = Server::start(&["serve", manifests.root()]);
+    let config = server.https.boot("worker?hostname=off", "3.4.0").json();
+    assert_eq!(contents(&config, "/etc/hostname").unwrap(), "off");
+    mcs(&["validate", manifests.root()]).exits(0, &["no.yaml:2:", "put it in quotes"]);
 }
