@@ -50,7 +50,7 @@ impl ScannedFile {
             }
             Err(error) => (None, (earlier, unreadable(&name, &error))),
         };
-        let has_anything = file.recognised || !file.diagnostics.is_empty();
+        let has_anything = file.recognised || has_findings(&file);
         Self { stamp, role, contents: has_anything.then(|| Arc::new(file)) }
     }
 
@@ -86,9 +86,13 @@ fn parse(name: &str, bytes: &[u8], earlier: Role) -> (Role, ManifestFile) {
             (earlier, lost)
         }
         // Findings are shown afresh only when a file that has a bearing changes.
-        _ if !file.diagnostics.is_empty() => (Role::Unknown, file),
+        _ if has_findings(&file) => (Role::Unknown, file),
         _ => (Role::Unrelated, file),
     }
+}
+
+fn has_findings(file: &ManifestFile) -> bool {
+    file.has_notes() || !file.diagnostics.is_empty()
 }
 
 fn has_errors(file: &ManifestFile) -> bool {
