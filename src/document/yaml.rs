@@ -1,11 +1,13 @@
 //! YAML as Kubernetes reads it (version 1.1 scalars, merge keys, the last repeated key winning), and as Butane does.
 
+mod scalar;
+
 use std::collections::{HashMap, HashSet};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use granit_parser::{Event, Parser, ScalarStyle};
+use granit_parser::{Event, Parser};
 use serde_json::Value;
 
+pub use self::scalar::{BINARY_KEY, binary, resolve};
 use super::{Data, Element, Entry, MAX_BYTES, Span, SyntaxError, json};
 
 const MAX_ALIASED_VALUES: usize = 500_000;
@@ -14,8 +16,6 @@ const MAX_ALIASED_VALUES: usize = 500_000;
 pub const MERGE_KEY: &str = "<<";
 /// In Butane's dialect, the root has an entry with this key when another document follows it.
 pub const NEXT_DOCUMENT_KEY: &str = "---";
-/// In Butane's dialect, a `!!binary` scalar that is not UTF-8 is a mapping from this key to its base64.
-pub const BINARY_KEY: &str = "!!binary";
 
 #[derive(Default, Clone, Copy, PartialEq)]
 enum Dialect {
@@ -132,8 +132,8 @@ impl Builder {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let tag = tag.as_deref().map(|tag| tag.suffix());
                 let data = match self.dialect {
-                    Dialect::Kubernetes => scalar(&value, style, tag),
-                    Dialect::Butane => spelt_scalar(&value, style, tag),
+                    Dialect::Kubernetes => scalar::typed(&value, style, tag),
+                    Dialect::Butane => scalar::spelt(&value, style, tag),
                 };
                 (Element { span, data }, anchor_id)
             }
@@ -225,63 +225,6 @@ fn mapping(children: Vec<Element>, dialect: Dialect) -> Result<Data, SyntaxError
     inherited.retain(|entry| seen.insert(entry.key.clone()));
     inherited.append(&mut entries);
     Ok(Data::Map(inherited.into()))
-}
-
-fn scalar(value: &str, style: ScalarStyle, tag: Option<&str>) -> Data {
-    let text = || Data::Text(value.into());
-    match tag {
-        Some("binary") => binary(value).map_or_else(text, |bytes| Data::Text(String::from_utf8_lossy(&bytes).into())),
-        Some("int" | "bool" | "float" | "null") => resolve(value).unwrap_or_else(text),
-        None if matches!(style, ScalarStyle::Plain { .. }) => resolve(value).unwrap_or_else(text),
-        _ => text(),
-    }
-}
-
-fn spelt_scalar(value: &str, style: ScalarStyle, tag: Option<&str>) -> Data {
-    if tag == Some("binary") && binary(value).is_some_and(|bytes| str::from_utf8(&bytes).is_err()) {
-        return Data::Map([Entry::new(BINARY_KEY, Data::Text(value.into()).into())].into());
-    }
-    match scalar(value, style, tag) {
-        Data::Bool(_) if !matches!(value, "true" | "false") => Data::Text(value.into()),
-        Data::Int(number) if number.to_string() != value => Data::Number(value.into()),
-        Data::Number(_) => Data::Number(value.into()),
-        data => data,
-    }
-}
-
-/// Decodes the text of a `!!binary` scalar.
-pub fn binary(value: &str) -> Option<Vec<u8>> {
-    BASE64_STANDARD.decode(value.split_whitespace().collect::<String>()).ok()
-}
-
-/// Returns what an unquoted scalar means, if it is not a string.
-pub fn resolve(value: &str) -> Option<Data> {
-    match value {
-        "" | "~" | "null" | "Null" | "NULL" => Some(Data::Null),
-        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Some(Data::Bool(true)),
-        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Some(Data::Bool(false)),
-        _ if value.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) => {
-            number(&value.replace('_', ""))
-        }
-        _ => None,
-    }
-}
-
-fn number(text: &str) -> Option<Data> {
-    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let (radix, digits) = match unsigned.as_bytes() {
-        [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
-        [b'0', b'o' | b'O', ..] => (8, &unsigned[2..]),
-        [b'0', b'b' | b'B', ..] => (2, &unsigned[2..]),
-        [b'0', _, ..] => (8, &unsigned[1..]),
-        _ => (10, unsigned),
-    };
-    if let (false, Ok(magnitude)) = (digits.starts_with(['+', '-']), i64::from_str_radix(digits, radix)) {
-        return Some(Data::Int(if text.starts_with('-') { -magnitude } else { magnitude }));
-    }
-    // Kubernetes passes YAML on as JSON, where a whole float such as 420.0 is written 420.
-    let digits = text.parse::<f64>().ok().filter(|float| float.is_finite())?.to_string();
-    Some(digits.parse().map_or_else(|_| Data::Number(digits.into()), Data::Int))
 }
 
 #[cfg(test)]
