@@ -58,8 +58,8 @@ struct CommonFlags {
 }
 
 enum Input {
-    Ignition(Config),
-    Butane(ButaneFile),
+    Ignition(Box<Config>),
+    Butane(Box<ButaneFile>),
 }
 
 struct ButaneFile {
@@ -130,10 +130,10 @@ impl CommonFlags {
         let (name, bytes) = read_input(path)?;
         let source = Source::new(&name, &bytes)?;
         let Some(root) = butane::recognise(&source)? else {
-            return Ok(Input::Ignition(Config::parse(&name, &bytes)?));
+            return Ok(Input::Ignition(Config::parse(&name, &bytes)?.into()));
         };
         match butane::translate(&root, &mut *self.local.files(), &butane::Options::default()) {
-            (Some(translated), findings) => Ok(Input::Butane(ButaneFile { source, root, translated, findings })),
+            (Some(translated), findings) => Ok(Input::Butane(ButaneFile { source, root, translated, findings }.into())),
             (None, findings) => Err(CommandError::Findings(source.locate_all(&root, &findings))),
         }
     }
@@ -147,11 +147,12 @@ impl CommonFlags {
 impl Input {
     fn into_config(self) -> Result<Config, CommandError> {
         let mut file = match self {
-            Self::Ignition(config) => return Ok(config),
+            Self::Ignition(config) => return Ok(*config),
             Self::Butane(file) => file,
         };
         file.drop_machine_config();
         console::show(&file.diagnostics());
+        // A `Config` can only be made by parsing, so an empty one is given the model.
         let mut config = Config::parse(&file.source.name, br#"{"ignition": {"version": "3.0.0"}}"#)?;
         config.model = ignition::Config::V3(file.translated.config);
         Ok(config)

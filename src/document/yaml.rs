@@ -55,7 +55,7 @@ fn documents(text: &str, dialect: Dialect) -> impl Iterator<Item = Result<Elemen
     let mut builder = Builder { dialect, ..Builder::default() };
     Parser::new_from_str_with_options(text, options).filter_map(move |event| match event {
         Ok((event, span)) => builder.accept(event, Span::new(offset(&span.start), offset(&span.end))).transpose(),
-        Err(error) => Some(Err(SyntaxError::new(offset(&error.marker()), describe(&error.info())))),
+        Err(error) => Some(Err(SyntaxError::new(offset(error.marker()), describe(&error.info())))),
     })
 }
 
