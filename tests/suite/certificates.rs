@@ -202,14 +202,12 @@ fn pem_reads_the_same_however_it_was_saved() {
 fn a_full_disk_costs_neither_the_pair_nor_its_names() {
     let site = Site::new();
     site.step("next", "prepared");
-    // With one page free, a small file can be replaced, and a certificate that spans two pages cannot.
-    let names: Vec<_> = (0..200).map(|index| format!("--san=host-{index}.{NAME}")).collect();
+    // With two pages free, a key can be replaced, and a certificate with this many names cannot.
+    let names: Vec<_> = (0..400).map(|index| format!("--san=host-{index}.{NAME}")).collect();
     site.serve(&names.iter().map(String::as_str).collect::<Vec<_>>());
     let script = r#"set -e; mkdir small; mount -t tmpfs -o size=128k none small; cp certs/* small
-        echo >small/spare; echo >small/other; cat /dev/zero >small/filler || rm small/spare small/other
-        echo >small/other
+        head -c 8192 /dev/zero >small/spare; cat /dev/zero >small/filler || rm small/spare
         timeout 60 "$0" serve manifests --cert-dir small --san new.example.com "$@" && exit 1
-        rm small/other
         "$0" ca switch --cert-dir small && exit 1
         rm certs/* small/filler; cp small/* certs"#;
     let mut full =
@@ -219,7 +217,7 @@ fn a_full_disk_costs_neither_the_pair_nor_its_names() {
     let before = pair();
     assert_eq!(run(full, b"").exits(0, &[]).matches("tls.crt: No space left").count(), 2);
     assert_eq!(pair(), before);
-    assert_has(&site.step("switch", "switched").to_string(), &["host-199."]);
+    assert_has(&site.step("switch", "switched").to_string(), &["host-399."]);
 }
 
 #[test]
