@@ -163,6 +163,16 @@ fn the_pointers_proxy_carries_both_schemes() {
 }
 
 #[test]
+fn a_password_with_a_slash_is_not_shown_as_the_proxys_port() {
+    let proxy = Scripted::start(|_, stream| respond(stream, "403 Forbidden", b""));
+    let mut pointer = stub("3.2.0", "https://mcs.invalid/config/worker", &[]);
+    pointer["ignition"]["proxy"] = json!({"httpsProxy": proxy.url("/hunter2@proxy.invalid")});
+    let report = check(&pointer).to_string();
+    assert_has(&report, &["Unreachable", "through the proxy"]);
+    assert!(!report.contains("hunter2") && !report.contains(&proxy.address.to_string()), "{report}");
+}
+
+#[test]
 fn no_proxy_is_used_for_loopback_or_taken_from_the_environment() {
     let (files, server, proxy) = (Folder::new(), Scripted::redirecting(302), Scripted::start(|_, _| {}));
     let mut pointer = server.pointer();

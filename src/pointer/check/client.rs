@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tower::util::MapResponseLayer;
 
-use super::target::Target;
+use super::target::{Target, redacted};
 use super::verifier::Verifier;
 use super::{FetchError, proxy};
 use crate::document::MAX_BYTES;
@@ -75,7 +75,7 @@ impl Client {
             };
             target = target.join(&String::from_utf8_lossy(location.as_bytes()))?;
             headers = self.redirect_headers();
-            redirected_to = Some(target.redacted());
+            redirected_to = Some(redacted(&target.url));
         }
         Err(FetchError::new("HttpStatus", format!("the server still redirects after {max_requests} requests")))
     }
@@ -84,7 +84,7 @@ impl Client {
         let verifier = Verifier::new(self.authorities.clone(), target.zoned_address());
         let proxy = proxy::for_url(&self.proxy, &target.url)?;
         let place = match &proxy {
-            Some(proxy) => format!("{} through the proxy {}", target.place(), proxy.origin().ascii_serialization()),
+            Some(proxy) => format!("{} through the proxy {}", target.place(), redacted(proxy)),
             None => target.place(),
         };
         let failed = |error| verifier.rejection().unwrap_or_else(|| FetchError::of_request(&error, &place));

@@ -22,7 +22,7 @@ impl Target {
             return Err(FetchError::new("InvalidPointer", "only HTTP and HTTPS sources can be checked"));
         };
         let unreachable = |cause: &dyn std::fmt::Display| {
-            FetchError::new("Unreachable", format!("cannot connect to {}: {cause}", written.host_and_port()))
+            FetchError::new("Unreachable", format!("cannot connect to {}: {cause}", written.redacted()))
         };
         let (host, _) = written.split_host();
         let (mut source, mut zoned) = (source.to_owned(), None);
@@ -43,9 +43,11 @@ impl Target {
 
     pub fn get(&self, builder: ClientBuilder) -> reqwest::Result<RequestBuilder> {
         match self.zoned {
-            Some(address) => {
-                Ok(builder.resolve(ZONED_HOST, address).build()?.get(self.url.clone()).header(HOST, self.place()))
-            }
+            Some(address) => Ok(builder
+                .resolve(ZONED_HOST, address)
+                .build()?
+                .get(self.url.clone())
+                .header(HOST, self.host_and_port())),
             None => Ok(builder.build()?.get(self.url.clone())),
         }
     }
@@ -54,17 +56,26 @@ impl Target {
         self.zoned.map(|address| address.ip())
     }
 
-    /// Returns the host and port.
+    /// Names the server in a message. A later `@` means that the host and port may be the start of a password.
     pub fn place(&self) -> String {
+        let rest = [Some(self.url.path()), self.url.query(), self.url.fragment()];
+        if rest.into_iter().flatten().any(|part| part.contains('@')) {
+            redacted(&self.url)
+        } else {
+            self.host_and_port()
+        }
+    }
+
+    fn host_and_port(&self) -> String {
         let port = self.url.port_or_known_default().unwrap_or_default();
         match self.zoned_address() {
             Some(address) => SocketAddr::new(address, port).to_string(),
             None => format!("{}:{port}", self.url.host_str().unwrap_or_default()),
         }
     }
+}
 
-    /// Leaves out the credentials and the query.
-    pub fn redacted(&self) -> String {
-        format!("{}://{}{}", self.url.scheme(), self.place(), self.url.path())
-    }
+/// Leaves out the credentials and the query.
+pub fn redacted(url: &reqwest::Url) -> String {
+    Url::parse(url.as_str()).map_or("a malformed URL".into(), |url| url.redacted())
 }

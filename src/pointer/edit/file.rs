@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Error, Pointer};
 use crate::document::text::Encoding;
-use crate::document::{self, Diagnostic, Element, Severity, Source, json};
+use crate::document::{self, Code, Diagnostic, Element, Severity, Source, json};
 use crate::ignition::Config;
 use crate::resource::{name_of, objects};
 
@@ -91,7 +91,7 @@ fn unwrap(outer: &Source, bytes: &[u8]) -> Result<(Form, Source), Box<Diagnostic
     let secrets: Vec<_> = objects.iter().filter(|object| object.text_at(&["kind"]) == "Secret").collect();
     if secrets.is_empty() {
         if outer.text.trim().is_empty() {
-            return Err(fault("the file is empty"));
+            return Err(fault("the file is empty").with_code(Code::Empty).into());
         }
         let is_a_manifest = objects.iter().any(|object| object.get("kind").is_some());
         if holds_json(bytes) || (is_meant_as_pointer(bytes) && !is_a_manifest) {

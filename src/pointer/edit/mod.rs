@@ -15,7 +15,6 @@ pub use entry::{NO_SERVER_ENTRY, ServerEntry, check_server_url};
 pub use extract::extract;
 pub use file::{PointerFile, SECRET_KEYS};
 pub use flatten::{Flattened, flatten};
-#[allow(unused_imports, reason = "`render` is about to call it")]
 pub use offline::{OfflineError, offline_config};
 pub use request::Token;
 use serde_json::{Value, json};
