@@ -18,6 +18,7 @@ mod auth;
 mod butane;
 mod cli;
 mod document;
+mod fleet;
 mod fs;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use self::token::{Claims, Keys};
+use crate::fleet::Fleet;
 use crate::refusal::{Reason, Refusal};
 use crate::resource::{AddressRange, HostConfig, HostId, Provisioning};
 
@@ -37,6 +38,7 @@ pub struct Access {
 pub struct Scope<'a> {
     pub pool: Option<&'a str>,
     pub hosts: &'a [HostId],
+    pub fleet: Option<&'a Fleet>,
 }
 
 /// A grant is what a request's token came to.
@@ -100,7 +102,7 @@ impl Grant {
 impl Scope<'_> {
     /// Returns the token's own host.
     fn opened_by(&self, claims: Claims) -> Result<Option<HostId>, Refusal> {
-        if claims.pool.as_deref() != self.pool {
+        if !self.pool_is_opened_by(&claims) {
             let detail = "the token is for another pool; make one with `token new --pool`";
             return Err(Reason::TokenForOtherPool.because(detail));
         }
@@ -109,5 +111,16 @@ impl Scope<'_> {
             return Err(Reason::TokenForOtherHost.because(detail));
         }
         Ok(claims.host)
+    }
+
+    fn pool_is_opened_by(&self, claims: &Claims) -> bool {
+        let named = claims.host.as_ref().map_or(self.hosts, std::slice::from_ref);
+        match (&claims.pool, self.pool) {
+            (Some(own), Some(asked)) => own == asked,
+            // A machine that has no pool is refused later, with the reason that helps.
+            (Some(own), None) => self.fleet.and_then(|fleet| fleet.pool_of(named)).is_none_or(|pool| **pool == **own),
+            // A fleet serves a host no other pool than its own.
+            (None, asked) => claims.host.is_some() && (self.fleet.is_some() || asked.is_none()),
+        }
     }
 }

@@ -8,6 +8,7 @@ mod doctor;
 mod drift;
 mod explain;
 mod greeting;
+mod init;
 mod manual;
 mod pointer;
 mod render;
@@ -27,10 +28,11 @@ use clap::{CommandFactory, Parser, Subcommand};
 use self::console::{Console, Format, Outcome};
 
 const EXAMPLES: &str = "Examples:
-  machine-config-server serve ./manifests
+  machine-config-server init ./fleet
+  machine-config-server serve ./fleet
   machine-config-server pointer new --url https://mcs.example.com:22623/config/worker --ca certs/ca.crt
-  machine-config-server validate ./manifests
-  machine-config-server explain ./manifests --pool worker
+  machine-config-server validate ./fleet
+  machine-config-server explain ./fleet --host w01
 
 Exit status: 0 on success, 1 for invalid input, a refusal or a failed check, 2 for wrong usage.";
 
@@ -47,6 +49,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Init),
     Serve(serving::Serve),
     Start(serving::Start),
     Bootstrap(serving::Bootstrap),
@@ -87,7 +90,11 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode
 
 impl Command {
     fn run(self, console: &Console) -> Outcome {
+        if !matches!(self, Self::Validate(_)) {
+            console.format.refuse_if_for_findings()?;
+        }
         match self {
+            Self::Init(command) => command.run(console),
             Self::Serve(command) => command.run(console),
             Self::Start(command) => command.run(),
             Self::Bootstrap(command) => command.run(),

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::arguments::{address, pair};
 use super::console::{self, CommandError, Console, Outcome};
-use super::greeting::Greeting;
+use super::greeting::{Example, Greeting};
 use super::server_flags::{Port, ServerFlags};
 use crate::auth::AuthMode;
 use crate::ignition::url::Url;
@@ -16,20 +16,22 @@ use crate::pki::authority::CertificateDir;
 use crate::server::{self, ProfileSource};
 use crate::source::bootstrap::{API_SERVER_FILE, Tree};
 use crate::source::cluster;
-use crate::source::directory::{Directory, StartError};
+use crate::source::directory::Directory;
+use crate::source::fleet;
+use crate::source::last_good::StartError;
 
 pub const NO_TEMPLATES: &str =
     "OpenShift's templates are not applied, so these nodes will not join an OpenShift cluster";
 /// A handshake takes under a millisecond, so a few threads outrun any site, and each one costs memory.
 const MAX_THREADS: usize = 8;
 
-/// Serve a directory of manifests, with no cluster
+/// Serve a fleet, or a directory of manifests, with no cluster
 #[derive(Args)]
 #[command(after_help = "Examples:
-  machine-config-server serve ./manifests
+  machine-config-server serve ./fleet --secrets-dir ./secrets
   machine-config-server serve ./manifests --bind-address :: --san mcs.example.com --ssh-key ~/.ssh/id_ed25519.pub")]
 pub struct Serve {
-    /// MachineConfigs, pools and HostConfigs, in YAML or JSON
+    /// A fleet, which has a fleet.yaml; or MachineConfigs, pools and HostConfigs
     dir: PathBuf,
     #[command(flatten)]
     extras: NodeExtras,
@@ -53,6 +55,9 @@ pub struct NodeExtras {
     /// node does not join an OpenShift cluster
     #[arg(long, value_name = "FILE")]
     node_kubeconfig: Option<PathBuf>,
+    /// Where the files are that a fleet's templates name with secret("NAME")
+    #[arg(long, value_name = "DIR")]
+    pub secrets_dir: Option<PathBuf>,
 }
 
 /// Serve from a cluster's API
@@ -107,8 +112,9 @@ impl Serve {
             return Err(CommandError::Usage("--cert and --key go together".into()));
         }
         let _flush = server.log.start()?;
+        let secrets_dir = extras.secrets_dir.clone();
         let directory = Directory { provisioning: server.provisioning.clone(), ..extras.of(dir) };
-        let source = directory.open().map_err(|error| match error {
+        let source = fleet::open(directory, secrets_dir).map_err(|error| match error {
             StartError::Io(error) => error.into(),
             StartError::Invalid(diagnostics) => CommandError::Findings(diagnostics),
         })?;
@@ -122,18 +128,9 @@ impl Serve {
             let made = CertificateDir::prepare(&cert_dir, &certificate_names(san.clone(), server.bind_address))?;
             (ca, server.cert, server.key) = (Some(made.ca), Some(made.chain), Some(made.key));
         }
-        let pools = source
-            .states
-            .borrow()
-            .inputs
-            .iter()
-            .flat_map(|inputs| &inputs.pools)
-            .filter(|(_, input)| input.is_ok())
-            .map(|(name, _)| name.clone())
-            .collect::<Vec<_>>();
-        let pool = pools.iter().find(|pool| *pool == "worker").or(pools.first()).map_or("worker", |pool| pool);
+        let example = Example::of(source.states.borrow().inputs.as_ref());
         let key_file = server.token_key_file.clone().filter(|_| server.auth == AuthMode::Enforce);
-        let greeting = Greeting { pool, ca, key_file, public_name: san.into_iter().next() };
+        let greeting = Greeting { example, ca, key_file, public_name: san.into_iter().next() };
         let settings = server.settings("serve", None)?;
         on_threads(async {
             Ok(server::serve(settings, source, |addresses| _ = greeting.print(addresses, console)).await?)

@@ -14,6 +14,7 @@ use crate::butane::{LocalFiles, NoFiles};
 use crate::document::{Code, Diagnostic, Severity, json};
 use crate::ignition::lint::Os;
 use crate::manifest::check_alone;
+use crate::source::fleet;
 use crate::source::local_files::FilesDir;
 
 /// Check Ignition and Butane configs, manifests, directories of them, and SSH key files
@@ -90,6 +91,12 @@ impl Validate {
     }
 
     fn directory_findings(&self, path: &Path) -> Vec<Diagnostic> {
+        if fleet::is_fleet(path) {
+            return match fleet::read(path, &fleet::Options::WITHOUT_SECRETS) {
+                Ok((_, warnings)) => warnings,
+                Err(invalid) => invalid.0,
+            };
+        }
         let manifests = match Manifests::read(path) {
             Ok(manifests) => manifests,
             Err(error) => return error.diagnostics().into(),

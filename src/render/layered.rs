@@ -137,6 +137,10 @@ impl Split {
 }
 
 impl LayeredConfig {
+    pub fn own_layers(&self) -> &[Arc<v3::Config>] {
+        &self.own
+    }
+
     /// Returns the merge without the shared files and units that the host's layers leave alone. If the pool's shared
     /// layers are valid together, any fault of the whole merge shows here.
     pub fn frame(&self, last: Option<&v3::Config>) -> v3::Config {

@@ -14,6 +14,7 @@ pub mod ssh_keys;
 
 pub use address::{AddressRange, canonical_network};
 pub use controller_config::ControllerConfig;
+pub use fields::Fields;
 pub use host::{HostId, HostKind};
 pub use host_config::HostConfig;
 pub use machine_config::{DaemonSettings, MachineConfig};

@@ -41,6 +41,8 @@ pub struct Event {
     pub config: Option<Arc<str>>,
     pub host_configs: Option<String>,
     pub unknown_host: bool,
+    #[serde(skip)]
+    pub in_fleet: bool,
     /// `--require-host` is set, and the request named no host.
     #[serde(skip)]
     pub lacks_required_host: bool,
@@ -75,6 +77,8 @@ impl Event {
         }
         if self.reason.is_some() {
             line!(warn, "config refused");
+        } else if self.unknown_host && self.in_fleet {
+            line!(warn, "config of the default pool served to a machine that the inventory lacks");
         } else if self.unknown_host {
             line!(warn, "config served, but no HostConfig matches the named host");
         } else if self.would_refuse.is_some() {

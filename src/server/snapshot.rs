@@ -8,6 +8,7 @@ use tokio::sync::watch;
 use tracing::{debug, debug_span, error, info, warn};
 
 use super::supervisor::TaskResult;
+use crate::fleet::Fleet;
 use crate::refusal::Refusal;
 use crate::render::{NodeConfig, PoolInput};
 use crate::source::{Inputs, SourceState};
@@ -94,8 +95,12 @@ impl View {
 }
 
 impl Snapshot {
+    pub fn fleet(&self) -> Option<&Arc<Fleet>> {
+        self.inputs.fleet.as_ref()
+    }
+
     pub fn has_pool(&self, name: &str) -> bool {
-        self.pools.contains_key(name)
+        self.pools.contains_key(name) || self.fleet().is_some_and(|fleet| fleet.pools.contains_key(name))
     }
 
     fn served(&self, pool: &str) -> Option<&BuiltPool> {
@@ -121,6 +126,10 @@ impl Snapshot {
     }
 
     fn log_changes(&self, previous: Option<&Snapshot>) {
+        if let Some(fleet) = self.fleet() {
+            let (pools, hosts) = (fleet.pools.len(), fleet.inventory.hosts.len());
+            info!(fleet = &*fleet.definition.name, pools, hosts, "serving");
+        }
         for (pool, built) in &self.pools {
             if previous.is_some_and(|previous| previous.inputs.pools.get(pool) == self.inputs.pools.get(pool)) {
                 continue;

@@ -52,6 +52,14 @@ impl Server {
         })
     }
 
+    /// A directory that has not stood still yet may turn out to be one.
+    pub fn may_be_a_fleet(&self) -> bool {
+        match &self.views.borrow().snapshot {
+            Some(snapshot) => snapshot.fleet().is_some(),
+            None => self.mode == "serve",
+        }
+    }
+
     pub fn view(&self) -> Arc<View> {
         self.views.borrow().clone()
     }

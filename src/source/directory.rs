@@ -5,10 +5,9 @@ use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use super::last_good::StartError;
-use super::last_good::{self, Loaded};
+use super::last_good::Loaded;
 use super::scan::Scanner;
-use super::{Inputs, Source, SourceState};
+use super::{Inputs, SourceState};
 use crate::document::text::lenient;
 use crate::document::{Diagnostic, Text};
 use crate::fs::{Recorder, shown};
@@ -38,13 +37,7 @@ struct Ingredients {
 }
 
 impl Directory {
-    /// Reads the directory now. The source's `follow` keeps it current.
-    pub fn open(self) -> Result<Source, StartError> {
-        let mut cache = ManifestCache::default();
-        last_good::open(move |recorder| self.build(recorder, &mut cache))
-    }
-
-    /// Reads the directory as one of `last_good::open`'s builds, or as a part of one.
+    /// Reads the directory as one of `last_good::open`'s builds.
     pub fn build(&self, recorder: &mut Recorder, cache: &mut ManifestCache) -> io::Result<Loaded> {
         let ingredients = Ingredients {
             files: cache.scanner.scan(&self.root, recorder)?,

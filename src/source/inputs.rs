@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::fleet::Fleet;
 use crate::pki::Profile;
 use crate::refusal::Refusal;
 use crate::render::{HostIndex, PoolInput};
@@ -19,6 +20,8 @@ pub struct SourceState {
 #[derive(Clone, PartialEq)]
 pub struct Inputs {
     pub pools: BTreeMap<String, Result<PoolInput, Refusal>>,
+    /// A fleet has pools and hosts of its own, in place of `pools` and `hosts`.
+    pub fleet: Option<Arc<Fleet>>,
     /// The answer for any other pool, where that is not simply "unknown".
     pub other_pools: Option<Refusal>,
     pub hosts: Arc<HostIndex>,
@@ -35,6 +38,7 @@ impl Inputs {
     pub fn of_pools(pools: BTreeMap<String, Result<PoolInput, Refusal>>) -> Self {
         Self {
             pools,
+            fleet: None,
             other_pools: None,
             hosts: Arc::default(),
             hosts_unavailable: None,

@@ -3,12 +3,15 @@
 pub mod bootstrap;
 pub mod cluster;
 pub mod directory;
+pub mod fleet;
+mod fleet_files;
 mod inputs;
 pub mod last_good;
 pub mod local_files;
 pub mod rendered_tree;
 pub mod scan;
 mod scanned_file;
+pub mod starter;
 
 use std::sync::Arc;
 

@@ -32,6 +32,7 @@ pub fn router(server: Arc<Server>) -> Router {
         .route("/healthz", get(async || ()))
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics))
+        .route("/debug/config", get(debug_config))
         .route("/debug/config/{pool}", get(debug_config))
         .route("/debug/config/{pool}/", get(debug_config))
         .method_not_allowed_fallback(async || Reason::MethodNotAllowed.because("use GET or HEAD"))

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::auth::AuthMode;
 use crate::document::text::printable;
+use crate::fleet::Fleet;
 use crate::ignition::Spec;
 use crate::pki::certificate::Summary;
 use crate::refusal::Refusal;
@@ -116,8 +117,29 @@ impl Status {
 impl PoolStatus {
     fn all(view: &View) -> Vec<Self> {
         let Some(snapshot) = &view.snapshot else { return Vec::new() };
+        if let Some(fleet) = snapshot.fleet() {
+            return fleet.pools.keys().map(|name| Self::of_fleet(fleet, name)).collect();
+        }
         let rejected = |name: &String| view.rejected.as_ref()?.pools.get(name).cloned();
         snapshot.pools.iter().map(|(name, pool)| Self::of(name, pool.as_deref(), rejected(name))).collect()
+    }
+
+    /// Each host has a config of its own, so the pool's first stands for them all.
+    fn of_fleet(fleet: &Fleet, name: &str) -> Self {
+        let obstacles = fleet.obstacles(name);
+        let spec = |spec: &Spec| {
+            let obstacle = obstacles.as_ref().ok().and_then(|obstacles| obstacles.get(spec)).cloned();
+            SpecStatus { spec: *spec, servable: obstacles.is_ok() && obstacle.is_none(), obstacle }
+        };
+        Self {
+            name: name.into(),
+            config: fleet.sample_of(name).ok().map(|sample| sample.config_name().to_string()),
+            why: Some("it is the merge of the pool's configs, for its first host"),
+            specs: Spec::served().iter().map(spec).collect(),
+            // A pool that waits for its first row has nothing wrong with it.
+            refusal: None,
+            rejected_change: None,
+        }
     }
 
     fn of(name: &str, pool: Result<&BuiltPool, &Refusal>, rejected_change: Option<Refusal>) -> Self {

@@ -17,7 +17,8 @@ use crate::server::Server;
 use crate::server::net::Peer;
 
 pub fn routes() -> Routes {
-    Router::new().route("/config/{pool}", get(config)).route("/config/{pool}/", get(config))
+    let paths = ["/config", "/config/", "/config/{pool}", "/config/{pool}/"];
+    paths.into_iter().fold(Router::new(), |router, path| router.route(path, get(config)))
 }
 
 async fn config(

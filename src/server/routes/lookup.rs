@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::lookup_fleet::{self, FleetConfig};
 use super::request::{Compression, NodeRequest};
 use crate::auth::Grant;
 use crate::document::Text;
@@ -18,26 +19,55 @@ use crate::server::snapshot::{BuiltPool, Snapshot};
 
 /// A config that has been found. It owns its parts, so that a large one can be finished on another thread.
 pub struct Found {
-    pool: Arc<BuiltPool>,
-    overlays: Vec<Arc<HostConfig>>,
+    config: FoundConfig,
     spec: Option<Spec>,
     encoding: Encoding,
 }
 
+enum FoundConfig {
+    OfPool { pool: Arc<BuiltPool>, overlays: Vec<Arc<HostConfig>> },
+    OfFleet(FleetConfig),
+}
+
 impl Found {
     pub fn name(&self) -> Text {
-        self.pool.name.as_str().into()
+        match &self.config {
+            FoundConfig::OfPool { pool, .. } => pool.name.as_str().into(),
+            FoundConfig::OfFleet(config) => config.name.clone(),
+        }
     }
 
     pub fn answer(&self, pace: Pace) -> Result<(Spec, Body), NoBody> {
-        let overlays: Vec<_> = self.overlays.iter().map(Arc::as_ref).collect();
-        self.pool.config.answer(self.spec, &overlays, self.encoding, pace)
+        match &self.config {
+            FoundConfig::OfPool { pool, overlays } => {
+                let overlays: Vec<_> = overlays.iter().map(Arc::as_ref).collect();
+                pool.config.answer(self.spec, &overlays, self.encoding, pace)
+            }
+            FoundConfig::OfFleet(config) => config.answer(self.spec, self.encoding, pace),
+        }
     }
 }
 
 pub fn for_node(server: &Server, request: &NodeRequest, grant: &Grant, peer: IpAddr) -> Result<Found, Refusal> {
     let spec = request.well_formed()?;
     let snapshot = request.synced()?;
+    let named = grant.host.as_ref().map_or(&request.hosts[..], std::slice::from_ref);
+    request.note(|notes| notes.lacks_required_host = server.access.require_host && named.is_empty());
+    let config = match snapshot.fleet() {
+        Some(fleet) => FoundConfig::OfFleet(lookup_fleet::for_node(server, fleet, request, named)?),
+        None => of_pool(server, snapshot, request, grant, peer)?,
+    };
+    let encoding = if request.compression == Compression::None { Encoding::Plain } else { Encoding::Gzip };
+    Ok(Found { config, spec, encoding })
+}
+
+fn of_pool(
+    server: &Server,
+    snapshot: &Snapshot,
+    request: &NodeRequest,
+    grant: &Grant,
+    peer: IpAddr,
+) -> Result<FoundConfig, Refusal> {
     let pool_name = request.pool.as_deref().unwrap_or_default();
     let pool = find_pool(snapshot, pool_name, request.from_ignition)?;
     let named = grant.host.as_ref().map_or(&request.hosts[..], std::slice::from_ref);
@@ -62,16 +92,10 @@ pub fn for_node(server: &Server, request: &NodeRequest, grant: &Grant, peer: IpA
             }));
         }
     }
-    request.note(|notes| {
-        notes.host_configs = overlays.iter().map(|overlay| overlay.name.clone()).collect();
-        notes.lacks_required_host = server.access.require_host && named.is_empty();
-    });
-    let encoding = if request.compression == Compression::None { Encoding::Plain } else { Encoding::Gzip };
-    Ok(Found {
+    request.note(|notes| notes.host_configs = overlays.iter().map(|overlay| overlay.name.clone()).collect());
+    Ok(FoundConfig::OfPool {
         pool,
         overlays: overlays.iter().filter_map(|overlay| shared(snapshot, overlay)).collect(),
-        spec,
-        encoding,
     })
 }
 
@@ -79,6 +103,9 @@ pub fn for_node(server: &Server, request: &NodeRequest, grant: &Grant, peer: IpA
 pub fn for_operator(request: &NodeRequest) -> Result<Value, Refusal> {
     let spec = request.well_formed()?.unwrap_or(Spec::NEWEST);
     let snapshot = request.synced()?;
+    if let Some(fleet) = snapshot.fleet() {
+        return lookup_fleet::for_operator(fleet, request, spec);
+    }
     let pool_name = request.pool.as_deref().unwrap_or_default();
     let pool = find_pool(snapshot, pool_name, request.from_ignition)?;
     let overlays = find_overlays(snapshot, pool_name, &request.hosts, None)?;
@@ -93,7 +120,7 @@ fn find_pool(snapshot: &Snapshot, name: &str, from_ignition: bool) -> Result<Arc
     }
 }
 
-fn no_such_pool(from_ignition: bool) -> Refusal {
+pub(super) fn no_such_pool(from_ignition: bool) -> Refusal {
     // The pool may be about to appear, and a 404 would end the node's boot for good.
     if from_ignition {
         Reason::PoolNotYetKnown.because("there is no such pool yet; create it, or fix the pointer's URL")
@@ -123,13 +150,7 @@ fn shared(snapshot: &Snapshot, overlay: &HostConfig) -> Option<Arc<HostConfig>> 
 
 /// Names the pools that the host has a HostConfig for, as in `pool master`.
 fn pools_of(snapshot: &Snapshot, named: &[HostId]) -> Option<String> {
-    let configs = snapshot
-        .inputs
-        .hosts
-        .all()
-        .iter()
-        .filter(|config| named.iter().any(|host| config.identities.contains(host)))
-        .collect::<Vec<_>>();
+    let configs = snapshot.inputs.hosts.of_any_pool(named);
     let pools: std::collections::BTreeSet<_> = configs.iter().flat_map(|config| &config.pools).collect();
     let names = pools.into_iter().map(|pool| format!("pool {}", printable(pool)));
     names.reduce(|all, next| all + " or " + &next)

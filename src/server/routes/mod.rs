@@ -6,6 +6,7 @@
 mod admit;
 mod config;
 pub mod lookup;
+mod lookup_fleet;
 pub mod negotiate;
 mod record;
 pub mod request;
@@ -14,8 +15,8 @@ mod tokens;
 
 use std::sync::Arc;
 
-use axum::extract::State;
-use axum::middleware::from_fn_with_state;
+use axum::extract::{Request, State};
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Router};
@@ -33,7 +34,8 @@ pub type Routes = Router<Arc<Server>>;
 /// The router of the ports that serve configs.
 pub fn router(server: Arc<Server>) -> Router {
     let configs = config::routes().route_layer(from_fn_with_state(server.clone(), tokens::check));
-    assemble(server, vec![(Step::Config, configs)])
+    assemble(server.clone(), vec![(Step::Config, configs)])
+        .layer(from_fn_with_state(server, only_a_fleet_chooses_pools))
 }
 
 /// Makes a port's router from the routes of each step. It is the only way to one, so no route is left unguarded.
@@ -45,6 +47,18 @@ pub fn assemble(server: Arc<Server>, steps: Vec<(Step, Routes)>) -> Router {
             .merge(admitted.route_layer(from_fn_with_state(Recorder { server: server.clone(), step }, record::record)));
     }
     router.method_not_allowed_fallback(stray).fallback(stray).with_state(server)
+}
+
+/// Without an inventory there is no `/config` but that of a pool.
+async fn only_a_fleet_chooses_pools(State(server): State<Arc<Server>>, request: Request, next: Next) -> Response {
+    let names_no_pool = matches!(request.uri().path(), "/config" | "/config/");
+    if names_no_pool
+        && !server.may_be_a_fleet()
+        && let Some(peer) = request.extensions().get::<Peer>()
+    {
+        return stray(State(server), Extension(peer.clone()), request.method().clone()).await.into_response();
+    }
+    next.run(request).await
 }
 
 async fn health(State(server): State<Arc<Server>>) -> Response {
@@ -67,7 +81,6 @@ async fn stray(State(server): State<Arc<Server>>, Extension(peer): Extension<Pee
 #[cfg(test)]
 mod tests {
     use axum::body::Body;
-    use axum::extract::Request;
     use tower::ServiceExt;
 
     use super::*;

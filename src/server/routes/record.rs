@@ -87,6 +87,7 @@ fn event_of(step: Step, peer: &Peer, method: &Method, node: &NodeRequest, respon
         config: notes.config,
         host_configs: joined(notes.host_configs.iter().map(ToString::to_string)),
         unknown_host: notes.unknown_host,
+        in_fleet: node.snapshot.as_ref().is_some_and(|snapshot| snapshot.fleet().is_some()),
         lacks_required_host: notes.lacks_required_host,
         reason: refusal.map(|refusal| refusal.reason),
         detail: refusal.map(|refusal| refusal.detail.clone()).or(notes.remark),

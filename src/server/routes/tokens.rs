@@ -18,7 +18,11 @@ pub async fn check(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
-    let scope = Scope { pool: node.pool.as_deref(), hosts: &node.hosts };
+    let scope = Scope {
+        pool: node.pool.as_deref(),
+        hosts: &node.hosts,
+        fleet: node.snapshot.as_ref().and_then(|snapshot| snapshot.fleet()).map(Arc::as_ref),
+    };
     let grant = server.access.authorize(node.token.as_deref(), &scope)?;
     node.note(|notes| {
         notes.token_host = grant.host.clone();

@@ -1,0 +1,3 @@
+//! `cargo bench --bench fleet`.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! `cargo bench --bench machines`.
+
+fn main() {}

@@ -1,0 +1,186 @@
+//! A fleet: pools of Butane and Ignition files, and an inventory of the machines in them. Nothing here does I/O.
+
+mod build;
+mod config_file;
+mod definition;
+mod files;
+mod inventory;
+mod layer;
+mod library;
+mod pool_plan;
+mod report;
+mod secrets;
+mod sheet;
+mod template;
+mod text_template;
+mod variables;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+pub use self::build::{BuildOptions, Roster, build};
+pub use self::config_file::{is_config, may_be_config};
+pub use self::definition::{Definition, FLEET_FILE, PoolDefinition};
+pub use self::files::{FleetFiles, SecretError};
+pub use self::inventory::{Host, Inventory};
+pub use self::secrets::SecretUse;
+use self::secrets::Secrets;
+use crate::document::Text;
+use crate::document::text::printable;
+use crate::ignition::{Spec, v3};
+use crate::refusal::{Reason, Refusal};
+use crate::render::LayeredConfig;
+use crate::resource::HostId;
+
+/// With `checkIn`, the server puts its files in this directory and adds this unit.
+pub const CHECK_IN_DIRECTORY: &str = "/etc/mcs-check-in";
+pub const CHECK_IN_UNIT: &str = "mcs-check-in.service";
+
+/// A fleet whose every host has a valid config.
+pub struct Fleet {
+    pub definition: Definition,
+    pub inventory: Arc<Inventory>,
+    pub pools: BTreeMap<Text, FleetPool>,
+    /// These are in the order of the inventory.
+    host_configs: Vec<MachineLayers>,
+    secrets: Secrets,
+}
+
+pub struct FleetPool {
+    /// The name of each layer, with the config of those that all hosts share.
+    layers: Vec<(Text, Option<Arc<v3::Config>>)>,
+    /// A pool whose templates need a host's variables has no config of its own, and this says why.
+    without_host: Result<MachineLayers, Text>,
+    /// The inventory's first row in this pool.
+    first_host: Option<usize>,
+    obstacles: OnceLock<BTreeMap<Spec, String>>,
+}
+
+struct MachineLayers {
+    config: LayeredConfig,
+    /// These name the layers of the inventory's `configs` column.
+    extra_names: Box<[Text]>,
+    digest: OnceLock<Text>,
+}
+
+/// A placement is a machine's place in the fleet.
+#[derive(Clone, Copy)]
+pub struct Placement<'a> {
+    pub pool: &'a Text,
+    /// A machine that the inventory lacks has none.
+    pub host: Option<&'a Host>,
+    of_pool: &'a FleetPool,
+    layers: &'a MachineLayers,
+}
+
+/// A fleet is built anew only when a file has changed, so no two count as equal.
+impl PartialEq for Fleet {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Fleet {
+    /// Finds the machine that a request names. `asked_pool`, if there is one, must exist.
+    pub fn place(&self, asked_pool: Option<&str>, named: &[HostId]) -> Result<Placement<'_>, Refusal> {
+        if named.is_empty() {
+            let detail =
+                "the inventory chooses the pool, so name the machine: /config?mac=…, or uuid, serial or hostname";
+            return self.pool_alone(asked_pool.ok_or_else(|| Reason::HostRequired.because(detail))?);
+        }
+        let host = self.inventory.find(named)?;
+        let Some(own_pool) = host.map(|host| &host.pool).or(self.definition.default_pool.as_ref()) else {
+            let detail = "the inventory has no such machine, and the fleet has no defaultPool; add a row for it";
+            return Err(Reason::UnknownHost.because(detail));
+        };
+        if asked_pool.is_some_and(|asked| asked != &**own_pool) {
+            let who = host.map_or("a machine that the inventory lacks".into(), |host| format!("host {}", host.name));
+            let detail = format!("{who} belongs to pool {own_pool}; ask for /config, or for /config/{own_pool}");
+            return Err(Reason::WrongPool.because(detail));
+        }
+        match host {
+            Some(host) => self.placement_of(host),
+            None => self.pool_alone(own_pool),
+        }
+    }
+
+    /// Returns the pool that `place` would put these identities in.
+    pub fn pool_of(&self, named: &[HostId]) -> Option<&Text> {
+        let host = self.inventory.find(named).ok().filter(|_| !named.is_empty())?;
+        host.map(|host| &host.pool).or(self.definition.default_pool.as_ref())
+    }
+
+    pub fn placement_of<'a>(&'a self, host: &'a Host) -> Result<Placement<'a>, Refusal> {
+        let (pool, of_pool) = self.pool(&host.pool)?;
+        Ok(Placement { pool, host: Some(host), of_pool, layers: &self.host_configs[host.position] })
+    }
+
+    /// Returns the pool's config for a machine that has no row.
+    pub fn pool_alone(&self, name: &str) -> Result<Placement<'_>, Refusal> {
+        let (pool, of_pool) = self.pool(name)?;
+        let layers = of_pool.without_host.as_ref().map_err(|why| {
+            Reason::HostRequired.because(format!("pool {pool} is served only to a host of the inventory: {why}"))
+        })?;
+        Ok(Placement { pool, host: None, of_pool, layers })
+    }
+
+    /// Returns a machine that stands for the pool: its first host, or else the pool alone.
+    pub fn sample_of(&self, name: &str) -> Result<Placement<'_>, Refusal> {
+        match self.pool(name)?.1.first_host {
+            Some(position) => self.placement_of(&self.inventory.hosts[position]),
+            None => self.pool_alone(name),
+        }
+    }
+
+    /// Returns what stops each spec from holding the config of the pool's `sample_of`.
+    pub fn obstacles(&self, name: &str) -> Result<&BTreeMap<Spec, String>, Refusal> {
+        let sample = self.sample_of(name)?;
+        Ok(sample.of_pool.obstacles.get_or_init(|| {
+            sample.config().obstacles().into_iter().map(|(spec, why)| (spec, self.without_secrets(&why))).collect()
+        }))
+    }
+
+    /// A template may put a secret into a path or a name, which messages quote.
+    pub fn without_secrets(&self, text: &str) -> String {
+        self.secrets.hide_in(text)
+    }
+
+    fn pool(&self, name: &str) -> Result<(&Text, &FleetPool), Refusal> {
+        self.pools.get_key_value(name).ok_or_else(|| {
+            let known: Vec<_> = self.pools.keys().map(|pool| &**pool).collect();
+            Reason::UnknownPool.because(format!(
+                "there is no pool {}; the pools are {}",
+                printable(name),
+                known.join(", ")
+            ))
+        })
+    }
+}
+
+impl<'a> Placement<'a> {
+    pub fn config(&self) -> &'a LayeredConfig {
+        &self.layers.config
+    }
+
+    /// The name changes whenever the config does.
+    pub fn config_name(&self) -> &'a Text {
+        self.layers.digest.get_or_init(|| format!("{}-{}", self.pool, self.config().digest()).into())
+    }
+
+    /// Returns each layer with the name of its file, in the order that they are merged.
+    pub fn layers(&self) -> Vec<(&'a Text, &'a v3::Config)> {
+        let mut own = self.config().own_layers().iter();
+        let mut layers = Vec::new();
+        for (name, shared) in &self.of_pool.layers {
+            layers.extend(shared.as_ref().or_else(|| own.next()).map(|config| (name, &**config)));
+        }
+        layers.extend(self.layers.extra_names.iter().zip(own.map(|config| &**config)));
+        layers
+    }
+}
+
+impl MachineLayers {
+    fn new(config: LayeredConfig, extra_names: Vec<Text>) -> Self {
+        Self { config, extra_names: extra_names.into(), digest: OnceLock::new() }
+    }
+}

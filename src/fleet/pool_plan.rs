@@ -1,0 +1,213 @@
+//! One pool's list of parts, and each machine's config from it, checked as a whole.
+
+use std::sync::Arc;
+
+use super::config_file::Part;
+use super::definition::{Definition, PoolDefinition};
+use super::layer::Layer;
+use super::text_template::Workshop;
+use super::variables::Machine;
+use super::{CHECK_IN_DIRECTORY, CHECK_IN_UNIT, MachineLayers};
+use crate::document::{At, Code, Diagnostic, Finding, Findings, Severity, Text};
+use crate::ignition::lint::{Carrier, Context, Layout, Os};
+use crate::ignition::{each, path, v3, validate};
+use crate::render::{LayeredConfig, SharedLayers};
+
+pub(super) struct PoolPlan<'a> {
+    name: &'a Text,
+    fleet: &'a Definition,
+    pool: &'a PoolDefinition,
+    parts: Vec<Part>,
+    /// This layer holds the keys of `--ssh-key`.
+    keys: Option<Arc<v3::Config>>,
+    shared: SharedLayers,
+    shared_layout: Layout,
+    context: Context,
+}
+
+/// How much of a machine's merge is checked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Depth {
+    /// One machine of each pool has the shared layers checked too, against all that it gets.
+    Whole,
+    OwnLayers,
+}
+
+#[derive(Default)]
+pub(super) struct Outcome {
+    /// There is none if a finding is an error.
+    pub layers: Option<MachineLayers>,
+    pub findings: Vec<Diagnostic>,
+    /// These findings are about shared layers, and so hold for every host of the pool.
+    pub pool_findings: Vec<Diagnostic>,
+    /// Every error is an undefined value.
+    pub lacks_variables: bool,
+}
+
+impl<'a> PoolPlan<'a> {
+    pub fn new(
+        name: &'a Text,
+        fleet: &'a Definition,
+        pool: &'a PoolDefinition,
+        parts: Vec<Part>,
+        keys: Option<Arc<v3::Config>>,
+    ) -> Self {
+        let is_flatcar = |part: &Part| match part {
+            Part::Fixed(layer) => layer.os == Os::Flatcar,
+            Part::Template(template) => template.document.root.text_at(&["variant"]) == "flatcar",
+        };
+        let os = if parts.iter().any(is_flatcar) { Os::Flatcar } else { Os::CoreOs };
+        let shared = SharedLayers::new(named_layers(&parts, &keys).into_iter().map(|(_, config)| config).collect());
+        let shared_layout = Layout::of(shared.merged(), os);
+        Self {
+            name,
+            fleet,
+            pool,
+            parts,
+            keys,
+            shared,
+            shared_layout,
+            context: Context { os, carrier: Carrier::Ignition },
+        }
+    }
+
+    pub fn layers(&self) -> Vec<(Text, Option<Arc<v3::Config>>)> {
+        named_layers(&self.parts, &self.keys)
+    }
+
+    /// Returns the errors of the shared layers' merge.
+    pub fn check_shared(&self) -> Vec<Diagnostic> {
+        let layers: Vec<_> = self
+            .parts
+            .iter()
+            .filter_map(|part| if let Part::Fixed(layer) = part { Some(layer.clone()) } else { None })
+            .collect();
+        self.merge_errors(self.shared.merged(), &layers)
+    }
+
+    /// `extra` are the parts of the host's own `configs`.
+    pub fn machine(&self, machine: &Machine, extra: &[Part], depth: Depth, workshop: &Workshop<'_>) -> Outcome {
+        let mut outcome = Outcome { lacks_variables: true, ..Outcome::default() };
+        let (mut all, mut own, mut is_complete) = (Vec::new(), Vec::new(), true);
+        for (position, part) in self.parts.iter().chain(extra).enumerate() {
+            let layer = match part {
+                Part::Fixed(layer) => Some(layer.clone()),
+                Part::Template(template) => {
+                    let expansion = template.expand(machine, workshop);
+                    outcome.findings.extend_from_slice(&expansion.findings);
+                    outcome.lacks_variables &= expansion.layer.is_some() || expansion.lacks_variables;
+                    expansion.layer.clone()
+                }
+            };
+            is_complete &= layer.is_some();
+            if matches!(part, Part::Template(_)) || position >= self.parts.len() {
+                own.extend(layer.clone());
+            }
+            all.extend(layer);
+        }
+        if !is_complete {
+            return outcome;
+        }
+        outcome.lacks_variables = false;
+        let config = self.shared.with(own.iter().map(|layer| layer.config.clone()).collect());
+        self.check(&config, &all, &own, depth, &mut outcome);
+        if !outcome.findings.iter().chain(&outcome.pool_findings).any(Diagnostic::is_error) {
+            let extra_names = all[self.parts.len()..].iter().map(|layer| layer.document.name.clone());
+            outcome.layers = Some(MachineLayers::new(config, extra_names.collect()));
+        }
+        outcome
+    }
+
+    fn check(
+        &self,
+        config: &LayeredConfig,
+        all: &[Arc<Layer>],
+        own: &[Arc<Layer>],
+        depth: Depth,
+        outcome: &mut Outcome,
+    ) {
+        if depth == Depth::Whole {
+            let layout = Layout::of(&config.whole(), self.context.os);
+            for layer in all.iter().filter(|layer| !own.iter().any(|own| Arc::ptr_eq(own, layer))) {
+                outcome.pool_findings.extend(self.check_layer(layer, &layout, None, all.len()));
+            }
+        }
+        if own.is_empty() {
+            return;
+        }
+        let frame = config.frame(None);
+        outcome.findings.extend(self.merge_errors(&frame, all));
+        let layout = Layout::of(&frame, self.context.os);
+        for layer in own {
+            outcome.findings.extend(self.check_layer(layer, &layout, Some(&self.shared_layout), all.len()));
+        }
+    }
+
+    fn check_layer(
+        &self,
+        layer: &Layer,
+        layout: &Layout,
+        beside: Option<&Layout>,
+        layer_count: usize,
+    ) -> Vec<Diagnostic> {
+        let mut findings = layout.check(&layer.config, beside, self.context);
+        let has_company = layer_count > 1 || self.keys.is_some() || self.fleet.check_in;
+        if has_company && layer.config.ignition.config.replace.source.is_some() {
+            let message = "Ignition discards all else that the machine gets in favour of a `replace`";
+            let at = At::Root.key("ignition");
+            findings.error(&at.key("config").key("replace"), message).code(Code::ConflictingFields).hint("use `merge`");
+        }
+        if self.fleet.check_in {
+            refuse_check_in_paths(&layer.config, &mut findings);
+        }
+        layer.locate_all(findings)
+    }
+
+    fn merge_errors(&self, merged: &v3::Config, layers: &[Arc<Layer>]) -> Vec<Diagnostic> {
+        validate::spec3(merged).errors().map(|finding| self.blame(finding.clone(), layers)).collect()
+    }
+
+    /// Places a finding about the merge in the last layer that had a hand in it.
+    fn blame(&self, mut finding: Finding, layers: &[Arc<Layer>]) -> Diagnostic {
+        finding.message = format!("once merged in pool {}, {}", self.name, finding.message);
+        match finding.path.subject().and_then(|subject| layers.iter().rfind(|layer| layer.mentions(subject))) {
+            Some(layer) => layer.locate(finding),
+            None => {
+                self.fleet.finding_at(self.pool.offset, Severity::Error, &finding.to_string()).with_code(finding.code)
+            }
+        }
+    }
+}
+
+fn named_layers(parts: &[Part], keys: &Option<Arc<v3::Config>>) -> Vec<(Text, Option<Arc<v3::Config>>)> {
+    let of_files = parts.iter().map(|part| match part {
+        Part::Fixed(layer) => (layer.document.name.clone(), Some(layer.config.clone())),
+        Part::Template(template) => (template.document.name.clone(), None),
+    });
+    of_files.chain(keys.iter().map(|keys| ("--ssh-key".into(), Some(keys.clone())))).collect()
+}
+
+fn refuse_check_in_paths(config: &v3::Config, findings: &mut Findings) {
+    let is_taken = |node: &str| {
+        path::relative_to(node, CHECK_IN_DIRECTORY).is_some()
+            || node.strip_prefix(path::UNIT_DIR).is_some_and(|rest| rest.strip_prefix('/') == Some(CHECK_IN_UNIT))
+    };
+    let mut refuse = |at: &At<'_>| {
+        findings
+            .error(at, "the server adds this for `checkIn`")
+            .code(Code::ReservedPath)
+            .hint("rename it, or turn `checkIn` off");
+    };
+    let storage = At::Root.key("storage");
+    for (_, at) in each(&config.storage.files, &storage.key("files")).filter(|(file, _)| is_taken(&file.path)) {
+        refuse(&at.key("path"));
+    }
+    for (_, at) in each(&config.storage.links, &storage.key("links")).filter(|(link, _)| is_taken(&link.path)) {
+        refuse(&at.key("path"));
+    }
+    for (_, at) in each(&config.systemd.units, &At::Root.key("systemd").key("units"))
+        .filter(|(unit, _)| &*unit.name == CHECK_IN_UNIT)
+    {
+        refuse(&at.key("name"));
+    }
+}

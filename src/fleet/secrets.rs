@@ -1,0 +1,88 @@
+//! The secrets that templates name, and keeping them out of messages.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use super::files::{SecretError, SharedFiles};
+use crate::document::text::{decode, printable};
+use crate::document::{Diagnostic, Text};
+use crate::ignition::content::hash_like;
+
+/// A shorter line would be found in ordinary words.
+const SHORTEST_HIDDEN: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SecretUse {
+    Read,
+    /// Each secret is a stand-in that holds only its name.
+    StandIn,
+}
+
+/// The secrets that have been asked for so far. Clones share them.
+#[derive(Clone)]
+pub(super) struct Secrets {
+    pub usage: SecretUse,
+    known: Arc<RwLock<BTreeMap<String, Text>>>,
+}
+
+impl Secrets {
+    pub fn new(usage: SecretUse) -> Self {
+        Self { usage, known: Arc::default() }
+    }
+
+    /// Returns nothing for a secret that has to be loaded first.
+    pub fn get(&self, name: &str) -> Option<Text> {
+        self.known.read().unwrap_or_else(PoisonError::into_inner).get(name).cloned()
+    }
+
+    pub fn load(&self, name: &str, files: &SharedFiles<'_>) -> Result<(), SecretError> {
+        if matches!(name, "" | "." | "..") || name.contains(['/', '\\', '\0']) {
+            return Err(SecretError::BadName);
+        }
+        let value = match self.usage {
+            SecretUse::StandIn => format!("secret-{name}").into(),
+            SecretUse::Read => text_of(&files.with(|files| files.secret(name))?)?,
+        };
+        self.known.write().unwrap_or_else(PoisonError::into_inner).insert(name.into(), value);
+        Ok(())
+    }
+
+    pub fn hide_in(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        if self.usage == SecretUse::Read {
+            let known = self.known.read().unwrap_or_else(PoisonError::into_inner);
+            let mut lines: Vec<_> = known.values().flat_map(|secret| secret.lines()).map(str::trim).collect();
+            // The longest go first, since one secret may hold another.
+            lines.sort_by_key(|line| std::cmp::Reverse(line.len()));
+            for line in lines.into_iter().filter(|line| line.len() >= SHORTEST_HIDDEN) {
+                text = text.replace(line, "<secret>").replace(printable(line).trim_end_matches('…'), "<secret>");
+            }
+        }
+        text
+    }
+
+    pub fn hide_in_finding(&self, finding: &mut Diagnostic) {
+        for text in [&mut finding.message, &mut finding.field].into_iter().chain(&mut finding.hint) {
+            *text = self.hide_in(text);
+        }
+    }
+}
+
+fn text_of(bytes: &[u8]) -> Result<Text, SecretError> {
+    let decoded = decode(bytes).ok().filter(|decoded| decoded.damaged_at.is_none()).ok_or(SecretError::NotText)?;
+    let text = decoded.text.strip_suffix("\r\n").or(decoded.text.strip_suffix('\n')).unwrap_or(&decoded.text);
+    if text.is_empty() { Err(SecretError::Empty) } else { Ok(text.into()) }
+}
+
+/// Gives a value that holds a stand-in the form that its Butane field demands, as the real secret would.
+pub(super) fn fit_stand_in(key: &str, text: String) -> String {
+    match key {
+        "source" | "url" | "http_proxy" | "https_proxy" if !text.contains("://") => {
+            format!("https://secret.invalid/{}", text.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-"))
+        }
+        "hash" => hash_like("sha512", text.as_bytes()).to_string(),
+        "advertisement" => crate::document::json::compact(&text),
+        "uid" | "gid" | "id" => "1000".into(),
+        _ => text,
+    }
+}

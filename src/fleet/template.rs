@@ -1,0 +1,224 @@
+//! A `NAME.tmpl.bu` file. Its values are filled in after the YAML is parsed, so none can change the structure.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use minijinja::Value;
+
+use super::layer::{Document, Layer};
+use super::secrets::{SecretUse, fit_stand_in};
+use super::text_template::{Context, FLEET_LIMIT_HINT, TextTemplate, Unfilled, Workshop};
+use super::variables::Machine;
+use crate::butane::{self, LocalError, LocalFiles, TreeEntry};
+use crate::document::{Code, Data, Diagnostic, Element, Severity, Span, Text};
+use crate::ignition::v3;
+
+/// Compressing costs more than the rest of an expansion, and a host's own files are small.
+const OPTIONS: butane::Options = butane::Options { compress: false, templated: true };
+
+pub(super) struct Template {
+    pub document: Arc<Document>,
+    /// Each string that has template syntax is here, by its offset in the file.
+    strings: HashMap<usize, TextTemplate>,
+    /// Each `.j2` file is compiled when it is first named, since its path may be a template too.
+    local_files: Mutex<HashMap<String, Result<Arc<TextTemplate>, Unfilled>>>,
+    /// Earlier expansions are here by the variables that they read, and then by those variables' values.
+    expansions: Mutex<HashMap<Vec<String>, HashMap<Vec<Option<Value>>, Arc<Expansion>>>>,
+    /// Later hosts share the contents that they have in common with this one.
+    first_config: OnceLock<Arc<v3::Config>>,
+}
+
+/// A template, filled in for one machine.
+#[derive(Default)]
+pub(super) struct Expansion {
+    /// There is none if a finding is an error.
+    pub layer: Option<Arc<Layer>>,
+    pub findings: Vec<Diagnostic>,
+    /// Every error is an undefined value.
+    pub lacks_variables: bool,
+}
+
+impl Template {
+    pub fn compile(document: Arc<Document>) -> Result<Self, Vec<Diagnostic>> {
+        let (mut strings, mut faults) = (HashMap::new(), Vec::new());
+        each_string(&mut document.root.clone(), "", &mut |_, span, text| {
+            if TextTemplate::has_syntax(text) {
+                match TextTemplate::compile(text.clone(), document.source.clone(), span) {
+                    Ok(template) => _ = strings.insert(span.range().start, template),
+                    Err(fault) => faults.push(*fault),
+                }
+            }
+        });
+        if !faults.is_empty() {
+            return Err(faults);
+        }
+        let (local_files, expansions, first_config) = Default::default();
+        Ok(Self { document, strings, local_files, expansions, first_config })
+    }
+
+    pub fn expand(&self, machine: &Machine, workshop: &Workshop<'_>) -> Arc<Expansion> {
+        let values = |names: &[String]| names.iter().map(|name| machine.get(name)).collect::<Vec<_>>();
+        if let Some(known) = lock(&self.expansions).iter().find_map(|(names, known)| known.get(&values(names))) {
+            return known.clone();
+        }
+        let context = workshop.context(machine.clone());
+        let expansion = Arc::new(self.fill(&context, workshop));
+        let names = context.variables_seen();
+        let is_only_this_hosts = names.iter().any(|name| matches!(&**name, "name" | "mac" | "ip"));
+        if !is_only_this_hosts {
+            let values = values(&names);
+            lock(&self.expansions).entry(names).or_default().insert(values, expansion.clone());
+        }
+        expansion
+    }
+
+    fn fill(&self, context: &Arc<Context>, workshop: &Workshop<'_>) -> Expansion {
+        let mut filler = Filler { template: self, context, workshop, faults: Vec::new(), has_stand_in_file: false };
+        let (mut root, mut stand_in_lines) = (self.document.root.clone(), Vec::new());
+        let mut local_lines = Vec::new();
+        each_string(&mut root, "", &mut |key, span, text| {
+            if let Some(template) = self.strings.get(&span.range().start).filter(|_| !workshop.is_past_limit()) {
+                match template.fill(context, workshop) {
+                    Ok(filled) if filled.has_secret && workshop.secrets.usage == SecretUse::StandIn => {
+                        stand_in_lines.push(self.lines_of(span));
+                        *text = fit_stand_in(key, filled.text).into();
+                    }
+                    Ok(filled) => *text = filled.text.into(),
+                    Err(fault) => filler.faults.push(fault),
+                }
+            }
+            if key.ends_with("local") && text.ends_with(".j2") {
+                local_lines.push(self.lines_of(span));
+            }
+        });
+        if !filler.faults.is_empty() || workshop.is_past_limit() {
+            return Expansion::failed(filler.faults);
+        }
+        let (mut translated, findings) = butane::translate(&root, &mut filler, &OPTIONS);
+        if !filler.faults.is_empty() {
+            return Expansion::failed(filler.faults);
+        }
+        if filler.has_stand_in_file {
+            stand_in_lines.append(&mut local_lines);
+        }
+        if let Some(translated) = &mut translated
+            && let Err(message) = workshop.charge(0, self.share_contents(&mut translated.config))
+        {
+            let finding = self.document.source.at(0, Severity::Error, &message).with_code(Code::Template);
+            return Expansion { findings: vec![finding.with_hint(FLEET_LIMIT_HINT)], ..Expansion::default() };
+        }
+        let (layer, mut findings) = Layer::of_butane((translated, findings), &self.document, stand_in_lines);
+        if let Some(layer) = &layer {
+            findings.extend(layer.lint(layer.os));
+            self.first_config.get_or_init(|| layer.config.clone());
+        }
+        let is_valid = !findings.iter().any(Diagnostic::is_error);
+        Expansion { layer: layer.filter(|_| is_valid).map(Arc::new), findings, lacks_variables: false }
+    }
+
+    /// Returns the size of all the contents.
+    fn share_contents(&self, config: &mut v3::Config) -> usize {
+        let first_files = self.first_config.get().map_or(&[][..], |first| &first.storage.files);
+        for (file, first) in config.storage.files.iter_mut().zip(first_files) {
+            if file.contents.source == first.contents.source {
+                file.contents.source = first.contents.source.clone();
+            }
+        }
+        config.storage.files.shrink_to_fit();
+        config.systemd.units.shrink_to_fit();
+        let files = config.storage.files.iter().flat_map(|file| file.append.iter().chain([&file.contents]));
+        let dropins = config.systemd.units.iter().flat_map(|unit| &unit.dropins).map(|dropin| &dropin.contents);
+        let units = config.systemd.units.iter().map(|unit| &unit.contents);
+        let embedded = files.chain(&config.ignition.config.merge).map(|resource| &resource.source);
+        embedded.chain(units).chain(dropins).flatten().map(|text| text.len()).sum()
+    }
+
+    /// A block's text starts on the line after its key, which is where findings about it stand.
+    fn lines_of(&self, span: Span) -> RangeInclusive<usize> {
+        let source = &self.document.source;
+        let key_end = source.text[..span.range().start].trim_end().len();
+        let last = source.text[..span.range().end].trim_end().len();
+        let [first, last] = [key_end, last].map(|offset| source.at(offset, Severity::Note, "").line);
+        first..=last
+    }
+}
+
+impl Expansion {
+    fn failed(faults: Vec<Unfilled>) -> Self {
+        let lacks_variables = !faults.is_empty() && faults.iter().all(|fault| fault.is_undefined);
+        Self { layer: None, findings: faults.into_iter().map(|fault| *fault.finding).collect(), lacks_variables }
+    }
+}
+
+/// The fleet's files as one machine's template sees them, with each `.j2` file filled in.
+struct Filler<'a, 'f> {
+    template: &'a Template,
+    context: &'a Arc<Context>,
+    workshop: &'a Workshop<'f>,
+    faults: Vec<Unfilled>,
+    has_stand_in_file: bool,
+}
+
+impl Filler<'_, '_> {
+    fn compile(&self, path: &str, bytes: &[u8]) -> Result<Arc<TextTemplate>, Unfilled> {
+        let compiled = self.workshop.files.source(path, bytes).and_then(|source| {
+            if let Some(mut damage) = source.damage() {
+                damage.severity = Severity::Error;
+                return Err(damage.into());
+            }
+            let span = Span::new(0, source.text.len());
+            TextTemplate::compile(source.text.as_str().into(), source.into(), span)
+        });
+        compiled.map(Arc::new).map_err(|finding| Unfilled { finding, is_undefined: false })
+    }
+}
+
+impl LocalFiles for Filler<'_, '_> {
+    fn read(&mut self, path: &str) -> Result<Vec<u8>, LocalError> {
+        let bytes = self.workshop.files.bytes(path)?;
+        if !path.ends_with(".j2") {
+            return Ok(bytes.to_vec());
+        }
+        let compiled =
+            lock(&self.template.local_files).entry(path.into()).or_insert_with(|| self.compile(path, &bytes)).clone();
+        match compiled.and_then(|template| template.fill(self.context, self.workshop)) {
+            Ok(filled) => {
+                self.has_stand_in_file |= filled.has_secret && self.workshop.secrets.usage == SecretUse::StandIn;
+                Ok(filled.text.into())
+            }
+            // The fault is reported at its own line of that file, in place of whatever Butane finds.
+            Err(fault) => {
+                self.faults.push(fault);
+                Ok(Vec::new())
+            }
+        }
+    }
+
+    fn tree(&mut self, path: &str) -> Result<Vec<TreeEntry>, LocalError> {
+        let mut files = self.workshop.files;
+        files.tree(path)
+    }
+}
+
+/// Visits each string value, with the nearest key above it.
+fn each_string(element: &mut Element, key: &str, visit: &mut impl FnMut(&str, Span, &mut Text)) {
+    match &mut element.data {
+        Data::Text(text) => visit(key, element.span, text),
+        Data::List(items) => {
+            for item in items {
+                each_string(item, key, visit);
+            }
+        }
+        Data::Map(entries) => {
+            for entry in entries {
+                each_string(&mut entry.node, &entry.key, visit);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

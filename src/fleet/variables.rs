@@ -1,0 +1,103 @@
+//! What a template sees: the fleet's and the pool's variables, a host's cells, and `hosts`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use minijinja::Value;
+use minijinja::value::{Enumerator, Object};
+
+use super::definition::Definition;
+use super::inventory::Inventory;
+use crate::document::{Code, Data, Diagnostic, Element, Severity, Source, Text};
+
+/// The server gives these their values.
+pub(super) const RESERVED: [&str; 5] = ["name", "pool", "mac", "hosts", "secret"];
+
+pub(super) type Variables = BTreeMap<Text, Value>;
+
+pub(super) fn read(source: &Source, vars: &Element, diagnostics: &mut Vec<Diagnostic>) -> Variables {
+    let mut variables = Variables::new();
+    for entry in vars.entries().filter(|entry| !entry.node.is_null()) {
+        if RESERVED.contains(&&*entry.key) {
+            let message = format!("`{}` has a meaning of its own in templates", entry.key);
+            let finding = source.at(entry.key_span.range().start, Severity::Error, &message);
+            diagnostics.push(finding.with_code(Code::FleetField).with_hint("give the variable another name"));
+        }
+        variables.insert((*entry.key).into(), value_of(source, &entry.node));
+    }
+    variables
+}
+
+/// A scalar prints as it was written: `no`, `0644` and `1.10` stay text.
+fn value_of(source: &Source, element: &Element) -> Value {
+    let written = source.slice(element.span);
+    match &element.data {
+        Data::Null => Value::UNDEFINED,
+        Data::Text(text) => text.clone().into(),
+        Data::Bool(flag) if written.eq_ignore_ascii_case(&flag.to_string()) => (*flag).into(),
+        Data::Int(number) if written == number.to_string() => (*number).into(),
+        Data::Bool(_) | Data::Int(_) | Data::Number(_) => written.into(),
+        Data::List(items) => Value::from_object(items.iter().map(|item| value_of(source, item)).collect::<Vec<_>>()),
+        Data::Map(_) => {
+            let fields = element.entries().map(|entry| (entry.key.to_string(), value_of(source, &entry.node)));
+            Value::from_object(fields.collect::<BTreeMap<_, _>>())
+        }
+    }
+}
+
+/// The variables of one machine.
+#[derive(Clone)]
+pub(super) struct Machine {
+    pub pool: Text,
+    of_pool: Arc<Variables>,
+    inventory: Arc<Inventory>,
+    /// A pool that is rendered alone has no row.
+    position: Option<usize>,
+}
+
+impl Machine {
+    pub fn new(definition: &Definition, inventory: &Arc<Inventory>, pool: &Text, position: Option<usize>) -> Self {
+        let of_pool = definition.pools.get(pool).map(|pool| pool.variables.clone()).unwrap_or_default();
+        Self { pool: pool.clone(), of_pool, inventory: inventory.clone(), position }
+    }
+
+    /// Returns the value of `hosts`.
+    pub fn all(definition: &Definition, inventory: &Arc<Inventory>) -> Value {
+        let machines =
+            inventory.hosts.iter().map(|host| Self::new(definition, inventory, &host.pool, Some(host.position)));
+        Value::from_object(machines.map(Value::from_object).collect::<Vec<_>>())
+    }
+
+    pub fn get(&self, name: &str) -> Option<Value> {
+        if name == "pool" {
+            return Some(self.pool.clone().into());
+        }
+        let cell = self.position.and_then(|position| self.inventory.variable(position, name));
+        cell.map(Value::from).or_else(|| self.of_pool.get(name).cloned())
+    }
+
+    pub fn names(&self) -> Vec<Text> {
+        let mut names: Vec<_> = self.inventory.variable_names().chain(self.of_pool.keys().cloned()).collect();
+        names.push("pool".into());
+        names.sort();
+        names.dedup();
+        names
+    }
+}
+
+impl Object for Machine {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        self.get(key.as_str()?)
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(self.names().into_iter().filter(|name| self.get(name).is_some()).map(Value::from).collect())
+    }
+}
+
+impl fmt::Debug for Machine {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Machine").field("pool", &self.pool).finish_non_exhaustive()
+    }
+}
