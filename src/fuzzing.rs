@@ -9,7 +9,11 @@ use crate::{Config, Manifests, Spec, TranslateOptions};
 
 /// Whatever is emitted is valid, and is read back as it was written.
 pub fn ignition(bytes: &[u8]) {
-    _ = crate::validate("input", bytes).iter().map(ToString::to_string).count();
+    for name in ["input", "input.ign", "input.bu", "input.pub"] {
+        for finding in crate::validate(name, bytes) {
+            assert!(finding.to_string().contains(finding.code()));
+        }
+    }
     let Ok(config) = Config::parse("input", bytes) else { return };
     let options = TranslateOptions::default().mount("data", "/var/data").sector_size(512);
     let translations = Spec::served().iter().map(|spec| config.translate(*spec, &options));
@@ -101,6 +105,8 @@ fn awkward_inputs_hold() {
     let inputs: &[&str] =
         &[r#"{"ignition":{"version":"2.2.0","config":{"append":[{"source":"http://a/config/b?"}]}}}"#];
     for input in inputs {
-        [ignition, manifest, data_url, unit_file, accept, pointer].iter().for_each(|check| check(input.as_bytes()));
+        for check in [ignition, manifest, data_url, unit_file, accept, pointer] {
+            check(input.as_bytes());
+        }
     }
 }

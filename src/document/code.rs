@@ -164,3 +164,17 @@ impl Serialize for Code {
         out.serialize_str(self.as_str())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_docs_have_one_row_for_each_code_and_no_other() {
+        let rows = include_str!("../../docs/findings.md").lines().filter_map(|line| line.strip_prefix("| `"));
+        let mut documented: Vec<Code> =
+            rows.filter_map(|row| row.split_once('`')).map(|(name, _)| name.parse().expect(name)).collect();
+        documented.sort();
+        assert_eq!(documented, Code::ALL);
+    }
+}

@@ -23,7 +23,6 @@ const PUBLIC_KEYS: &[&str] = &[
     "kernel_type",
     "kernelType",
     "layout",
-    "local",
     "machineconfiguration.openshift.io/role",
     "size_mib",
     "type_guid",

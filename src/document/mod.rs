@@ -55,14 +55,14 @@ pub fn each_document(text: &str, mut visit: impl FnMut(Element)) -> Result<(), S
     if !json::opens_like(text) {
         return yaml::each_document(text, visit);
     }
-    match json::parse_stream(text) {
-        Ok(documents) => documents.into_iter().for_each(visit),
-        Err(json_error) => {
-            // Flow-style YAML opens with a brace too. If it is neither, JSON was probably meant.
-            let mut documents = Vec::new();
-            yaml::each_document(text, |node| documents.push(node)).map_err(|_| json_error)?;
-            documents.into_iter().for_each(&mut visit);
-        }
+    let documents = json::parse_stream(text).or_else(|json_error| {
+        // Flow-style YAML opens with a brace too. If it is neither, JSON was probably meant.
+        let mut documents = Vec::new();
+        yaml::each_document(text, |node| documents.push(node)).map_err(|_| json_error)?;
+        Ok(documents)
+    })?;
+    for document in documents {
+        visit(document);
     }
     Ok(())
 }

@@ -28,9 +28,12 @@ pub fn relative_to<'a>(path: &'a str, directory: &str) -> Option<&'a str> {
     }
 }
 
-/// Every directory above `path`, from the top down and the root aside. Linux takes no path past 4096 bytes.
+/// Every directory above `path`, from the top down and the root aside.
+///
+/// It stops at 4096 bytes and at 128 levels. No real path goes further, and looking each one up would be quadratic.
 pub fn ancestors(path: &str) -> impl DoubleEndedIterator<Item = &str> {
     let path = &path[..path.floor_char_boundary(4096)];
+    let path = path.match_indices('/').nth(129).map_or(path, |(end, _)| &path[..end]);
     path.match_indices('/').filter(|(index, _)| *index > 0).map(|(index, _)| &path[..index])
 }
 

@@ -178,7 +178,9 @@ impl<T: Field> Field for Option<Box<T>> {
     }
 
     fn restrict(&mut self, target: Spec, at: &At<'_>, findings: &mut Findings) {
-        self.iter_mut().for_each(|object| object.restrict(target, at, findings));
+        for object in self.iter_mut() {
+            object.restrict(target, at, findings);
+        }
     }
 
     fn catalog(parent: &str, known: &mut Vec<KnownKey>) {

@@ -45,11 +45,23 @@ impl Spec {
 
     /// The version as a config declares it, such as `3.4.0`.
     pub fn as_str(self) -> &'static str {
-        ["2.0.0", "2.1.0", "2.2.0", "2.3.0", "2.4.0", "3.0.0", "3.1.0", "3.2.0", "3.3.0", "3.4.0", "3.5.0", "3.6.0"]
-            [self as usize]
+        match self {
+            V2_0 => "2.0.0",
+            V2_1 => "2.1.0",
+            V2_2 => "2.2.0",
+            V2_3 => "2.3.0",
+            V2_4 => "2.4.0",
+            V3_0 => "3.0.0",
+            V3_1 => "3.1.0",
+            V3_2 => "3.2.0",
+            V3_3 => "3.3.0",
+            V3_4 => "3.4.0",
+            V3_5 => "3.5.0",
+            V3_6 => "3.6.0",
+        }
     }
 
-    /// Without the patch level, for messages.
+    /// The version without its patch level, for messages.
     pub(crate) fn short(self) -> &'static str {
         &self.as_str()[..3]
     }

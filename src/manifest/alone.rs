@@ -33,7 +33,11 @@ pub fn check_alone(name: &str, bytes: &[u8], os: Option<Os>, files: &mut dyn Loc
     if butane::is_butane_name(name) {
         return check_butane(&source, os, files);
     }
-    let (file, without_kind) = ManifestFile::of_source(&source);
+    let (file, mut without_kind) = ManifestFile::of_source(&source);
+    // What precedes a syntax error may be only the start of a document.
+    if file.diagnostics.iter().any(Diagnostic::is_error) {
+        without_kind.retain(Element::is_map);
+    }
     if !file.recognised && without_kind.iter().any(butane::is_butane) {
         return check_butane(&source, os, files);
     }

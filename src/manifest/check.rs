@@ -69,14 +69,16 @@ impl ManifestSet {
 
     fn check_pool(&self, name: &str, scope: Scope, context: Context, hosts: &mut HostCheck<'_>) -> Vec<Diagnostic> {
         let members = self.members(name).unwrap_or_default();
-        if members.is_empty() && scope == Scope::File {
+        if self.configs.is_empty() && scope == Scope::File {
             return Vec::new();
         }
         let mut outcome = self.merge_pool(name, &members);
         let mut all = std::mem::take(&mut outcome.diagnostics);
         let Ok(rendered) = &outcome.rendered else {
             // Serving goes on without an empty pool, but `render` refuses it.
-            for diagnostic in all.iter_mut().filter(|diagnostic| diagnostic.code == Code::EmptyPool) {
+            for diagnostic in
+                all.iter_mut().filter(|diagnostic| diagnostic.code == Code::EmptyPool && scope == Scope::Directory)
+            {
                 diagnostic.severity = Severity::Error;
             }
             return all;

@@ -143,7 +143,7 @@ impl ManifestFile {
         None
     }
 
-    fn add_object(&mut self, kind: Kind, source: &Arc<Source>, node: Element) {
+    fn add_object(&mut self, kind: Kind, source: &Arc<Source>, mut node: Element) {
         match kind {
             Kind::MachineConfig => {
                 self.machine_configs.push(Arc::new(Located::read(source, node, MachineConfig::read_input)));
@@ -158,6 +158,7 @@ impl ManifestFile {
                 self.diagnostics.append(&mut config.diagnostics);
             }
             Kind::HostConfig => {
+                self.diagnostics.extend(HostConfig::quote_name(&mut node, source));
                 let host = self.hosts.push_mut(Located::read(source, node, |node| {
                     let (host, findings) = HostConfig::read(node);
                     (Arc::new(host), findings)

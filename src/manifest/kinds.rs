@@ -80,17 +80,13 @@ pub(super) fn installer_keys(file_name: &str, node: &Element, findings: &mut Fin
             keys.push(line.into());
             continue;
         };
-        // A line that merely fails to decode is still served, so that it does not stop a whole directory.
-        let finding = if ssh_keys::has_key_shape(line) {
-            keys.push(line.into());
-            findings.warn(&at, format!("in the install config's `sshKey`, {bad}"))
-        } else {
-            findings.error(&at, format!("the install config's `sshKey` is unusable: {bad}"))
-        };
-        finding.code(bad.fault.code());
-        if findings.has_errors() {
+        if !ssh_keys::has_key_shape(line) {
+            findings.error(&at, format!("the install config's `sshKey` is unusable: {bad}")).code(bad.fault.code());
             return Some(Vec::new());
         }
+        // A line that merely fails to decode is still served, so that it does not stop a whole directory.
+        findings.warn(&at, format!("in the install config's `sshKey`, {bad}")).code(bad.fault.code());
+        keys.push(line.into());
     }
     Some(keys)
 }

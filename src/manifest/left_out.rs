@@ -95,7 +95,7 @@ pub(super) fn without_kind(source: &Source, node: &Element) -> Option<LeftOut> {
 pub(super) fn within(source: &Source, object: &Element) -> Vec<LeftOut> {
     let kind = object.text_at(&["kind"]);
     let mut found = Vec::new();
-    if let Some(part) = generated_name(object) {
+    if let Some(part) = generated_name(object).filter(|_| object.get("spec").is_some()) {
         let message = format!("only a cluster turns a {kind} into node config, so it is skipped");
         let hint = "add the MachineConfig that a cluster generates from it, or write its files in one of your own";
         found.push(LeftOut::at(source, object.get("kind").unwrap_or(object), (&message, hint), Twin::Generated(part)));

@@ -85,7 +85,9 @@ impl MachineConfig {
         let (mut ignition, mut declared) = (None, None);
         if let Some(node) = spec.node.get("config") {
             let (config, mut inner) = Config::read(node);
-            config.iter().for_each(|config| check(config, &mut inner));
+            if let Some(config) = &config {
+                check(config, &mut inner);
+            }
             declared = config.as_ref().map(Config::spec);
             ignition = config.and_then(|config| config.into_v3(&TranslateOptions::for_machine_config(), &mut inner));
             spec.findings.absorb(&spec.at.key("config"), inner);

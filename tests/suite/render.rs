@@ -62,6 +62,39 @@ fn ssh_keys_become_machine_configs() {
 }
 
 #[test]
+fn ssh_keys_reach_the_workers_when_their_usual_name_has_another_role() {
+    let folder = folder_of(&[worker(""), machine_config("99-worker-ssh", "infra", with_file("/etc/infra", ""))]);
+    let keys = Folder::new();
+    let given = keys.write("id.pub", KEY);
+    for (pool, files) in [("worker", 1), ("infra", 2)] {
+        let config = &spec_of(&folder, pool, &["--ssh-key", &given])["config"];
+        assert_eq!(config["passwd"]["users"][0]["sshAuthorizedKeys"], json!([KEY]));
+        assert_eq!(config["storage"]["files"].as_array().unwrap().len(), files);
+    }
+}
+
+#[test]
+fn a_key_file_that_would_lock_its_owner_out_is_refused() {
+    let (folder, keys) = (folder_of(&[worker("")]), Folder::new());
+    for (text, cause) in [
+        (format!("{KEY}\n{}", &KEY[..52]), "line 2 is an SSH key that is cut short"),
+        (KEY.replace("AAAAI", "AA!AI"), "damaged"),
+        (format!("{KEY} one{KEY} two"), "two SSH keys"),
+        (format!("{KEY} one\r{KEY} two\r"), "carriage return"),
+        ("ssh-ed25519 YOUR_KEY".into(), "not an OpenSSH public key"),
+    ] {
+        render(&folder, "worker", &["--ssh-key", &keys.write("id.pub", text)]).exits(1, &[cause]);
+    }
+}
+
+#[test]
+fn a_pool_that_cannot_boot_is_rendered_as_in_openshift_but_given_to_no_node() {
+    let folder = folder_of(&[worker(""), machine_config("20-b", "worker", with_file("/etc/motd/b", ""))]);
+    render(&folder, "worker", &[]).exits(1, &["beneath /etc/motd"]);
+    render(&folder, "worker", &["--format=machineconfig"]).exits(0, &["beneath /etc/motd", "/etc/motd/b"]);
+}
+
+#[test]
 fn a_file_gives_the_same_result_however_it_was_saved() {
     let clean = format!(
         "apiVersion: {MCO}/v1\nkind: MachineConfig\nmetadata:\n  name: a\n  labels: {{{MCO}/role: worker}}\nspec:\n  config:\n    \

@@ -65,8 +65,8 @@ fn input_past_a_limit_is_refused_by_name() {
 fn contents_that_would_fail_on_the_machine_draw_a_warning() {
     let hash = json!({"hash": format!("sha256-{}", "0".repeat(64))});
     let config = with_files(&[
-        json!({"path": "/a", "contents": {"source": "data:,plain", "compression": "gzip"}}),
-        json!({"path": "/b", "append": [{"source": "data:,text", "verification": hash}]}),
+        json!({"path": "/etc/a", "contents": {"source": "data:,plain", "compression": "gzip"}}),
+        json!({"path": "/etc/b", "append": [{"source": "data:,text", "verification": hash}]}),
     ]);
     for document in [
         machine_config("a", "worker", config.clone()),

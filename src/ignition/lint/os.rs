@@ -77,6 +77,10 @@ impl Os {
     /// Takes a config for CoreOS's, unless it is spec 2 or names something that only Flatcar has.
     pub fn guess(config: &Config) -> Self {
         match config {
+            // Early releases of Red Hat's CoreOS read spec 2 too, and only they can write there.
+            Config::V2(config) if config.storage.files.iter().any(|file| file.path.starts_with("/usr/local/")) => {
+                Self::CoreOs
+            }
             Config::V2(_) => Self::Flatcar,
             Config::V3(config) => Self::of_configs([config]),
         }

@@ -103,13 +103,15 @@ fn make_old_defaults_explicit(config: &mut v2::Config) {
     if spec <= Spec::V2_1 {
         let storage = &mut config.storage;
         let modes = storage.files.iter_mut().map(|file| &mut file.mode);
-        modes
-            .chain(storage.directories.iter_mut().map(|directory| &mut directory.mode))
-            .for_each(|mode| *mode = mode.or(Some(0)));
+        for mode in modes.chain(storage.directories.iter_mut().map(|directory| &mut directory.mode)) {
+            *mode = mode.or(Some(0));
+        }
     }
     if spec == Spec::V2_0 {
         let owners = config.storage.files.iter_mut().flat_map(|file| [&mut file.user, &mut file.group]);
-        owners.for_each(|owner| owner.id = owner.id.or(Some(0)));
+        for owner in owners {
+            owner.id = owner.id.or(Some(0));
+        }
     }
 }
 

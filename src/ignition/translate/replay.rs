@@ -22,7 +22,9 @@ pub fn fold_repeats(config: &mut Config, keep_earlier_keys: bool, findings: &mut
 
     warn_of_reversals(&config.systemd.units, findings);
     overlay_repeats(&mut config.systemd.units);
-    config.systemd.units.iter_mut().for_each(|unit| overlay_repeats(&mut unit.dropins));
+    for unit in &mut config.systemd.units {
+        overlay_repeats(&mut unit.dropins);
+    }
 
     if !keep_earlier_keys {
         forget_replaced_lists(&mut config.passwd.users, findings);

@@ -105,7 +105,9 @@ impl Up<'_> {
 
     fn storage(&mut self, storage: v2::Storage, at: &At<'_>) -> v3::Storage {
         let v2::Storage { disks, mut raid, filesystems, directories, files, links } = storage;
-        raid.iter_mut().for_each(|array| _ = array.spares.take_if(|spares| *spares == 0));
+        for array in &mut raid {
+            array.spares.take_if(|spares| *spares == 0);
+        }
         v3::Storage {
             disks: each(&disks, &at.key("disks")).map(|(disk, at)| self.disk(disk, &at)).collect(),
             raid,
@@ -280,7 +282,9 @@ impl Up<'_> {
                 .hint("remove `enable`");
         }
         // An empty drop-in did nothing in spec 2, and would write an empty file in spec 3.
-        dropins.iter_mut().for_each(|dropin| _ = dropin.contents.take_if(|contents| contents.is_empty()));
+        for dropin in &mut dropins {
+            dropin.contents.take_if(|contents| contents.is_empty());
+        }
         v3::Unit {
             name,
             enabled: enabled.or(if_set(enable)),

@@ -19,7 +19,9 @@ pub fn lift_within_v3(config: &mut Config, target: Spec, findings: &mut Findings
     }
     if config.spec() < Spec::V3_3 && target >= Spec::V3_3 {
         // These were plain strings, so they override a parent's even when empty.
-        config.storage.links.iter_mut().for_each(|link| _ = link.target.get_or_insert_default());
+        for link in &mut config.storage.links {
+            link.target.get_or_insert_default();
+        }
         for custom in config.storage.luks.iter_mut().filter_map(|volume| volume.clevis.custom.as_mut()) {
             custom.pin.get_or_insert_default();
             custom.config.get_or_insert_default();
@@ -41,7 +43,9 @@ pub fn lower(config: &mut Config, target: Spec, findings: &mut Findings) {
         });
     }
     if target < Spec::V3_3 {
-        config.storage.luks.iter_mut().for_each(|volume| _ = volume.clevis.custom.take_if(|custom| custom.is_inert()));
+        for volume in &mut config.storage.luks {
+            volume.clevis.custom.take_if(|custom| custom.is_inert());
+        }
     }
     if target < Spec::V3_1 {
         lower_resources(config, target, findings);

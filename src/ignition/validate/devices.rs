@@ -22,9 +22,15 @@ impl Check {
         self.unique(&storage.raid, &at.key("raid"));
         self.unique(&storage.filesystems, &at.key("filesystems"));
         self.unique(&storage.luks, &at.key("luks"));
-        each(&storage.disks, &at.key("disks")).for_each(|(disk, at)| self.disk(disk, &at));
-        each(&storage.raid, &at.key("raid")).for_each(|(array, at)| self.raid(array, &at));
-        each(&storage.luks, &at.key("luks")).for_each(|(volume, at)| self.luks(volume, &at));
+        for (disk, at) in each(&storage.disks, &at.key("disks")) {
+            self.disk(disk, &at);
+        }
+        for (array, at) in each(&storage.raid, &at.key("raid")) {
+            self.raid(array, &at);
+        }
+        for (volume, at) in each(&storage.luks, &at.key("luks")) {
+            self.luks(volume, &at);
+        }
         let disks: HashMap<_, _> = storage.disks.iter().map(|disk| (&disk.device, disk)).collect();
         for (filesystem, at) in each(&storage.filesystems, &at.key("filesystems")) {
             self.filesystem(filesystem, disks.get(&filesystem.device).copied(), &at);
@@ -122,7 +128,9 @@ impl Check {
             self.error(&at.key("devices"), "a RAID array needs `devices`").code(Code::MissingField);
         }
         self.unique(&array.devices, &at.key("devices"));
-        each(&array.devices, &at.key("devices")).for_each(|(device, at)| self.path(device, &at));
+        for (device, at) in each(&array.devices, &at.key("devices")) {
+            self.path(device, &at);
+        }
     }
 
     fn filesystem(&mut self, filesystem: &Filesystem, whole_disk: Option<&Disk>, at: &At<'_>) {

@@ -47,8 +47,12 @@ impl Check {
     }
 
     fn storage2(&mut self, storage: &Storage, at: &At<'_>) {
-        each(&storage.disks, &at.key("disks")).for_each(|(disk, at)| self.disk2(disk, &at));
-        each(&storage.raid, &at.key("raid")).for_each(|(array, at)| self.raid(array, &at));
+        for (disk, at) in each(&storage.disks, &at.key("disks")) {
+            self.disk2(disk, &at);
+        }
+        for (array, at) in each(&storage.raid, &at.key("raid")) {
+            self.raid(array, &at);
+        }
         let mut defined = HashSet::new();
         let filesystems = at.key("filesystems");
         for (filesystem, at) in each(&storage.filesystems, &filesystems) {
