@@ -32,7 +32,8 @@ pub struct Hints {
 
 #[derive(Default)]
 struct WatchedFolder {
-    is_listed: bool,
+    /// This is the position of the folder's listing, if the build made one.
+    listing: Option<usize>,
     /// Each name that the build looked at has the position of its observation.
     names: HashMap<OsString, usize>,
 }
@@ -72,7 +73,7 @@ impl Hints {
                     let watched = self.folders.entry(descriptor).or_default();
                     match name {
                         Some(name) => _ = watched.names.insert(name.into(), position),
-                        None => watched.is_listed = true,
+                        None => watched.listing = Some(position),
                     }
                 }
                 Err(Errno::NOSPC) => outcome = Err(Errno::NOSPC),
@@ -87,31 +88,34 @@ impl Hints {
         outcome
     }
 
-    /// Takes in the events so far, and says whether any of them concerns the record.
-    pub fn suggest_a_change(&mut self) -> bool {
-        let Some(inotify) = &self.inotify else { return false };
+    /// Takes in the events so far, and returns the position of an observation that they cast doubt on.
+    pub fn suspect(&mut self) -> Option<usize> {
+        let inotify = self.inotify.as_ref()?;
         let mut buffer = [MaybeUninit::uninit(); 4096];
         let mut events = inotify::Reader::new(inotify, &mut buffer);
-        let mut concerned = false;
+        let mut suspect = None;
         // The bound keeps a busy neighbour from holding the thread here.
         for _ in 0..100_000 {
             let Ok(event) = events.next() else { break };
             let (flags, name) = (event.events(), event.file_name().map(|name| OsStr::from_bytes(name.to_bytes())));
             if flags.contains(ReadFlags::QUEUE_OVERFLOW) {
                 self.open_files.clear();
-                concerned = true;
+                suspect = suspect.or(Some(0));
             }
             let Some(folder) = self.folders.get(&event.wd()) else { continue };
             if !flags.intersects(READER_EVENTS) {
-                concerned |= name.is_none_or(|name| folder.names.contains_key(name));
-                concerned |= folder.is_listed && flags.intersects(ENTRY_EVENTS);
+                suspect = suspect.or(match name {
+                    Some(_) if flags.intersects(ENTRY_EVENTS) && folder.listing.is_some() => folder.listing,
+                    Some(name) => folder.names.get(name).copied(),
+                    None => Some(0),
+                });
             }
             if let Some(name) = name {
                 self.open_files.entry((event.wd(), name.into())).or_default().note(flags);
             }
         }
         self.open_files.retain(|_, file| file.opens > 0);
-        concerned
+        suspect
     }
 
     /// Names an input that a process on this machine has written to and not yet closed.

@@ -75,8 +75,11 @@ impl<T> Rebuilder<T> {
         }
         // This is decided before the files are checked, so that each is seen unchanged after the whole wait.
         let is_due = self.candidate.as_ref().is_some_and(|candidate| candidate.due <= Instant::now());
-        let is_hinted = self.hints.suggest_a_change();
-        let holds = if is_due || is_hinted { self.record.holds() } else { self.record.sample_holds() };
+        let holds = match self.hints.suspect() {
+            Some(position) => self.record.holds_from(position),
+            None if is_due => self.record.holds_from(0),
+            None => self.record.sample_holds(),
+        };
         if !holds && let Some(changed) = self.rebuild() {
             return self.report(changed);
         }

@@ -73,8 +73,14 @@ impl Record {
         self.observations.push(Observation { path: path.into(), probe, seen, at: Instant::now(), is_input: true });
     }
 
-    pub fn holds(&self) -> bool {
-        self.observations.iter().all(Observation::holds)
+    /// Checks every observation, starting with the one that is likeliest to have changed.
+    pub fn holds_from(&self, position: usize) -> bool {
+        let (before, after) = self.observations.split_at(position.min(self.observations.len()));
+        after.iter().chain(before).all(Observation::holds)
+    }
+
+    pub fn inputs_hold(&self) -> bool {
+        self.inputs().all(Observation::holds)
     }
 
     /// Checks the next few observations. Successive calls come round to all of them.

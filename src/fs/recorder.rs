@@ -195,6 +195,16 @@ impl Recorder {
         }
     }
 
+    /// Takes back the `stat` that has just been made, of a listed file whose changes need not even run the build.
+    pub fn forget_stat(&mut self) {
+        self.record.observations.pop_if(|last| last.probe == Probe::Status);
+    }
+
+    /// Says whether what was read is still so, which makes it one state. A follower checks this by itself.
+    pub fn is_current(&self) -> bool {
+        self.record.inputs_hold()
+    }
+
     /// Makes the files stand still for longer than usual, because what was read looks half written.
     pub fn doubt(&mut self, settle: Duration) {
         self.settle = self.settle.max(settle);

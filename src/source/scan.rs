@@ -14,12 +14,22 @@ use crate::manifest::{ManifestFile, is_manifest};
 pub const SKIP_MARKER: &str = ".rendered";
 /// Past this many entries the path is surely not the one that was meant.
 const MAX_ENTRIES: usize = 100_000;
+/// `read_once` gives up on a directory that changes under this many readings in a row.
+const ATTEMPTS: usize = 5;
 /// A broken symlink may have led to a folder of manifests, unless its name ends in one of these.
 const NEVER_FOLDERS: [&str; 7] = ["md", "txt", "log", "pid", "sock", "lock", "bak"];
 
-/// Reads the manifests under a path once, in name order.
+/// Reads one state of the manifests under a path, in name order.
 pub fn read_once(root: &Path) -> Result<Vec<Arc<ManifestFile>>, ReadError> {
-    Scanner::default().scan(root, &mut Recorder::default())
+    let mut scanner = Scanner::default();
+    for _ in 0..ATTEMPTS {
+        let mut recorder = Recorder::default();
+        let files = scanner.scan(root, &mut recorder);
+        if recorder.is_current() {
+            return files;
+        }
+    }
+    Err(ReadError::new(root, io::Error::other("it keeps changing; try again once it has been copied")))
 }
 
 /// Returns the inodes of the folders and manifests that a scan of `root` reaches.
@@ -116,6 +126,11 @@ impl Walk<'_> {
                     self.folder(path)?;
                 }
                 Ok(true)
+            }
+            // If the server's own log were watched, each line that it wrote would make it read the directory.
+            Kind::File if listed_as == Kind::File => {
+                self.recorder.forget_stat();
+                Ok(false)
             }
             _ => Ok(false),
         }
