@@ -121,8 +121,9 @@ impl Walk<'_> {
         };
         match stamp.kind {
             Kind::File if is_manifest && self.passed.insert(stamp.inode) => Ok(self.file(path, Some(stamp))),
-            Kind::Folder if self.passed.insert(stamp.inode) => {
-                if self.recorder.stat(&path.join(SKIP_MARKER)).is_err() {
+            Kind::Folder => {
+                let is_rendered = self.recorder.stat(&path.join(SKIP_MARKER)).is_ok();
+                if !is_rendered && self.passed.insert(stamp.inode) {
                     self.folder(path)?;
                 }
                 Ok(true)
