@@ -10,9 +10,9 @@ use super::arguments::{admin_address, plain_name, served_spec, token_lifetime};
 use super::console::{self, CommandError, Console, Outcome, table};
 use super::server_flags::LogFlags;
 use crate::ignition::Spec;
-use crate::k8s::Cluster;
+use crate::k8s::{Cluster, CredentialsError};
 use crate::pointer::edit::check_server_url;
-use crate::pointer::sync::{self, State, SyncOptions};
+use crate::pointer::sync::{self, State, SyncError, SyncOptions};
 use crate::server::AdminAddress;
 
 const ADMIN_PORT: u16 = 22681;
@@ -72,8 +72,13 @@ impl Sync {
 }
 
 fn report(outcomes: &[sync::Outcome], dry_run: bool, console: &Console) -> Outcome {
-    for outcome in outcomes.iter().filter(|_| dry_run) {
-        outcome.warnings.iter().for_each(|warning| console::warn(format!("{}: {warning}", outcome.secret)));
+    // A real pass has logged its warnings already.
+    if dry_run {
+        for outcome in outcomes {
+            for warning in &outcome.warnings {
+                console::warn(format!("{}: {warning}", outcome.secret));
+            }
+        }
     }
     console.report(&outcomes, || {
         let rows = outcomes.iter().map(|outcome| {
@@ -86,8 +91,20 @@ fn report(outcomes: &[sync::Outcome], dry_run: bool, console: &Console) -> Outco
     if outcomes.iter().any(|outcome| outcome.state.is_fault()) { Err(CommandError::Reported) } else { Ok(()) }
 }
 
-fn origin(text: &str) -> Result<String, &'static str> {
+pub(super) fn origin(text: &str) -> Result<String, &'static str> {
     let url = check_server_url(text)?;
     let bare = matches!(url.path, "" | "/") && url.query.is_none() && url.fragment.is_none();
     bare.then(|| text.into()).ok_or("give only the scheme, host and port")
+}
+
+impl From<SyncError> for CommandError {
+    fn from(error: SyncError) -> Self {
+        Self::Message(error.to_string())
+    }
+}
+
+impl From<CredentialsError> for CommandError {
+    fn from(error: CredentialsError) -> Self {
+        Self::Message(error.to_string())
+    }
 }

@@ -1,7 +1,6 @@
 //! Nodes whose install-time settings differ from what their pool would give a new node.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 
 use serde::Serialize;
 
@@ -9,7 +8,8 @@ use crate::document::Element;
 use crate::document::text::printable;
 use crate::ignition::v3;
 use crate::inspect::diff;
-use crate::k8s::{ApiError, Cluster, kind};
+use crate::k8s::{ApiError, Cause, Cluster, kind};
+use crate::resource::release::Feature;
 use crate::resource::{DaemonSettings, Labels, MachineConfig, Pool, annotation, name_of};
 
 const FIRST_CONFIG: &str = "machineconfiguration.openshift.io/firstPivotConfig";
@@ -35,80 +35,143 @@ pub struct NodeDrift {
     pub reason: Option<String>,
 }
 
-/// A rendered config, or why it cannot be compared.
-type Fetched = Rc<Result<(v3::Config, DaemonSettings), String>>;
+/// Why a node cannot be compared with its pool.
+#[derive(Debug, Clone, thiserror::Error)]
+enum Unknown {
+    #[error("no pool selects the node")]
+    NoPool,
+    #[error("several custom pools select the node")]
+    SeveralPools,
+    #[error("the pool has no rendered config")]
+    NotRendered,
+    #[error(
+        "the node has no firstPivotConfig annotation, which OpenShift gives only to nodes that join on {} or later",
+        Feature::FirstPivotConfig.since()
+    )]
+    NoFirstConfig,
+    #[error("MachineConfig {0} no longer exists; `oc adm prune renderedmachineconfigs` deletes first-boot configs too")]
+    Pruned(String),
+    #[error("{name} is invalid: {faults}")]
+    Invalid { name: String, faults: String },
+}
+
+type Rendered = Result<(v3::Config, DaemonSettings), Unknown>;
+type Comparison = Result<Vec<String>, Unknown>;
 
 pub async fn survey(cluster: &Cluster) -> Result<Vec<NodeDrift>, ApiError> {
     let pools = cluster.list(&kind::POOLS, |object| Pool::read(object).0).await?;
-    let mut nodes = cluster.list(&kind::NODES, |node| NodeDrift::unknown(node, &pools)).await?;
-    let (mut configs, mut compared) = (HashMap::new(), HashMap::new());
-    for node in nodes.iter_mut().filter(|node| node.reason.is_none()) {
-        let (Some(booted), Some(target)) = (&node.booted_with, &node.target) else { continue };
-        let (old, new) = (fetch(cluster, booted, &mut configs).await?, fetch(cluster, target, &mut configs).await?);
-        let outcome = compared.entry((booted.clone(), target.clone())).or_insert_with(|| differences(&old, &new));
-        match outcome.clone() {
-            Ok(found) if found.is_empty() => node.state = State::Current,
-            Ok(found) => (node.state, node.differences) = (State::Drifted, found),
-            Err(reason) => node.reason = Some(reason),
-        }
-    }
-    Ok(nodes)
-}
-
-impl NodeDrift {
-    fn unknown(node: &Element, pools: &[Pool]) -> Self {
-        let labels = node.dig(&["metadata", "labels"]).into_iter().flat_map(Element::entries);
-        let labels = labels.map(|label| (label.key.to_string(), label.node.text().map_or("", |text| text).into()));
-        let pool = pool_of(&labels.collect(), pools);
-        let filled = |text: &str| (!text.is_empty()).then(|| printable(text));
-        let booted_with = filled(annotation(node, FIRST_CONFIG));
-        let target = pool.ok().and_then(|pool| filled(&pool.target.name));
-        let reason = match (pool, &booted_with, &target) {
-            (_, None, _) => Some("the node has no firstPivotConfig annotation"),
-            (Err(reason), ..) => Some(reason),
-            (_, _, None) => Some("the pool has no rendered config"),
-            _ => None,
+    let nodes = cluster.list(&kind::NODES, |node| read_node(node, &pools)).await?;
+    let (mut reports, unread_reports) = match cluster.list(&kind::MACHINE_CONFIG_NODES, read_report).await {
+        Ok(reports) => (reports.into_iter().collect(), None),
+        Err(failure) if failure.cause == Cause::Absent => (HashMap::new(), None),
+        Err(failure) if failure.cause == Cause::Forbidden => (HashMap::new(), Some(failure)),
+        Err(failure) => return Err(failure),
+    };
+    let mut comparer = Comparer { cluster, configs: HashMap::new(), comparisons: HashMap::new() };
+    let mut surveyed = Vec::new();
+    for (mut node, pool) in nodes.into_iter().flatten() {
+        let comparison = match (pool, &node.booted_with, &node.target) {
+            (Err(unknown), ..) => Err(unknown),
+            (_, None, _) => Err(Unknown::NoFirstConfig),
+            (_, _, None) => Err(Unknown::NotRendered),
+            (Ok(()), Some(booted), Some(target)) => comparer.compare(booted, target).await?,
         };
-        let (pool, reason) = (pool.ok().map(|pool| pool.name.clone()), reason.map(Into::into));
-        Self {
-            node: name_of(node).into(),
-            pool,
-            state: State::Unknown,
-            booted_with,
-            differences: Vec::new(),
-            target,
-            reason,
+        let reported = reports.remove(&node.node).unwrap_or_default();
+        match comparison {
+            Ok(found) if !found.is_empty() => node.differences = found,
+            _ if !reported.is_empty() => node.differences = reported,
+            Ok(_) => node.state = State::Current,
+            // An empty report proves nothing, since it is the same where the feature is off.
+            Err(unknown) => match &unread_reports {
+                Some(failure) => node.reason = Some(format!("{unknown}; and {failure}")),
+                None => node.reason = Some(unknown.to_string()),
+            },
         }
+        if !node.differences.is_empty() {
+            node.state = State::Drifted;
+        }
+        surveyed.push(node);
     }
+    Ok(surveyed)
 }
 
-/// OpenShift's rule: master, else the one custom pool, else worker.
-fn pool_of<'a>(labels: &Labels, pools: &'a [Pool]) -> Result<&'a Pool, &'static str> {
+/// Returns what the Node itself says, and whether it has a pool. A Windows node gets no Ignition config at all.
+fn read_node(node: &Element, pools: &[Pool]) -> Option<(NodeDrift, Result<(), Unknown>)> {
+    if node.text_at(&["metadata", "labels", "kubernetes.io/os"]) == "windows" {
+        return None;
+    }
+    let labels = node.dig(&["metadata", "labels"]).into_iter().flat_map(Element::entries);
+    let labels = labels.map(|label| (label.key.to_string(), label.node.text().map_or("", |text| text).into()));
+    let pool = pool_of(&labels.collect(), pools);
+    let filled = |text: &str| (!text.is_empty()).then(|| printable(text));
+    let drift = NodeDrift {
+        node: name_of(node).into(),
+        pool: pool.as_ref().ok().map(|pool| pool.name.clone()),
+        state: State::Unknown,
+        booted_with: filled(annotation(node, FIRST_CONFIG)),
+        differences: Vec::new(),
+        target: pool.as_ref().ok().and_then(|pool| filled(&pool.target.name)),
+        reason: None,
+    };
+    Some((drift, pool.map(|_| ())))
+}
+
+/// Returns a node's name, and the fields that its daemon says differ. Their values are left out, as they can be keys.
+fn read_report(object: &Element) -> (String, Vec<String>) {
+    let changes = object.dig(&["status", "irreconcilableChanges"]).map_or(&[][..], Element::items);
+    let describe =
+        |change: &Element| format!("{}: the node reports a difference", printable(change.text_at(&["fieldPath"])));
+    (name_of(object).into(), changes.iter().map(describe).collect())
+}
+
+/// OpenShift's rule is master, else the one custom pool, else worker.
+fn pool_of<'a>(labels: &Labels, pools: &'a [Pool]) -> Result<&'a Pool, Unknown> {
     let selecting: Vec<_> = pools.iter().filter(|pool| pool.node_selector.selects(labels)).collect();
     let named = |name: &str| selecting.iter().find(|pool| pool.name == name).copied();
     let custom: Vec<_> = selecting.iter().filter(|pool| !matches!(&*pool.name, "master" | "worker")).collect();
     match (named("master"), &custom[..]) {
         (Some(master), _) => Ok(master),
         (None, [only]) => Ok(only),
-        (None, []) => named("worker").ok_or("no pool selects the node"),
-        (None, _) => Err("several custom pools select the node"),
+        (None, []) => named("worker").ok_or(Unknown::NoPool),
+        (None, _) => Err(Unknown::SeveralPools),
     }
 }
 
-async fn fetch(cluster: &Cluster, name: &str, known: &mut HashMap<String, Fetched>) -> Result<Fetched, ApiError> {
-    if let Some(known) = known.get(name) {
-        return Ok(known.clone());
-    }
-    let read = match cluster.get(&kind::MACHINE_CONFIGS, name).await?.as_ref().map(MachineConfig::read) {
-        None => Err(format!("MachineConfig {name} no longer exists")),
-        Some((_, findings)) if findings.has_errors() => Err(format!("{name} is invalid: {}", findings.summary())),
-        Some((config, _)) => Ok((config.ignition.unwrap_or_default(), config.settings)),
-    };
-    Ok(known.entry(name.into()).or_insert(read.into()).clone())
+/// Fetches each rendered config once, and compares each pair once.
+struct Comparer<'a> {
+    cluster: &'a Cluster,
+    configs: HashMap<String, Rendered>,
+    comparisons: HashMap<(String, String), Comparison>,
 }
 
-fn differences(old: &Fetched, new: &Fetched) -> Result<Vec<String>, String> {
-    let (old, new) = ((**old).as_ref().map_err(String::clone)?, (**new).as_ref().map_err(String::clone)?);
-    let found = diff::install_time_changes((&old.0, &old.1), (&new.0, &new.1));
-    Ok(found.iter().map(diff::Difference::summary).collect())
+impl Comparer<'_> {
+    async fn compare(&mut self, booted: &str, target: &str) -> Result<Comparison, ApiError> {
+        self.fetch(booted).await?;
+        self.fetch(target).await?;
+        let comparison = self.comparisons.entry((booted.into(), target.into())).or_insert_with(|| {
+            match (&self.configs[booted], &self.configs[target]) {
+                (Ok(old), Ok(new)) => {
+                    let found = diff::install_time_changes((&old.0, &old.1), (&new.0, &new.1));
+                    Ok(found.iter().map(diff::Difference::summary).collect())
+                }
+                (Err(unknown), _) | (_, Err(unknown)) => Err(unknown.clone()),
+            }
+        });
+        Ok(comparison.clone())
+    }
+
+    async fn fetch(&mut self, name: &str) -> Result<(), ApiError> {
+        if self.configs.contains_key(name) {
+            return Ok(());
+        }
+        let rendered = match self.cluster.get(&kind::MACHINE_CONFIGS, name).await?.as_ref().map(MachineConfig::read) {
+            None => Err(Unknown::Pruned(name.into())),
+            Some((_, findings)) if findings.has_errors() => {
+                Err(Unknown::Invalid { name: name.into(), faults: findings.summary() })
+            }
+            Some((config, _)) => Ok((config.ignition.unwrap_or_default(), config.settings)),
+        };
+        self.configs.insert(name.into(), rendered);
+        Ok(())
+    }
 }

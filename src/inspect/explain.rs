@@ -8,11 +8,11 @@ use serde::Serialize;
 use super::subject::Subject;
 use crate::document::{Findings, json};
 use crate::ignition::{Spec, TranslateOptions};
-use crate::inspect::diff::{self, Policy, Provenance, Winner};
+use crate::inspect::diff::{Provenance, Winner};
 use crate::pointer::edit::{self, Flattened, Pointer};
 use crate::refusal::{Reason, Refusal};
-use crate::render::{Encoding, NodeConfig, merged, unmatched_hosts};
-use crate::resource::{ControllerConfig, HostConfig, HostId, MachineConfig};
+use crate::render::{Encoding, NodeConfig, unmatched_hosts};
+use crate::resource::{HostConfig, HostId, MachineConfig};
 
 pub struct Question<'a> {
     pub pool: &'a str,
@@ -71,8 +71,9 @@ pub fn explain(subject: &Subject, question: &Question<'_>) -> Explanation {
 impl Explanation {
     fn fill(&mut self, subject: &Subject, question: &Question<'_>) -> Result<(), Refusal> {
         let input = subject.input.as_ref().map_err(Refusal::clone)?;
-        (self.config, self.why, self.layered_image) =
-            (Some(input.name.clone()), Some(input.why), input.layered_image.clone());
+        self.config = Some(input.name.clone());
+        self.why = Some(input.why);
+        self.layered_image.clone_from(&input.layered_image);
         let node = NodeConfig::build_for(input, Spec::served())?;
         let overlays = subject.hosts.matching(question.pool, &question.hosts, question.address);
         self.host_configs = overlays.iter().map(|overlay| overlay.name.to_string()).collect();
@@ -94,22 +95,23 @@ impl Explanation {
         let present = winners(std::slice::from_ref(&rendered)).into_iter();
         self.entries =
             present.map(|winner| traced.remove(&(winner.kind, winner.name.clone())).unwrap_or(winner)).collect();
-        if !subject.sources.is_empty() && has_moved_on(&subject.sources, &rendered) {
-            self.warnings
-                .push("the sources have changed since this config was rendered, so they may be misnamed".into());
-        }
         Ok(())
     }
 
     fn flattened(&mut self, question: &Question<'_>, served: crate::ignition::Config) -> Option<Flattened> {
         let (pointer, options) = (question.pointer?, TranslateOptions::default());
         let entry = pointer.server_entry(&BTreeSet::from([question.pool.into()]));
-        let astray = entry.filter(|entry| entry.pool != question.pool);
-        self.warnings.extend(astray.map(|entry| format!("the pointer asks for pool {}", entry.pool)));
+        if let Some(asked) = entry.and_then(|entry| entry.named_pool()).filter(|asked| *asked != question.pool) {
+            self.warnings.push(format!("the pointer asks for pool {asked}"));
+        }
         let served = served.into_v3(&options, &mut Findings::default())?;
-        let flattened = edit::flatten(pointer, entry.as_ref(), served, &options);
-        let flattened =
-            flattened.map_err(|error| self.warnings.push(format!("the pointer is left out: {error}"))).ok()?;
+        let flattened = match edit::flatten(pointer, entry.as_ref(), served, &options) {
+            Ok(flattened) => flattened,
+            Err(error) => {
+                self.warnings.push(format!("the pointer is left out: {error}"));
+                return None;
+            }
+        };
         self.overridden_in_pointer = flattened.overridden.iter().map(ToString::to_string).collect();
         self.warnings.extend(flattened.warnings.iter().cloned());
         self.warnings.extend(flattened.spoilt.0.iter().map(|fault| format!("once merged with the pointer, {fault}")));
@@ -124,23 +126,25 @@ fn provenance(
     overlays: &[&HostConfig],
 ) -> Provenance {
     let mut provenance = Provenance::default();
-    pointer.iter().for_each(|pointer| provenance.add("the pointer", &pointer.beneath));
+    if let Some(pointer) = pointer {
+        provenance.add("the pointer", &pointer.beneath);
+    }
     for source in sources {
-        source.ignition.iter().for_each(|config| provenance.add(&source.name, config));
+        if let Some(config) = &source.ignition {
+            provenance.add(&source.name, config);
+        }
         provenance.add_kernel_arguments(&source.name, &source.settings.kernel_arguments);
     }
-    node.added_paths().iter().for_each(|path| provenance.add_file("the server", path));
-    for host in overlays {
-        host.overlay.iter().for_each(|overlay| provenance.add(&format!("HostConfig {}", host.name), overlay));
+    for path in node.added_paths() {
+        provenance.add_file("the server", path);
     }
-    pointer.iter().flat_map(|pointer| &pointer.above).for_each(|config| provenance.add("the pointer", config));
+    for host in overlays {
+        if let Ok(overlay) = &host.overlay {
+            provenance.add(&format!("HostConfig {}", host.name), overlay);
+        }
+    }
+    for config in pointer.iter().flat_map(|pointer| &pointer.above) {
+        provenance.add("the pointer", config);
+    }
     provenance
-}
-
-fn has_moved_on(sources: &[MachineConfig], rendered: &MachineConfig) -> bool {
-    let merged = merged::merge("", &sources.iter().collect::<Vec<_>>(), &ControllerConfig::default());
-    let (Ok(merged), Some(config)) = (merged, &rendered.ignition) else { return true };
-    let changes =
-        diff::classify((config, &rendered.settings), (&merged.config, &rendered.settings), &Policy::default());
-    changes.iter().any(|change| change.difference.keys().last() != Some(&"overwrite"))
 }

@@ -3,15 +3,16 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::meaning;
+use crate::document::json;
 use crate::document::text::printable;
-use crate::k8s::{ApiError, Cause, Cluster, kind};
+use crate::k8s::{ApiError, Cluster, kind};
 use crate::manifest::{ManifestSet, PoolOutcome};
-use crate::refusal::{Reason, Refusal};
+use crate::refusal::Refusal;
 use crate::render::{Additions, HostIndex, PoolInput, merged};
-use crate::resource::{ControllerConfig, HostConfig, MachineConfig, Pool};
+use crate::resource::{ControllerConfig, MachineConfig};
 use crate::source::bootstrap::Tree;
-use crate::source::cluster::choice::Choice;
-use crate::source::cluster::layering::{self, OsBuild, OsConfig, Registry};
+use crate::source::cluster::{ClusterReading, read_release};
 
 pub struct Subject {
     pub input: Result<PoolInput, Refusal>,
@@ -34,35 +35,28 @@ impl Subject {
     }
 
     pub async fn of_cluster(cluster: &Cluster, name: &str) -> Result<Self, ApiError> {
-        let pools = cluster.list(&kind::POOLS, |object| Pool::read(object).0).await?;
-        let Some(pool) = pools.iter().find(|pool| pool.name == name) else {
-            let known = pools.iter().map(|pool| printable(&pool.name)).collect::<Vec<_>>().join(", ");
-            return Ok(Self::of(Err(
-                Reason::UnknownPool.because(format!("there is no such pool; the pools are: {known}"))
-            )));
-        };
-        let (configuration, mut warnings) = (pool.for_new_nodes().0, Vec::new());
-        let machine_config = cluster.get_text(&kind::MACHINE_CONFIGS, &configuration.name).await?;
-        let layered_image = optional(layered_image(cluster, pool).await, &mut warnings)?;
-        let controller = cluster.get(&kind::CONTROLLER_CONFIGS, ControllerConfig::NAME).await?;
-        let controller =
-            controller.map_or(Err("does not exist".into()), |object| ControllerConfig::read_valid(&object));
-        let input = Choice::new(pool, machine_config.map(Into::into)).and_then(|choice| {
-            let missing = |cause| {
-                Reason::ControllerConfigMissing.because(format!("ControllerConfig {} {cause}", ControllerConfig::NAME))
-            };
-            Ok(Choice { layered_image, ..choice }.with(additions(controller.map_err(missing)?)))
-        });
+        let release = read_release(cluster, "").await?;
+        let mut warnings = Vec::from_iter(release.warning.clone());
+        let mut reading = ClusterReading::new(cluster, release).await?;
+        let input = reading.input(name).await?;
+        let Ok(pool) = reading.pool(name) else { return Ok(Self::of(input)) };
+        warnings.extend(reading.unread.iter().map(ToString::to_string));
+        if reading.withholds_image(pool) {
+            warnings.push("the pool's layered image is not served, since this release cannot boot into one".into());
+        }
         let mut sources = Vec::new();
-        for name in &configuration.sources {
+        for name in &pool.for_new_nodes().0.sources {
             match cluster.get(&kind::MACHINE_CONFIGS, name).await? {
                 Some(object) => sources.push(MachineConfig::read(&object).0),
                 None => warnings.push(format!("the source {} no longer exists", printable(name))),
             }
         }
         sources.sort_by(|one, other| merged::order(one).cmp(&merged::order(other)));
-        let hosts = cluster.list(&kind::HOST_CONFIGS, |object| Arc::new(HostConfig::read(object).0)).await;
-        Ok(Self { input, sources, hosts: HostIndex::new(optional(hosts, &mut warnings)?).into(), warnings })
+        // A cluster renders a pool once, and its sources may be edited afterwards.
+        if input.as_ref().is_ok_and(|input| !sources.is_empty() && have_changed(&sources, input)) {
+            warnings.push("the sources have changed since this config was rendered, so they may be misnamed".into());
+        }
+        Ok(Self { input, sources, hosts: reading.hosts, warnings })
     }
 
     fn of(input: Result<PoolInput, Refusal>) -> Self {
@@ -70,22 +64,11 @@ impl Subject {
     }
 }
 
-async fn layered_image(cluster: &Cluster, pool: &Pool) -> Result<Option<String>, ApiError> {
-    let configs = cluster.list(&kind::OS_CONFIGS, OsConfig::read).await?;
-    let builds = cluster.list(&kind::OS_BUILDS, OsBuild::read).await?;
-    let Some(image) = layering::built_image(pool, &configs, &builds) else { return Ok(None) };
-    Ok(Registry::default().is_external(cluster, &image).await?.then_some(image))
-}
-
-fn optional<T: Default>(outcome: Result<T, ApiError>, warnings: &mut Vec<String>) -> Result<T, ApiError> {
-    outcome.or_else(|failure| match failure.cause {
-        Cause::Absent => Ok(T::default()),
-        Cause::Forbidden => {
-            warnings.push(failure.message);
-            Ok(T::default())
-        }
-        _ => Err(failure),
-    })
+fn have_changed(sources: &[MachineConfig], input: &PoolInput) -> bool {
+    let rendered = MachineConfig::read(&json::parse(&input.machine_config).unwrap_or_default()).0;
+    let merged = merged::merge("", &sources.iter().collect::<Vec<_>>(), &ControllerConfig::default());
+    let (Ok(merged), Some(rendered)) = (merged, &rendered.ignition) else { return true };
+    meaning::differences(rendered, &merged.config).iter().any(|change| change.keys().last() != Some(&"overwrite"))
 }
 
 /// The kubeconfig's path counts, and its contents do not.

@@ -14,12 +14,19 @@ pub struct ApiError {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
-    /// The object, or its whole kind.
+    /// The object does not exist, or its whole kind does not.
     Absent,
     Forbidden,
     /// Someone else wrote first.
     Conflict,
     Other,
+}
+
+impl Cause {
+    /// Whether the API said no, as opposed to failing.
+    pub fn is_refusal(self) -> bool {
+        matches!(self, Self::Absent | Self::Forbidden)
+    }
 }
 
 impl ApiError {
@@ -43,7 +50,7 @@ impl ApiError {
     }
 }
 
-/// The innermost cause. What the API or a parser says about an object is left out, since it can quote it.
+/// Returns the innermost cause. What the API or a parser says about an object is left out, since it can quote it.
 pub(super) fn text(error: &kube::Error) -> String {
     match error {
         kube::Error::Api(status) => format!("the API server answered {} {}", status.code, printable(&status.reason)),

@@ -5,41 +5,54 @@ use std::path::{Path, PathBuf};
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
-use crate::document::Source;
-use crate::fs::{self, shown};
+use crate::fs::shown;
 
-pub async fn load(path: Option<&Path>) -> Result<Config, String> {
-    let listed = std::env::var_os("KUBECONFIG").unwrap_or_default();
-    let mut paths: Vec<PathBuf> = match path {
-        Some(path) => vec![path.into()],
-        None if listed.is_empty() => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
-        None => std::env::split_paths(&listed).collect(),
-    };
-    paths.retain(|candidate| path.is_some() || candidate.exists());
-    let Some(first) = paths.first() else {
-        return Config::incluster()
-            .or(Err("there is no kubeconfig, and this is not a pod with a service account; pass --kubeconfig".into()));
-    };
-    let unusable = |error: KubeconfigError| format!("cannot use the kubeconfig {}: {error}", shown(first));
-    let mut merged = Kubeconfig::default();
-    for path in &paths {
-        merged = merged.merge(read(path)?).map_err(unusable)?;
-    }
-    Config::from_custom_kubeconfig(merged, &KubeConfigOptions::default()).await.map_err(unusable)
+/// Why there is no client. No form of it quotes a kubeconfig, which holds credentials.
+#[derive(Debug, thiserror::Error)]
+pub enum CredentialsError {
+    #[error("there is no kubeconfig, and this is not a pod with a service account; pass --kubeconfig")]
+    Missing,
+    #[error("cannot use the kubeconfig {}: {cause}", shown(.path))]
+    File { path: PathBuf, cause: String },
+    #[error("the kubeconfig is unusable: {0}")]
+    Unusable(String),
 }
 
-/// kube's own reader quotes the text around a mistake, which here is a credential.
-fn read(path: &Path) -> Result<Kubeconfig, String> {
-    let bytes = fs::read(path).map_err(|error| error.to_string())?;
-    let root =
-        Source::new(&shown(path), &bytes).and_then(|source| source.document()).map_err(|fault| fault.one_line())?;
-    let mut config: Kubeconfig =
-        serde_json::from_value(root.to_value()).map_err(|_| format!("{} is not a kubeconfig", shown(path)))?;
-    let clusters = config.clusters.iter_mut().flat_map(|named| &mut named.cluster);
-    let users = config.auth_infos.iter_mut().flat_map(|named| &mut named.auth_info);
-    let of_users = users.flat_map(|user| [&mut user.client_certificate, &mut user.client_key, &mut user.token_file]);
-    for file in clusters.map(|cluster| &mut cluster.certificate_authority).chain(of_users).flatten() {
-        *file = path.with_file_name("").join(&*file).to_string_lossy().into();
+pub async fn load(given: Option<&Path>) -> Result<Config, CredentialsError> {
+    let paths = given.map_or_else(default_paths, |path| vec![path.into()]);
+    let Some(first) = paths.first() else {
+        return Config::incluster().map_err(|_| CredentialsError::Missing);
+    };
+    let mut merged = Kubeconfig::default();
+    for path in &paths {
+        let mut next = Kubeconfig::read_from(path).map_err(|error| file_error(path, error))?;
+        // kubectl writes an empty name for "none", which must not hide a later file's context.
+        next.current_context.take_if(|name| name.is_empty());
+        merged = merged.merge(next).map_err(|error| file_error(path, error))?;
     }
-    Ok(config)
+    let config = Config::from_custom_kubeconfig(merged, &KubeConfigOptions::default()).await;
+    config.map_err(|error| file_error(first, error))
+}
+
+/// Like kubectl, and unlike kube, this passes over listed files that do not exist.
+fn default_paths() -> Vec<PathBuf> {
+    let mut paths: Vec<_> = match std::env::var_os("KUBECONFIG").filter(|listed| !listed.is_empty()) {
+        Some(listed) => std::env::split_paths(&listed).collect(),
+        None => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+    };
+    paths.retain(|path| path.exists());
+    paths
+}
+
+fn file_error(path: &Path, error: KubeconfigError) -> CredentialsError {
+    let cause = match error {
+        // The parser's own message quotes the text around the mistake.
+        KubeconfigError::Parse(error) => match error.location() {
+            Some(place) => format!("it is not a kubeconfig; look at line {}, column {}", place.line(), place.column()),
+            None => "it is not a kubeconfig".into(),
+        },
+        KubeconfigError::ReadConfig(error, _) => error.to_string(),
+        other => other.to_string(),
+    };
+    CredentialsError::File { path: path.into(), cause }
 }

@@ -3,6 +3,9 @@
 mod error;
 pub mod kind;
 mod kubeconfig;
+mod refusal;
+mod secrets;
+mod store;
 mod watch;
 
 use std::path::Path;
@@ -11,9 +14,14 @@ use std::time::Duration;
 pub use error::{ApiError, Cause};
 use hyper::Request;
 pub use kind::Kind;
-use kube::api::{GetParams, ListParams, Patch, PatchParams, PostParams};
+use kube::api::{GetParams, ListParams, PostParams};
+pub use kubeconfig::CredentialsError;
+pub use refusal::{REFUSAL_GRACE, RefusalClock};
+pub use secrets::Secrets;
 use serde_json::Value;
-pub use watch::{Store, Watched, Watches};
+pub use store::Store;
+use tracing::debug;
+pub use watch::{Watched, Watches};
 
 use crate::document::{Element, json};
 
@@ -22,48 +30,53 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(4);
 const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 const FIELD_MANAGER: &str = "machine-config-server";
 
-type Built = Result<Request<Vec<u8>>, kube::core::request::Error>;
+type BuiltRequest = Result<Request<Vec<u8>>, kube::core::request::Error>;
 
 #[derive(Clone)]
 pub struct Cluster {
+    /// Watches and the probe use this client, since they report each failure and retry by themselves.
     client: kube::Client,
+    /// Single calls use this one, which retries a 429, 503 or 504 as its `Retry-After` asks.
+    retrying: kube::Client,
     /// The API's host and port, for messages.
     address: String,
 }
 
 impl Cluster {
     /// Only reads the credentials. Without a path they are `$KUBECONFIG`'s, the user's or the pod's.
-    pub async fn new(kubeconfig: Option<&Path>) -> Result<Self, String> {
+    pub async fn new(kubeconfig: Option<&Path>) -> Result<Self, CredentialsError> {
         _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let mut config = kubeconfig::load(kubeconfig).await?;
-        (config.connect_timeout, config.default_retry) = (Some(CONNECT_TIMEOUT), false);
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
         let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());
         let address = authority.rsplit('@').next().unwrap_or_default().to_owned();
-        let client =
-            config.try_into().map_err(|error| format!("the kubeconfig is unusable: {}", error::text(&error)))?;
-        Ok(Self { client, address })
+        let client = |retries| {
+            let mut config = config.clone();
+            config.default_retry = retries;
+            kube::Client::try_from(config).map_err(|error| CredentialsError::Unusable(error::text(&error)))
+        };
+        debug!(address, "read the cluster's credentials");
+        Ok(Self { client: client(false)?, retrying: client(true)?, address })
     }
 
-    /// Whether the API answers at all. A refusal is an answer.
-    pub async fn probe(&self) -> Result<(), String> {
+    /// Fails unless the API answers. A refusal is an answer.
+    pub async fn probe(&self) -> Result<(), ApiError> {
         let cause = match tokio::time::timeout(PROBE_TIMEOUT, self.client.apiserver_version()).await {
             Ok(Ok(_)) => return Ok(()),
             Ok(Err(kube::Error::Api(status))) if status.code < 500 => return Ok(()),
             Ok(Err(error)) => error::text(&error),
             Err(_) => format!("no answer within {} s", PROBE_TIMEOUT.as_secs()),
         };
-        Err(format!("cannot reach the API server at {}: {cause}", self.address))
+        let message = format!("cannot reach the API server at {}: {cause}", self.address);
+        Err(ApiError { cause: Cause::Other, message })
     }
 
-    /// The object's JSON, if it exists.
+    /// Returns the object's JSON, if it exists.
     pub async fn get_text(&self, kind: &Kind, name: &str) -> Result<Option<String>, ApiError> {
         if !crate::resource::is_plain_name(name) {
             return Ok(None);
         }
-        match self.call("get", kind, kind.request().get(name, &GetParams::default())).await {
-            Err(failure) if failure.cause == Cause::Absent => Ok(None),
-            outcome => outcome.map(Some),
-        }
+        found(self.call("get", kind, kind.request().get(name, &GetParams::default())).await)
     }
 
     pub async fn get(&self, kind: &Kind, name: &str) -> Result<Option<Element>, ApiError> {
@@ -86,22 +99,39 @@ impl Cluster {
     }
 
     pub async fn create(&self, kind: &Kind, object: &Value) -> Result<Element, ApiError> {
-        let options = PostParams { field_manager: Some(FIELD_MANAGER.into()), dry_run: false };
-        parse(kind, &self.call("create", kind, kind.request().create(&options, json::compact(object).into())).await?)
+        let request = kind.request().create(&post_params(), json::compact(object).into());
+        parse(kind, &self.call("create", kind, request).await?)
     }
 
-    pub async fn merge_patch(&self, kind: &Kind, name: &str, patch: &Value) -> Result<Element, ApiError> {
-        let options = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
-        parse(kind, &self.call("patch", kind, kind.request().patch(name, &options, &Patch::Merge(patch))).await?)
+    async fn call(&self, verb: &str, kind: &Kind, request: BuiltRequest) -> Result<String, ApiError> {
+        let answer = async { self.retrying.request_text(request.map_err(kube::Error::BuildRequest)?).await };
+        within_deadline(verb, kind, answer).await
     }
+}
 
-    async fn call(&self, verb: &str, kind: &Kind, request: Built) -> Result<String, ApiError> {
-        let answer = async { self.client.request_text(request.map_err(kube::Error::BuildRequest)?).await };
-        match tokio::time::timeout(CALL_TIMEOUT, answer).await {
-            Ok(outcome) => outcome.map_err(|error| ApiError::new(verb, kind, &error)),
-            Err(_) => Err(ApiError::other(verb, kind, &format!("no answer within {} s", CALL_TIMEOUT.as_secs()))),
+async fn within_deadline<T>(
+    verb: &str,
+    kind: &Kind,
+    call: impl Future<Output = kube::Result<T>>,
+) -> Result<T, ApiError> {
+    match tokio::time::timeout(CALL_TIMEOUT, call).await {
+        Ok(outcome) => outcome.map_err(|error| ApiError::new(verb, kind, &error)),
+        Err(_) => {
+            let why = format!("no answer within {} s, or only 429, 503 or 504 (try later)", CALL_TIMEOUT.as_secs());
+            Err(ApiError::other(verb, kind, &why))
         }
     }
+}
+
+fn found<T>(outcome: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match outcome {
+        Err(failure) if failure.cause == Cause::Absent => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+fn post_params() -> PostParams {
+    PostParams { field_manager: Some(FIELD_MANAGER.into()), dry_run: false }
 }
 
 fn parse(kind: &Kind, text: &str) -> Result<Element, ApiError> {

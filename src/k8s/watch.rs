@@ -4,50 +4,44 @@ use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use futures::StreamExt;
+use futures::future::{BoxFuture, Shared};
+use futures::{FutureExt, StreamExt};
 use kube::core::{ApiResource, DynamicObject, DynamicResourceScope, PartialObjectMeta};
-use kube::runtime::watcher::{self, Event};
+use kube::runtime::utils::Backoff;
+use kube::runtime::watcher::{self, DefaultBackoff, Event};
 use kube::{Api, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
+use tracing::{debug, error};
 
-use super::{ApiError, Cause, Cluster, Kind};
+use super::{ApiError, Cluster, Kind, Store};
 use crate::document::Element;
 
 const PROBE_EVERY: Duration = Duration::from_secs(3);
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-const LAST_RETRY: Duration = Duration::from_secs(2);
+const PROBE_EVERY_IN_OUTAGE: Duration = Duration::from_millis(500);
+/// kube's backoff grows to half a minute, which is too long for nodes to wait on a role or CRD that was just added.
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// A role may allow the list and not the watch, so a failure is over only once the watch has held.
 const PROBATION: Duration = Duration::from_millis(300);
 const WATCH_SECONDS: u32 = 60;
 
-pub struct Store<T> {
-    pub objects: BTreeMap<String, Arc<T>>,
-    /// Whether the kind has ever been listed.
-    pub listed: bool,
-    pub failure: Option<ApiError>,
-}
-
-impl<T> Store<T> {
-    pub fn has_answered(&self) -> bool {
-        self.listed || self.failure.is_some()
-    }
-}
-
 pub type Watched<T> = watch::Receiver<Store<T>>;
+/// Holds why the API does not answer, while it does not.
+pub type Outage = watch::Receiver<Option<ApiError>>;
 
-/// The watches end when this is dropped.
+/// A set of watches, which end when it is dropped. Its owner must await [`Self::ended`].
 pub struct Watches {
     cluster: Cluster,
     tasks: JoinSet<()>,
-    /// Ticks whenever a store, or `outage`, changes.
-    pub changes: watch::Sender<()>,
-    pub outage: watch::Receiver<Option<String>>,
+    changes: watch::Sender<()>,
+    outage: Outage,
+    /// New watches begin once this has completed.
+    start: Shared<BoxFuture<'static, ()>>,
 }
 
 impl Watches {
@@ -55,7 +49,7 @@ impl Watches {
         let ((report, outage), changes) = (watch::channel(None), watch::Sender::new(()));
         let mut tasks = JoinSet::new();
         tasks.spawn(keep_probing(cluster.clone(), report, changes.clone()));
-        Self { cluster: cluster.clone(), tasks, changes, outage }
+        Self { cluster: cluster.clone(), tasks, changes, outage, start: async {}.boxed().shared() }
     }
 
     /// Keeps what `read` makes of each object, or of the one that `only` names.
@@ -63,29 +57,65 @@ impl Watches {
     where
         T: PartialEq + Send + Sync + 'static,
     {
-        let (store, watched) = watch::channel(Store { objects: BTreeMap::new(), listed: false, failure: None });
+        let (store, watched) = watch::channel(Store::default());
         let mut config = watcher::Config::default().page_size(kind.page).timeout(WATCH_SECONDS);
         config.field_selector = only.map(|name| format!("metadata.name={name}"));
-        let (client, outage) = (self.cluster.client.clone(), self.outage.clone());
-        let follower = Follower { client, kind, config, read, store, changes: self.changes.clone() };
-        match follower.kind.metadata_only {
-            true => self.tasks.spawn(follower.run::<PartialObjectMeta<DynamicObject>>(outage)),
-            false => self.tasks.spawn(follower.run::<DynamicObject>(outage)),
-        };
+        let (client, outage, start) = (self.cluster.client.clone(), self.outage.clone(), self.start.clone());
+        let watcher = KindWatcher { client, kind, config, read, store, changes: self.changes.clone() };
+        self.tasks.spawn(async move {
+            start.await;
+            if watcher.kind.metadata_only {
+                watcher.run::<PartialObjectMeta<DynamicObject>>(outage).await;
+            } else {
+                watcher.run::<DynamicObject>(outage).await;
+            }
+        });
         watched
+    }
+
+    /// Holds back the watches that are added from now on until `first` has been listed. That shows the API server to
+    /// have loaded its roles and CRDs, so that its refusal of an optional kind can be believed.
+    pub fn start_later_ones_after<T: Send + Sync + 'static>(&mut self, first: &Watched<T>) {
+        let mut first = first.clone();
+        self.start = async move { _ = first.wait_for(|store| store.listed).await }.boxed().shared();
+    }
+
+    /// The receiver ticks whenever a store, or the outage, changes.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
+    }
+
+    pub fn outage(&self) -> Outage {
+        self.outage.clone()
+    }
+
+    /// Completes if a watch dies, after which its store would silently stand still.
+    pub async fn ended(&mut self) {
+        match self.tasks.join_next().await {
+            Some(Err(failure)) if failure.is_panic() => std::panic::resume_unwind(failure.into_panic()),
+            _ => error!("a watch of the cluster has ended"),
+        }
     }
 }
 
 /// A frozen API server leaves watches open and silent, so only a call with a deadline finds it out.
-async fn keep_probing(cluster: Cluster, report: watch::Sender<Option<String>>, changes: watch::Sender<()>) {
+async fn keep_probing(cluster: Cluster, report: watch::Sender<Option<ApiError>>, changes: watch::Sender<()>) {
     loop {
         let outage = cluster.probe().await.err();
-        let pause = if outage.is_some() { PROBE_EVERY / 6 } else { PROBE_EVERY };
-        if report.send_if_modified(|known| std::mem::replace(known, outage.clone()) != outage) {
+        let pause = if outage.is_some() { PROBE_EVERY_IN_OUTAGE } else { PROBE_EVERY };
+        if *report.borrow() != outage {
+            report.send_replace(outage);
             changes.send_replace(());
         }
         sleep(pause).await;
     }
+}
+
+/// Completes when an outage has come and gone, or fails if nothing probes any more.
+async fn recovery(outage: &mut Outage) -> Result<(), watch::error::RecvError> {
+    outage.wait_for(Option::is_some).await?;
+    outage.wait_for(Option::is_none).await?;
+    Ok(())
 }
 
 /// Objects of any shape, so that one that is odd never fails a whole list.
@@ -102,7 +132,7 @@ trait Untyped:
 impl Untyped for DynamicObject {}
 impl Untyped for PartialObjectMeta<DynamicObject> {}
 
-struct Follower<T> {
+struct KindWatcher<T> {
     client: kube::Client,
     kind: Kind,
     config: watcher::Config,
@@ -111,24 +141,26 @@ struct Follower<T> {
     changes: watch::Sender<()>,
 }
 
-impl<T: PartialEq> Follower<T> {
-    async fn run<K: Untyped>(self, mut outage: watch::Receiver<Option<String>>) {
-        let mut pause = FIRST_RETRY;
+impl<T: PartialEq> KindWatcher<T> {
+    async fn run<K: Untyped>(self, mut outage: Outage) {
+        let mut backoff = DefaultBackoff::default();
         loop {
             let attempt = async {
-                let failure = self.follow::<K>().await;
-                pause = if self.store.borrow().failure.is_some() { (pause * 2).min(LAST_RETRY) } else { FIRST_RETRY };
-                failure.into_iter().for_each(|failure| self.fail(failure));
-                sleep(pause).await;
-            };
-            // A connection that outlived an outage may be dead without knowing it.
-            let recovery = async {
-                _ = outage.wait_for(Option::is_some).await.map(drop);
-                _ = outage.wait_for(Option::is_none).await.map(drop);
+                if let Some(failure) = self.follow::<K>().await {
+                    self.fail(failure);
+                }
+                sleep(backoff.next().unwrap_or(LONGEST_PAUSE).min(LONGEST_PAUSE)).await;
             };
             tokio::select! {
                 () = attempt => {}
-                () = recovery => pause = FIRST_RETRY,
+                // A connection that outlived an outage may be dead without knowing it.
+                recovered = recovery(&mut outage) => {
+                    if recovered.is_err() {
+                        return;
+                    }
+                    backoff.reset();
+                    self.store.send_modify(Store::record_outage);
+                }
             }
         }
     }
@@ -140,28 +172,40 @@ impl<T: PartialEq> Follower<T> {
             None => Api::all_with(self.client.clone(), &self.kind.resource()),
         };
         let mut events = pin!(watcher::watcher(api, self.config.clone()));
-        let (mut listing, mut on_probation) = (BTreeMap::new(), false);
+        let mut listing = BTreeMap::new();
+        let mut on_probation = false;
         loop {
             let event = if on_probation { timeout(PROBATION, events.next()).await } else { Ok(events.next().await) };
-            if std::mem::take(&mut on_probation) && !matches!(event, Ok(Some(Err(_)))) {
-                self.change(|store| store.failure.take().is_some());
+            if on_probation && !matches!(event, Ok(Some(Err(_)))) {
+                self.change(Store::record_success);
             }
+            on_probation = false;
             let Ok(event) = event else { continue };
             match event? {
                 Ok(Event::Init) => listing.clear(),
-                Ok(Event::InitApply(object)) => listing.extend([self.entry(object)]),
+                Ok(Event::InitApply(object)) => {
+                    let (name, value) = self.entry(object);
+                    listing.insert(name, value);
+                }
                 Ok(Event::InitDone) => {
+                    debug!(kind = self.kind.name, objects = listing.len(), "listed");
                     on_probation = true;
                     self.change(|store| {
-                        (store.objects, store.listed) = (std::mem::take(&mut listing), true);
+                        store.objects = std::mem::take(&mut listing);
+                        store.listed = true;
                         true
                     });
                 }
                 Ok(Event::Apply(object)) => {
                     let (name, value) = self.entry(object);
+                    debug!(kind = self.kind.name, name, "saw a change");
                     self.change(|store| store.objects.insert(name, value.clone()) != Some(value));
                 }
-                Ok(Event::Delete(object)) => self.change(|store| store.objects.remove(&object.name_any()).is_some()),
+                Ok(Event::Delete(object)) => {
+                    let name = object.name_any();
+                    debug!(kind = self.kind.name, name, "saw a deletion");
+                    self.change(|store| store.objects.remove(&name).is_some());
+                }
                 Err(error) => return self.explain(error),
             }
         }
@@ -187,17 +231,10 @@ impl<T: PartialEq> Follower<T> {
     }
 
     fn fail(&self, failure: ApiError) {
-        self.change(|store| {
-            if failure.cause == Cause::Absent {
-                store.objects.clear();
-            }
-            // An outage does not undo what is known: that the kind is absent, or forbidden.
-            let news = store.failure.as_ref().is_none_or(|known| {
-                *known != failure && (failure.cause != Cause::Other || known.cause == Cause::Other)
-            });
-            store.failure = if news { Some(failure) } else { store.failure.take() };
-            news
-        });
+        if self.store.borrow().failure.as_ref() != Some(&failure) {
+            debug!(kind = self.kind.name, cause = ?failure.cause, "a watch failed, and will be tried again");
+        }
+        self.change(|store| store.record_failure(failure, Instant::now()));
     }
 
     fn change(&self, apply: impl FnOnce(&mut Store<T>) -> bool) {

@@ -9,6 +9,7 @@ mod host_config;
 mod machine_config;
 mod pool;
 mod provisioning;
+pub mod release;
 mod selector;
 pub mod ssh_keys;
 

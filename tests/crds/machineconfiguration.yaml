@@ -68,3 +68,17 @@ spec:
       storage: true
       subresources: {status: {}}
       schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: machineconfignodes.machineconfiguration.openshift.io}
+spec:
+  group: machineconfiguration.openshift.io
+  scope: Cluster
+  names: {kind: MachineConfigNode, plural: machineconfignodes}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}

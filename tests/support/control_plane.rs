@@ -108,16 +108,18 @@ impl ControlPlane {
         self.account_kubeconfig(MCO_NAMESPACE, name)
     }
 
-    /// With the rules of OpenShift's own server.
+    /// With the rules of OpenShift's own server, from 4.21 on.
     pub fn upstream_account(&self) -> String {
-        let (watch, list) = (["get", "list", "watch"], ["get", "list"]);
+        self.account_with("upstream", upstream_rules())
+    }
+
+    /// With the rules of OpenShift's own server in 4.13 to 4.15.
+    pub fn old_upstream_account(&self) -> String {
         let rules = json!([
             {"apiGroups": [MCO], "resources": ["machineconfigs", "machineconfigpools"], "verbs": ["*"]},
-            {"apiGroups": [MCO], "resources": ["controllerconfigs", "machineosconfigs", "machineosbuilds"], "verbs": watch},
-            {"apiGroups": [""], "resources": ["configmaps"], "verbs": watch},
-            {"apiGroups": ["", "route.openshift.io"], "resources": ["services", "routes"], "verbs": list},
+            {"apiGroups": [MCO], "resources": ["controllerconfigs"], "verbs": ["get", "list", "watch"]},
         ]);
-        self.account_with("upstream", rules)
+        self.account_with("old-upstream", rules)
     }
 
     pub fn serve(&self, kubeconfig: &str, flags: &[&str]) -> Server {
@@ -134,8 +136,12 @@ impl ControlPlane {
     }
 
     pub fn kubectl(&self, arguments: &[&str]) -> Ran {
+        run(self.kubectl_command(arguments), b"")
+    }
+
+    pub fn kubectl_command(&self, arguments: &[&str]) -> std::process::Command {
         let own = ["--kubeconfig", &self.admin_kubeconfig(), "--cache-dir", &self.files.path("cache")];
-        run(command(&asset("kubectl"), &[&own, arguments].concat()), b"")
+        command(&asset("kubectl"), &[&own, arguments].concat())
     }
 
     /// Creates the object, or replaces the one that exists. Its status too.
@@ -188,6 +194,40 @@ impl ControlPlane {
         });
         self.files.put(&format!("{name}.kubeconfig"), &config)
     }
+}
+
+pub fn upstream_rules() -> Value {
+    let (watch, list) = (["get", "list", "watch"], ["get", "list"]);
+    json!([
+        {"apiGroups": [MCO], "resources": ["machineconfigs", "machineconfigpools"], "verbs": ["*"]},
+        {"apiGroups": [MCO], "resources": ["controllerconfigs", "machineosconfigs", "machineosbuilds"], "verbs": watch},
+        {"apiGroups": [""], "resources": ["configmaps"], "verbs": watch},
+        {"apiGroups": ["", "route.openshift.io"], "resources": ["services", "routes"], "verbs": list},
+    ])
+}
+
+/// One of the cluster's own settings, such as its APIServer. `fields` holds its `spec` or `status`.
+pub fn cluster_setting(kind: &str, name: &str, mut fields: Value) -> Value {
+    fields["apiVersion"] = "config.openshift.io/v1".into();
+    fields["kind"] = kind.into();
+    fields["metadata"] = json!({"name": name});
+    fields
+}
+
+pub fn cluster_version(version: &str) -> Value {
+    let history = json!([{"state": "Completed", "version": version}]);
+    cluster_setting(
+        "ClusterVersion",
+        "version",
+        json!({"status": {"desired": {"version": version}, "history": history}}),
+    )
+}
+
+/// A Secret as OpenShift's operator writes it for each pool.
+pub fn operators_user_data(name: &str, text: &str) -> Value {
+    let mut secret = user_data(name, text);
+    secret["metadata"]["labels"] = json!({format!("{MCO}/managed-ca-bundle-derived-from-configmap"): ""});
+    secret
 }
 
 pub fn ca_bundle(pem: &str) -> Value {

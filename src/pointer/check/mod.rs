@@ -9,7 +9,6 @@ mod verifier;
 
 use std::collections::BTreeSet;
 
-#[allow(unused_imports, reason = "`doctor` is about to call them")]
 pub use chain::{verify_chain, verify_name};
 pub use error::FetchError;
 use serde::Serialize;
@@ -46,7 +45,6 @@ impl Report {
 }
 
 /// Returns the body that a node gets from `url` when it announces `spec` and trusts `authorities`.
-#[allow(dead_code, reason = "`doctor --compare` is about to call it")]
 pub async fn fetch(
     url: &str,
     authorities: &[Certificate],
@@ -135,7 +133,6 @@ async fn client_of(pointer: &Pointer, announced: Spec) -> Result<Client, FetchEr
 }
 
 /// Returns the CAs that such a node takes from the pointer itself. Remote entries are passed over.
-#[allow(dead_code, reason = "`doctor` is about to call it")]
 pub fn inline_authorities(pointer: &Pointer, announced: Spec) -> Result<Vec<Certificate>, FetchError> {
     let (mut authorities, mut inflater) = (Vec::new(), Inflater::default());
     for (number, entry) in (1..).zip(pointer.authorities()).filter(|(_, entry)| entry.is_inline()) {

@@ -7,7 +7,8 @@ use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 use tracing::{info, warn};
 
-use super::pass::{CONCURRENT_CALLS, Outcome, State};
+use super::pass::CONCURRENT_CALLS;
+use super::{Outcome, State};
 use crate::k8s::{Cluster, kind};
 
 /// The API's limit for an Event's note.
@@ -53,10 +54,10 @@ impl Announcer {
             }
         }
         let kind = kind::EVENTS.within(&self.namespace);
-        let created = futures::stream::iter(&events).map(|event| self.cluster.create(&kind, event));
-        let all = created.buffer_unordered(CONCURRENT_CALLS).try_for_each(async |_| Ok(()));
+        let calls: Vec<_> = events.iter().map(|event| self.cluster.create(&kind, event)).collect();
+        let all = futures::stream::iter(calls).buffer_unordered(CONCURRENT_CALLS).try_collect::<Vec<_>>();
         match tokio::time::timeout(PATIENCE, all).await {
-            Ok(Ok(())) => {}
+            Ok(Ok(_)) => {}
             Ok(Err(failure)) => warn!("{failure}"),
             Err(_) => warn!("some Events were not recorded within {} s", PATIENCE.as_secs()),
         }

@@ -4,7 +4,7 @@ use prometheus::proto::MetricFamily;
 use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
 use tokio::sync::watch;
 
-use super::pass::{Outcome, State};
+use super::{Outcome, State, SyncError};
 use crate::telemetry::metrics::Registry;
 
 const STANDING: [State; 4] = [State::Current, State::Skipped, State::Broken, State::Failed];
@@ -53,12 +53,12 @@ impl Health {
         self.registry.0.gather()
     }
 
-    pub(super) fn record(&self, pass: &Result<Vec<Outcome>, String>) {
+    pub(super) fn record(&self, pass: &Result<Vec<Outcome>, SyncError>) {
         let outcomes = match pass {
             Ok(outcomes) => outcomes,
             Err(cause) => {
                 self.errors.inc();
-                _ = self.last.send_replace(Err(cause.clone()));
+                _ = self.last.send_replace(Err(cause.to_string()));
                 return;
             }
         };

@@ -1,7 +1,10 @@
 //! `pointer sync`: keeps user-data Secrets in step with the server's CA bundle, its pools and its keys.
 
+mod bundle;
+mod contest;
 mod events;
 mod health;
+mod outcome;
 mod pass;
 mod plan;
 mod secret;
@@ -10,8 +13,10 @@ pub mod service;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use bundle::CaBundle;
 pub use health::Health;
-pub use pass::{Outcome, State};
+pub use outcome::{Outcome, State, SyncError};
+pub use secret::{HandsOff, UserDataSecret};
 use tokio::sync::watch;
 use tracing::{error, info};
 
@@ -22,7 +27,6 @@ use crate::ignition::Spec;
 use crate::k8s::{Cluster, Watches, kind};
 use crate::resource::{ControllerConfig, resource_version};
 
-const BUNDLE_CONFIG_MAP: &str = "machine-config-server-ca";
 /// Changes that come in a burst, our own writes among them, share one pass.
 const DEBOUNCE: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_secs(2);
@@ -41,47 +45,81 @@ pub struct SyncOptions {
 
 pub type KeySource = Option<watch::Receiver<Arc<Keys>>>;
 
-pub async fn once(cluster: Cluster, settings: SyncOptions, keys: KeySource) -> Result<Vec<Outcome>, String> {
+pub async fn once(cluster: Cluster, options: SyncOptions, keys: KeySource) -> Result<Vec<Outcome>, SyncError> {
     cluster.probe().await?;
-    let announcer = (!settings.dry_run).then(|| Announcer::new(&cluster, &settings.namespace));
-    let outcomes = Reconciler::new(cluster, settings).pass(keys.map(|keys| keys.borrow().clone())).await?;
+    let announcer = (!options.dry_run).then(|| Announcer::new(&cluster, &options.namespace));
+    let outcomes = Reconciler::new(cluster, options).pass(keys.map(|keys| keys.borrow().clone())).await?;
     if let Some(mut announcer) = announcer {
         announcer.announce(&outcomes).await;
     }
     Ok(outcomes)
 }
 
-/// Runs until it is dropped, which is safe at any moment: each write stands alone.
-pub async fn run(cluster: Cluster, settings: SyncOptions, mut keys: KeySource, health: &Health) {
+/// Runs until one of its watches dies or it is dropped, which is safe at any moment: each write stands alone.
+pub async fn run(cluster: Cluster, options: SyncOptions, keys: KeySource, health: &Health) {
     // The watches only say when to look. Each pass reads afresh.
     let mut watches = Watches::new(&cluster);
-    watches.add(kind::SECRETS.within(&settings.namespace).metadata(500), None, resource_version);
+    watches.add(kind::SECRETS.within(&options.namespace).metadata(500), None, resource_version);
     watches.add(kind::POOLS.metadata(500), None, |_| ());
-    watches.add(kind::CONFIG_MAPS.metadata(1), Some(BUNDLE_CONFIG_MAP), resource_version);
+    watches.add(kind::CONFIG_MAPS.metadata(1), Some(bundle::CONFIG_MAP), resource_version);
     watches.add(kind::CONTROLLER_CONFIGS, Some(ControllerConfig::NAME), |object| ControllerConfig::read(object).0);
-    let mut changes = watches.changes.subscribe();
-    let mut announcer = Announcer::new(&cluster, &settings.namespace);
-    let resync = RESYNC.min(settings.token_lifetime / 4);
-    let reconciler = Reconciler::new(cluster, settings);
+    let changes = watches.changes();
+    tokio::select! {
+        () = keep_in_step(cluster, options, keys, changes, health) => {}
+        () = watches.ended() => {}
+    }
+}
+
+async fn keep_in_step(
+    cluster: Cluster,
+    options: SyncOptions,
+    mut keys: KeySource,
+    mut changes: watch::Receiver<()>,
+    health: &Health,
+) {
+    let mut announcer = Announcer::new(&cluster, &options.namespace);
+    let resync = RESYNC.min(options.token_lifetime / 4);
+    let reconciler = Reconciler::new(cluster, options);
     let mut last_error = None;
     loop {
         changes.mark_unchanged();
         let pass = reconciler.pass(keys.as_mut().map(|keys| keys.borrow_and_update().clone())).await;
         health.record(&pass);
-        match (&pass, std::mem::replace(&mut last_error, pass.as_ref().err().cloned())) {
-            (Err(cause), earlier) if earlier.as_ref() != Some(cause) => error!("{cause}"),
-            (Ok(_), Some(_)) => info!("syncing again"),
-            _ => {}
-        }
-        if let Ok(outcomes) = &pass {
-            announcer.announce(outcomes).await;
-        }
-        let settled = pass.is_ok_and(|outcomes| outcomes.iter().all(|outcome| outcome.state != State::Failed));
+        let is_settled = match pass {
+            Ok(outcomes) => {
+                if last_error.take().is_some() {
+                    info!("syncing again");
+                }
+                announcer.announce(&outcomes).await;
+                outcomes.iter().all(|outcome| outcome.state != State::Failed)
+            }
+            Err(cause) => {
+                if last_error.as_ref() != Some(&cause) {
+                    error!("{cause}");
+                }
+                last_error = Some(cause);
+                false
+            }
+        };
         tokio::select! {
-            _ = changes.changed() => {}
-            Some(Ok(())) = async { Some(keys.as_mut()?.changed().await) } => {}
-            () = tokio::time::sleep(if settled { resync } else { RETRY }) => {}
+            changed = changes.changed() => {
+                if changed.is_err() {
+                    return;
+                }
+            }
+            () = new_keys(&mut keys) => {}
+            () = tokio::time::sleep(if is_settled { resync } else { RETRY }) => {}
         }
         tokio::time::sleep(DEBOUNCE).await;
     }
+}
+
+/// Never completes if there are no keys, or if nothing follows their file any more.
+async fn new_keys(keys: &mut KeySource) {
+    if let Some(keys) = keys
+        && keys.changed().await.is_ok()
+    {
+        return;
+    }
+    std::future::pending().await
 }

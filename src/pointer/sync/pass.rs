@@ -1,63 +1,33 @@
 //! One look at every Secret, and the writes that follow from it.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::StreamExt;
-use serde::Serialize;
+use tracing::debug;
 
-use super::plan::{Goal, Managed, Plan};
-use super::secret::Secret;
-use super::{BUNDLE_CONFIG_MAP, SyncOptions};
+use super::bundle::{self, CaBundle};
+use super::contest::{self, Contests};
+use super::plan::{Goal, Managed, Plan, PlanError};
+use super::secret::UserDataSecret;
+use super::{Outcome, State, SyncError, SyncOptions};
 use crate::auth::token::Keys;
+use crate::ignition::content::sha256_hex;
 use crate::ignition::url::Url;
-use crate::k8s::{ApiError, Cause, Cluster, Kind, kind};
-use crate::pki::certificate::{Certificate, read_bundle};
+use crate::k8s::{ApiError, Cause, Cluster, Secrets, kind};
+use crate::pki::certificate::Certificate;
 use crate::pointer::edit::Pointer;
-use crate::resource::{ControllerConfig, name_of};
+use crate::resource::name_of;
 
 pub const CONCURRENT_CALLS: usize = 16;
-const ATTEMPTS: usize = 5;
+const ATTEMPTS: u64 = 5;
 const TEMPLATE: &str = "worker-user-data";
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    Current,
-    /// Only the annotation was written.
-    Recorded,
-    Updated,
-    Created,
-    Skipped,
-    /// It cannot be edited without loss, so it is left as it is.
-    Broken,
-    /// The API refused, or did not answer.
-    Failed,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Outcome {
-    pub secret: String,
-    pub state: State,
-    pub message: String,
-    pub warnings: Vec<String>,
-    /// Only in a dry run.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub diff: String,
-    #[serde(skip)]
-    pub uid: String,
-    #[serde(skip)]
-    pub token_expiry: Option<i64>,
-    #[serde(skip)]
-    pub conflicts: u64,
-}
 
 pub struct Reconciler {
     cluster: Cluster,
-    secrets: Kind,
-    settings: SyncOptions,
+    secrets: Secrets,
+    options: SyncOptions,
     memory: Mutex<Memory>,
 }
 
@@ -66,108 +36,145 @@ struct Memory {
     /// The fingerprints of every bundle so far.
     seen: BTreeSet<String>,
     last_config_map: Vec<Certificate>,
+    contests: Contests,
 }
 
 impl Reconciler {
-    pub fn new(cluster: Cluster, settings: SyncOptions) -> Self {
-        Self { cluster, secrets: kind::SECRETS.within(&settings.namespace), settings, memory: Mutex::default() }
+    pub fn new(cluster: Cluster, options: SyncOptions) -> Self {
+        Self { secrets: Secrets::new(&cluster, &options.namespace), cluster, options, memory: Mutex::default() }
     }
 
     /// The bundle is read after the Secrets. So a Secret that another controller has moved on to a newer
     /// bundle is either seen with that bundle, or fails its write as a conflict.
-    pub async fn pass(&self, keys: Option<Arc<Keys>>) -> Result<Vec<Outcome>, String> {
-        let secrets = self.cluster.list(&self.secrets, Secret::read).await.map_err(|failure| failure.message)?;
-        let pools = self.cluster.list(&kind::POOLS, |pool| name_of(pool).to_owned()).await;
-        let pools = pools.map_err(|failure| failure.message)?.into_iter().collect();
+    pub async fn pass(&self, keys: Option<Arc<Keys>>) -> Result<Vec<Outcome>, SyncError> {
+        let secrets = self.secrets.list(UserDataSecret::read).await?;
+        // The API lists a namespace that does not exist as an empty one.
+        if secrets.is_empty()
+            && let Ok(None) = self.cluster.get_text(&kind::NAMESPACES, &self.options.namespace).await
+        {
+            return Err(self.missing_namespace());
+        }
+        let pools = self.cluster.list(&kind::POOLS, |pool| name_of(pool).to_owned()).await?.into_iter().collect();
         let (bundle, seen) = self.bundle().await?;
-        let (spec, token_seconds) = (self.settings.spec, self.settings.token_lifetime.as_secs() as i64);
+        let (spec, token_seconds) = (self.options.spec, self.options.token_lifetime.as_secs() as i64);
         let goal = Goal { pools, bundle, seen, spec, keys, token_seconds, now: jiff::Timestamp::now().as_second() };
+        debug!(secrets = secrets.len(), pools = goal.pools.len(), authorities = goal.bundle.len(), "starting a pass");
 
-        let visits = futures::stream::iter(&secrets).map(|secret| self.visit(secret, &goal));
-        let mut outcomes: Vec<_> = visits.buffered(CONCURRENT_CALLS).filter_map(std::future::ready).collect().await;
+        let visits: Vec<_> = secrets.iter().map(|secret| self.visit(secret, &goal)).collect();
+        let visited: Vec<_> = futures::stream::iter(visits).buffered(CONCURRENT_CALLS).collect().await;
+        let mut outcomes: Vec<_> = visited.into_iter().flatten().collect();
         for pool in &goal.pools {
             let name = format!("{pool}-user-data");
             if secrets.iter().all(|secret| secret.name != name) {
-                outcomes.extend(self.create(&name, pool, &secrets, &goal).await);
+                outcomes.extend(self.create(&name, pool, &secrets, &goal).await?);
             }
         }
         Ok(outcomes)
     }
 
-    async fn visit(&self, listed: &Secret, goal: &Goal) -> Option<Outcome> {
-        let (mut reread, mut conflicts) = (None::<(Secret, Goal)>, 0);
+    /// Returns nothing for a Secret that holds no pointer of ours, or that is deleted meanwhile.
+    async fn visit(&self, listed: &UserDataSecret, goal: &Goal) -> Option<Outcome> {
+        let mut reread: Option<(UserDataSecret, Goal)> = None;
+        let mut conflicts = 0;
         let outcome = loop {
             let (secret, goal) = reread.as_ref().map_or((listed, goal), |(secret, goal)| (secret, goal));
-            let failed = |message| Outcome::new(secret, State::Failed, message);
             match self.reconcile(secret, goal).await {
                 Ok(outcome) => break outcome?,
                 Err(failure) if failure.cause == Cause::Absent => return None,
                 Err(failure) if failure.cause == Cause::Conflict && conflicts + 1 < ATTEMPTS => conflicts += 1,
-                Err(failure) => break failed(failure.message),
+                Err(failure) => break Outcome::of(secret, State::Failed, failure.message),
             }
+            debug!(secret = secret.name, conflicts, "lost a race, and reading the Secret again");
             match self.read_again(&secret.name, goal).await {
                 Ok(fresh) => reread = Some(fresh?),
-                Err(message) => break failed(message),
+                Err(error) => break Outcome::of(secret, State::Failed, error.to_string()),
             }
         };
-        Some(Outcome { conflicts: conflicts as u64, ..outcome })
+        debug!(secret = outcome.secret, state = outcome.state.as_str(), "looked at a Secret");
+        Some(Outcome { conflicts, ..outcome })
     }
 
-    async fn reconcile(&self, secret: &Secret, goal: &Goal) -> Result<Option<Outcome>, ApiError> {
+    async fn reconcile(&self, secret: &UserDataSecret, goal: &Goal) -> Result<Option<Outcome>, ApiError> {
+        let broken = |cause: String| Ok(Some(Outcome::of(secret, State::Broken, cause)));
         let mut managed = match goal.plan(secret) {
             Plan::NotOurs => return Ok(None),
-            Plan::Skipped(why) => return Ok(Some(Outcome::new(secret, State::Skipped, why.into()))),
-            Plan::Broken(cause) => return Ok(Some(Outcome::new(secret, State::Broken, cause))),
+            Plan::Skipped { why, warnings } => {
+                return Ok(Some(Outcome { warnings, ..Outcome::of(secret, State::Skipped, why.to_string()) }));
+            }
+            Plan::Broken(cause) => return broken(cause.to_string()),
             Plan::Managed(managed) => *managed,
         };
         let changed = managed.old.as_ref().is_none_or(|old| old.text() != managed.new.text());
         if changed && !secret.has_room_beside(&managed.new) {
             managed.warnings.push("the previous value is not kept, since a Secret cannot hold both".into());
         }
-        let state = match changed {
-            true => State::Updated,
-            false if managed.fingerprints != secret.fingerprints => State::Recorded,
-            false => State::Current,
+        let state = if changed {
+            State::Updated
+        } else if managed.fingerprints != secret.fingerprints {
+            State::Recorded
+        } else {
+            State::Current
         };
-        if state != State::Current && !self.settings.dry_run {
+        if state != State::Current && !self.options.dry_run {
+            let purpose = managed.changes.iter().chain(&managed.fingerprints).flat_map(|text| text.bytes());
+            let digest = sha256_hex(&secret.user_data().iter().copied().chain(purpose).collect::<Vec<_>>());
+            if self.memory().contests.is_lost(&secret.name, &digest, Instant::now()) {
+                return broken(format!(
+                    "another writer keeps undoing the change, so it rests for {} minutes; make it at that writer's source",
+                    contest::REST.as_secs() / 60
+                ));
+            }
             let patch = secret.patch(changed.then_some(&managed.new), &managed.fingerprints);
-            self.cluster.merge_patch(&self.secrets, &secret.name, &patch).await?;
+            self.secrets.merge_patch(&secret.name, &patch).await?;
+            self.memory().contests.record(&secret.name, digest, Instant::now());
         }
-        Ok(Some(self.described(Outcome::new(secret, state, String::new()), managed)))
+        Ok(Some(self.described(Outcome::of(secret, state, String::new()), managed)))
     }
 
-    async fn read_again(&self, name: &str, goal: &Goal) -> Result<Option<(Secret, Goal)>, String> {
-        let object = self.cluster.get(&self.secrets, name).await.map_err(|failure| failure.message)?;
+    async fn read_again(&self, name: &str, goal: &Goal) -> Result<Option<(UserDataSecret, Goal)>, SyncError> {
+        let secret = self.secrets.get(name).await?;
         let (bundle, seen) = self.bundle().await?;
-        Ok(object.map(|object| (Secret::read(&object), Goal { bundle, seen, ..goal.clone() })))
+        Ok(secret.map(|secret| (UserDataSecret::read(secret), Goal { bundle, seen, ..goal.clone() })))
     }
 
-    async fn create(&self, name: &str, pool: &str, secrets: &[Secret], goal: &Goal) -> Option<Outcome> {
-        let outcome = |state, message| Outcome::named(name, state, message);
+    async fn create(
+        &self,
+        name: &str,
+        pool: &str,
+        secrets: &[UserDataSecret],
+        goal: &Goal,
+    ) -> Result<Option<Outcome>, SyncError> {
         let template = secrets.iter().find(|secret| secret.name == TEMPLATE);
-        let origin = if template.is_none() { self.origin(secrets, goal).await } else { None };
-        let managed = match goal.new_stub(pool, template, origin.as_deref()) {
-            Ok(managed) => managed,
-            Err(cause) => return Some(outcome(State::Broken, format!("cannot create it: {cause}"))),
+        let planned = match template {
+            Some(template) => goal.derived_stub(pool, template),
+            None => match self.origin(secrets, goal).await {
+                Some(origin) => goal.plain_stub(pool, &origin),
+                None => Err(PlanError::NoOrigin { namespace: self.options.namespace.clone() }),
+            },
         };
-        let mut created = outcome(State::Created, String::new());
-        if !self.settings.dry_run {
-            let object = Secret::create(name, &managed.new, &managed.fingerprints, template);
-            match self.cluster.create(&self.secrets, &object).await {
-                Ok(object) => created.uid = Secret::read(&object).uid,
-                Err(failure) if failure.cause == Cause::Conflict => return None,
-                Err(failure) => return Some(outcome(State::Failed, failure.message)),
+        let managed = match planned {
+            Ok(managed) => managed,
+            Err(cause) => return Ok(Some(Outcome::named(name, State::Broken, format!("cannot create it: {cause}")))),
+        };
+        let mut created = Outcome::named(name, State::Created, String::new());
+        if !self.options.dry_run {
+            let secret = UserDataSecret::create(name, &managed.new, &managed.fingerprints, template);
+            match self.secrets.create(&secret).await {
+                Ok(secret) => created.uid = secret.metadata.uid.unwrap_or_default(),
+                Err(failure) if failure.cause == Cause::Conflict => return Ok(None),
+                Err(failure) if failure.cause == Cause::Absent => return Err(self.missing_namespace()),
+                Err(failure) => return Ok(Some(Outcome::named(name, State::Failed, failure.message))),
             }
         }
-        Some(self.described(created, managed))
+        Ok(Some(self.described(created, managed)))
     }
 
-    /// Where nodes reach the server, for a stub that has no template.
-    async fn origin(&self, secrets: &[Secret], goal: &Goal) -> Option<String> {
-        if let Some(given) = &self.settings.origin {
+    /// Finds where nodes reach the server, for a stub that has no template.
+    async fn origin(&self, secrets: &[UserDataSecret], goal: &Goal) -> Option<String> {
+        if let Some(given) = &self.options.origin {
             return Some(given.trim_end_matches('/').into());
         }
-        let api = self.controller_config().await.ok().flatten().unwrap_or_default().internal_api_url;
+        let api = bundle::controller_config(&self.cluster).await.unwrap_or_default().internal_api_url;
         let beside_api = Url::parse(&api).ok().map(|url| match url.split_host().0 {
             host if host.contains(':') => format!("https://[{host}]:22623"),
             host => format!("https://{host}:22623"),
@@ -175,67 +182,35 @@ impl Reconciler {
         beside_api.or_else(|| secrets.iter().find_map(|secret| goal.origin_of(secret)))
     }
 
-    /// The bundle, and the fingerprints of all that were read so far.
-    async fn bundle(&self) -> Result<(Vec<Certificate>, BTreeSet<String>), String> {
-        let config_map =
-            self.cluster.get(&kind::CONFIG_MAPS, BUNDLE_CONFIG_MAP).await.map_err(|failure| failure.message)?;
-        let (place, bytes) = match &config_map {
-            Some(map) => {
-                let binary = BASE64_STANDARD.decode(map.text_at(&["binaryData", "ca-bundle.crt"])).unwrap_or_default();
-                let bytes = [map.text_at(&["data", "ca-bundle.crt"]).as_bytes(), &binary].concat();
-                (format!("ca-bundle.crt of ConfigMap {BUNDLE_CONFIG_MAP}"), bytes)
-            }
-            None => {
-                let place = format!("rootCAData of the ControllerConfig (there is no ConfigMap {BUNDLE_CONFIG_MAP})");
-                (place, self.controller_config().await?.unwrap_or_default().root_ca)
-            }
-        };
-        let mut bundle =
-            read_bundle(&bytes).map_err(|cause| format!("nothing is changed, since {place} is unusable: {cause}"))?;
-        let mut memory = self.memory.lock().unwrap_or_else(PoisonError::into_inner);
-        match config_map {
-            Some(_) => memory.last_config_map = bundle.clone(),
-            // A ConfigMap that is deleted and made again must not retire the live CA in between.
-            None => bundle.extend(
-                memory.last_config_map.iter().filter(|held| !bundle.contains(held)).cloned().collect::<Vec<_>>(),
-            ),
+    /// Returns the bundle, and the fingerprints of all that were read so far.
+    async fn bundle(&self) -> Result<(Vec<Certificate>, BTreeSet<String>), SyncError> {
+        let CaBundle { mut certificates, is_from_config_map } = CaBundle::read(&self.cluster).await?;
+        let mut memory = self.memory();
+        if is_from_config_map {
+            memory.last_config_map.clone_from(&certificates);
         }
-        memory.seen.extend(bundle.iter().map(|certificate| certificate.fingerprint().to_owned()));
-        Ok((bundle, memory.seen.clone()))
-    }
-
-    async fn controller_config(&self) -> Result<Option<ControllerConfig>, String> {
-        let object = self.cluster.get(&kind::CONTROLLER_CONFIGS, ControllerConfig::NAME).await;
-        Ok(object.map_err(|failure| failure.message)?.map(|object| ControllerConfig::read(&object).0))
+        // A ConfigMap that is deleted and made again must not retire the live CA in between.
+        for held in &memory.last_config_map {
+            if !certificates.contains(held) {
+                certificates.push(held.clone());
+            }
+        }
+        memory.seen.extend(certificates.iter().map(|certificate| certificate.fingerprint().to_owned()));
+        Ok((certificates, memory.seen.clone()))
     }
 
     fn described(&self, outcome: Outcome, managed: Managed) -> Outcome {
         let Managed { old, new, changes, warnings, token_expiry, .. } = managed;
         let diff =
-            if self.settings.dry_run { Pointer::diff(old.as_ref(), &new, &outcome.secret) } else { String::new() };
+            if self.options.dry_run { Pointer::diff(old.as_ref(), &new, &outcome.secret) } else { String::new() };
         Outcome { message: changes.join("; "), warnings, token_expiry, diff, ..outcome }
     }
-}
 
-impl Outcome {
-    fn new(secret: &Secret, state: State, message: String) -> Self {
-        Self { uid: secret.uid.clone(), ..Self::named(&secret.name, state, message) }
+    fn missing_namespace(&self) -> SyncError {
+        SyncError::NamespaceMissing(self.options.namespace.clone())
     }
 
-    fn named(name: &str, state: State, message: String) -> Self {
-        let (warnings, diff, uid, token_expiry, conflicts) = Default::default();
-        Self { secret: name.into(), state, message, warnings, diff, uid, token_expiry, conflicts }
-    }
-}
-
-impl State {
-    pub const WRITES: [Self; 3] = [Self::Recorded, Self::Updated, Self::Created];
-
-    pub fn as_str(self) -> &'static str {
-        ["current", "recorded", "updated", "created", "skipped", "broken", "failed"][self as usize]
-    }
-
-    pub fn is_fault(self) -> bool {
-        matches!(self, Self::Broken | Self::Failed)
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

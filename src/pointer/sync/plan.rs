@@ -1,25 +1,29 @@
 //! What one Secret needs. Nothing here does I/O.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::secret::Secret;
+use super::secret::{HandsOff, UserDataSecret};
 use crate::auth::token::{Claims, Keys};
 use crate::document::json;
 use crate::document::text::lenient;
 use crate::ignition::Spec;
 use crate::ignition::url::Url;
 use crate::pki::certificate::Certificate;
-use crate::pointer::edit::{Edit, Pointer, Token};
+use crate::pointer::check;
+use crate::pointer::edit::{self, Edit, Pointer, Token};
 
-/// Retired certificates that one Secret remembers.
+/// How many retired certificates one Secret remembers.
 const MAX_HISTORY: usize = 64;
 
 /// What every Secret should agree with.
 #[derive(Clone)]
 pub struct Goal {
     pub pools: BTreeSet<String>,
-    /// Never empty.
+    /// It is never empty.
     pub bundle: Vec<Certificate>,
     /// The fingerprints of every bundle that this process has seen.
     pub seen: BTreeSet<String>,
@@ -31,8 +35,8 @@ pub struct Goal {
 
 pub enum Plan {
     NotOurs,
-    Skipped(&'static str),
-    Broken(String),
+    Skipped { why: HandsOff, warnings: Vec<String> },
+    Broken(PlanError),
     Managed(Box<Managed>),
 }
 
@@ -40,69 +44,81 @@ pub struct Managed {
     pub old: Option<Pointer>,
     pub new: Pointer,
     pub fingerprints: Vec<String>,
-    /// In words. Empty when the pointer stays as it is.
+    /// The changes in words. There are none when the pointer stays as it is.
     pub changes: Vec<String>,
     pub warnings: Vec<String>,
     pub token_expiry: Option<i64>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    #[error("it is not UTF-8")]
+    NotUtf8,
+    #[error("that is no pointer")]
+    NoPointer,
+    #[error(transparent)]
+    Pointer(#[from] edit::Error),
+    #[error("its machines cannot boot, since {0}")]
+    UnusableAuthority(String),
+    #[error("{0}")]
+    Signing(String),
+    #[error("it would be derived from {template}, but {cause}")]
+    Template { template: String, cause: Box<PlanError> },
+    #[error("no pointer in the namespace {namespace} says where the server is; check --namespace, or pass --url")]
+    NoOrigin { namespace: String },
+}
+
 impl Goal {
-    pub fn plan(&self, secret: &Secret) -> Plan {
-        let pointer = match (self.pointer_of(secret), secret.hands_off) {
-            (Ok(None), _) => return Plan::NotOurs,
-            (_, Some(why)) => return Plan::Skipped(why),
-            (Err(cause), None) => return Plan::Broken(cause),
-            (Ok(Some(pointer)), None) => pointer,
-        };
-        self.follow(pointer, &secret.fingerprints).map_or_else(Plan::Broken, |managed| Plan::Managed(managed.into()))
+    pub fn plan(&self, secret: &UserDataSecret) -> Plan {
+        match (self.pointer_of(secret), secret.hands_off) {
+            (Ok(None), _) => Plan::NotOurs,
+            (Ok(Some(pointer)), Some(why)) => Plan::Skipped { why, warnings: self.warnings_of_skipped(&pointer, why) },
+            (Err(_), Some(why)) => Plan::Skipped { why, warnings: Vec::new() },
+            (Err(cause), None) => Plan::Broken(cause),
+            (Ok(Some(pointer)), None) => match self.follow(pointer, &secret.fingerprints) {
+                Ok(managed) => Plan::Managed(managed.into()),
+                Err(cause) => Plan::Broken(cause),
+            },
+        }
     }
 
-    /// The stub of a pool that has none: from `template`, or else a plain one for the server at `origin`.
-    pub fn new_stub(&self, pool: &str, template: Option<&Secret>, origin: Option<&str>) -> Result<Managed, String> {
-        let (pointer, wants_token) = match template {
-            Some(template) => {
-                let unusable = |cause: String| format!("it would be derived from {}, but {cause}", template.name);
-                let source = self.pointer_of(template).map_err(unusable)?;
-                let source = source.ok_or_else(|| unusable("that is no pointer".into()))?;
-                let had_token = source.server_entry(&self.pools).is_some_and(|entry| entry.token().is_some());
-                (source.for_pool(pool, &self.pools), had_token)
-            }
-            None => {
-                let origin = origin.ok_or("nothing says where the server is; pass --url")?;
-                let edit = Edit { url: Some(format!("{origin}/config/{pool}")), ..Edit::default() };
-                let empty = Pointer::empty(self.spec.unwrap_or(Spec::V3_2));
-                (empty.and_then(|empty| Ok(empty.edit(&edit)?.pointer)), true)
-            }
-        };
-        let mut pointer = pointer.map_err(|error| error.to_string())?;
-        if let Some(keys) = self.keys.as_ref().filter(|_| wants_token) {
-            let claims =
-                Claims { pool: Some(pool.into()), host: None, iat: self.now, exp: self.now + self.token_seconds };
-            let token = Some(Token::Set(keys.sign(&claims)?));
-            let edited = pointer.edit(&Edit { token, known_pools: self.pools.clone(), ..Edit::default() });
-            pointer = edited.map_err(|error| error.to_string())?.pointer;
+    /// Makes the stub of a pool that has none from another pool's.
+    pub fn derived_stub(&self, pool: &str, template: &UserDataSecret) -> Result<Managed, PlanError> {
+        let source = self.pointer_of(template).and_then(|source| source.ok_or(PlanError::NoPointer));
+        let source =
+            source.map_err(|cause| PlanError::Template { template: template.name.clone(), cause: cause.into() })?;
+        let had_token = self.token_of(&source).is_some();
+        let mut pointer = source.for_pool(pool, &self.pools)?;
+        if had_token {
+            pointer = self.with_new_token(pointer, pool)?;
         }
-        let mut managed = self.follow(pointer, template.map_or(&[][..], |template| &template.fingerprints))?;
-        if wants_token && template.is_some() && self.keys.is_none() {
-            managed
-                .warnings
-                .push("its template has a token, but without --token-key-file it gets none; add one".into());
+        let mut managed = self.follow(pointer, &template.fingerprints)?;
+        if had_token && self.keys.is_none() {
+            let warning = "its template has a token, but without --token-key-file it gets none; add one";
+            managed.warnings.push(warning.into());
         }
-        let from = template.map_or(String::new(), |template| format!(", from {}", template.name));
-        Ok(Managed { old: None, changes: vec![format!("created for pool {pool}{from}")], ..managed })
+        Ok(Managed { old: None, changes: vec![format!("created for pool {pool}, from {}", template.name)], ..managed })
     }
 
-    /// The scheme, host and port that a Secret's pointer asks.
-    pub fn origin_of(&self, secret: &Secret) -> Option<String> {
+    /// Makes the stub of a pool that has none, for the server at `origin`.
+    pub fn plain_stub(&self, pool: &str, origin: &str) -> Result<Managed, PlanError> {
+        let edit = Edit { url: Some(format!("{origin}/config/{pool}")), ..Edit::default() };
+        let pointer = Pointer::empty(self.spec.unwrap_or(Spec::V3_2))?.edit(&edit)?.pointer;
+        let managed = self.follow(self.with_new_token(pointer, pool)?, &[])?;
+        Ok(Managed { old: None, changes: vec![format!("created for pool {pool}")], ..managed })
+    }
+
+    /// Returns the scheme, host and port that a Secret's pointer asks.
+    pub fn origin_of(&self, secret: &UserDataSecret) -> Option<String> {
         let pointer = self.pointer_of(secret).ok()??;
         let url = pointer.server_entry(&self.pools)?.url;
         Some(Url { authority: Some(url.host_and_port()), path: "", query: None, fragment: None, ..url }.to_string())
     }
 
-    /// Absent for user data that is something else, such as cloud-init's.
-    fn pointer_of(&self, secret: &Secret) -> Result<Option<Pointer>, String> {
-        let bytes = secret.user_data().unwrap_or_default();
-        let text = lenient(&bytes);
+    /// Returns nothing for user data that is something else, such as cloud-init's.
+    fn pointer_of(&self, secret: &UserDataSecret) -> Result<Option<Pointer>, PlanError> {
+        let bytes = secret.user_data();
+        let text = lenient(bytes);
         let names_a_pool = |text: &str| self.pools.iter().any(|pool| text.contains(&format!("/config/{pool}")));
         let is_meant_as_ours = match json::parse(&text) {
             Ok(root) => root.folded("ignition").is_some_and(|section| names_a_pool(&json::compact(&section.node))),
@@ -115,59 +131,106 @@ impl Goal {
         if !is_meant_as_ours {
             return Ok(None);
         }
-        let text = std::str::from_utf8(&bytes).or(Err("it is not UTF-8"))?;
-        let pointer = Pointer::parse(text).map_err(|error| error.to_string())?;
+        let pointer = Pointer::parse(std::str::from_utf8(bytes).map_err(|_| PlanError::NotUtf8)?)?;
         let is_ours = pointer.server_entry(&self.pools).is_some_and(|entry| self.pools.contains(entry.pool));
         Ok(is_ours.then_some(pointer))
     }
 
-    fn follow(&self, old: Pointer, recorded: &[String]) -> Result<Managed, String> {
+    fn follow(&self, old: Pointer, recorded: &[String]) -> Result<Managed, PlanError> {
         let current: Vec<_> = self.bundle.iter().map(|ours| ours.fingerprint().to_owned()).collect();
         let retire = recorded.iter().chain(&self.seen).filter(|known| !current.contains(known)).cloned().collect();
         let (mut changes, mut warnings) = (Vec::new(), Vec::new());
         let (token, token_expiry) = self.renewed_token(&old, &mut warnings)?;
-        changes.extend(token.as_ref().map(|_| "renewed the token".into()));
+        if token.is_some() {
+            changes.push("renewed the token".into());
+        }
         let spec = self.spec.filter(|spec| *spec > old.spec());
-        changes.extend(spec.map(|spec| format!("lifted spec {} to {}", old.spec().short(), spec.short())));
-        let edit = Edit {
-            spec,
-            trust: self.bundle.clone(),
-            retire,
-            token,
-            known_pools: self.pools.clone(),
-            ..Edit::default()
-        };
-        let edited = old.edit(&edit).map_err(|error| error.to_string())?;
+        if let Some(spec) = spec {
+            changes.push(format!("lifted spec {} to {}", old.spec().short(), spec.short()));
+        }
+        let (trust, known_pools) = (self.bundle.clone(), self.pools.clone());
+        let edited = old.edit(&Edit { spec, trust, retire, token, known_pools, ..Edit::default() })?;
         warnings.extend(edited.warnings);
+        let new = edited.pointer;
+        // A pointer is called fine only if `pointer check` would accept its CAs.
+        check::inline_authorities(&new, new.spec()).map_err(|fault| PlanError::UnusableAuthority(fault.detail))?;
 
-        let (before, after) = (old.certificates(), edited.pointer.certificates());
-        for (verb, these, those) in [("trusted", &after, &before), ("retired", &before, &after)] {
-            let moved = these.iter().filter(|certificate| !those.contains(certificate));
-            changes.extend(
-                moved.map(|moved| format!("{verb} {} ({})", moved.summary.subject, &moved.fingerprint()[..16])),
-            );
+        let (was_trusted, still_held) = (old.trusted_certificates(), new.certificates());
+        for added in new.trusted_certificates().iter().filter(|trusted| !was_trusted.contains(trusted)) {
+            changes.push(format!("trusted {}", describe(added)));
         }
-        let mut fingerprints = recorded.to_vec();
-        let held_once = before.iter().map(|held| held.fingerprint().to_owned()).filter(|held| self.seen.contains(held));
-        for fingerprint in held_once.chain(current.iter().cloned()) {
-            fingerprints.extend((!fingerprints.contains(&fingerprint)).then_some(fingerprint));
+        for removed in old.certificates().iter().filter(|held| !still_held.contains(held)) {
+            changes.push(format!("retired {}", describe(removed)));
         }
-        let surplus = fingerprints.len().saturating_sub(current.len() + MAX_HISTORY);
-        fingerprints.extract_if(.., |known| !current.contains(known)).take(surplus).for_each(drop);
-        Ok(Managed { old: Some(old), new: edited.pointer, fingerprints, changes, warnings, token_expiry })
+        let fingerprints = self.history(&old, recorded, &current);
+        Ok(Managed { old: Some(old), new, fingerprints, changes, warnings, token_expiry })
     }
 
-    /// A new token if one is due, and when the token that the stub ends up with expires.
+    /// Returns the fingerprints to record: those so far and the bundle's, less the oldest retired ones.
+    fn history(&self, old: &Pointer, recorded: &[String], current: &[String]) -> Vec<String> {
+        let mut fingerprints = recorded.to_vec();
+        let held = old.certificates().into_iter().map(|held| held.summary.fingerprint);
+        for fingerprint in held.filter(|held| self.seen.contains(held)).chain(current.iter().cloned()) {
+            if !fingerprints.contains(&fingerprint) {
+                fingerprints.push(fingerprint);
+            }
+        }
+        let mut surplus = fingerprints.len().saturating_sub(current.len() + MAX_HISTORY);
+        fingerprints.retain(|known| {
+            let is_dropped = surplus > 0 && !current.contains(known);
+            surplus -= usize::from(is_dropped);
+            !is_dropped
+        });
+        fingerprints
+    }
+
+    /// Says what will end the boots of a pointer that may not be written.
+    fn warnings_of_skipped(&self, pointer: &Pointer, why: HandsOff) -> Vec<String> {
+        let mut warnings = Vec::new();
+        // The operator brings its own Secrets up to date.
+        if why != HandsOff::OperatorManaged {
+            let trusted = pointer.trusted_certificates();
+            for missing in self.bundle.iter().filter(|ours| !trusted.contains(ours)) {
+                warnings.push(format!("it does not trust {}; update it by hand", describe(missing)));
+            }
+        }
+        let Some(keys) = &self.keys else { return warnings };
+        let fault = match self.token_of(pointer).map(|token| keys.verify(&token, self.now)) {
+            None => "it has no token, so --auth enforce refuses its machines with 401".into(),
+            Some(Err(refusal)) => format!("--auth enforce refuses its token ({})", refusal.reason.as_str()),
+            Some(Ok(_)) => "its token is not renewed, so --auth enforce will refuse its machines".to_owned(),
+        };
+        warnings.push(format!("{fault}; point their MachineSet at a Secret of your own that has a token"));
+        warnings
+    }
+
+    fn token_of(&self, pointer: &Pointer) -> Option<String> {
+        pointer.server_entry(&self.pools)?.token()
+    }
+
+    fn with_new_token(&self, pointer: Pointer, pool: &str) -> Result<Pointer, PlanError> {
+        let Some(keys) = &self.keys else { return Ok(pointer) };
+        let claims = Claims { pool: Some(pool.into()), host: None, iat: self.now, exp: self.now + self.token_seconds };
+        let token = Some(Token::Set(sign(keys, &claims)?));
+        Ok(pointer.edit(&Edit { token, known_pools: self.pools.clone(), ..Edit::default() })?.pointer)
+    }
+
+    /// Returns a new token if one is due, and when the token that the stub ends up with expires.
     fn renewed_token(
         &self,
         pointer: &Pointer,
         warnings: &mut Vec<String>,
-    ) -> Result<(Option<Token>, Option<i64>), String> {
-        let held = pointer.server_entry(&self.pools).and_then(|entry| entry.token());
-        let (Some(keys), Some(held)) = (&self.keys, held) else { return Ok((None, None)) };
+    ) -> Result<(Option<Token>, Option<i64>), PlanError> {
+        let Some(keys) = &self.keys else { return Ok((None, None)) };
+        let Some(held) = self.token_of(pointer) else {
+            let advice = "add one with `pointer update --token`";
+            warnings.push(format!("it has no token, so --auth enforce refuses its machines with 401; {advice}"));
+            return Ok((None, None));
+        };
         // Signing whatever a Secret claims would give a token to anyone who can write one.
         let Ok(authentic) = keys.authenticate(&held) else {
-            warnings.push("its token is not signed by a key in --token-key-file, so it is not renewed".into());
+            let fault = "its token is not signed by a key in --token-key-file, so it is not renewed";
+            warnings.push(format!("{fault}, and --auth enforce refuses its machines"));
             return Ok((None, None));
         };
         let claims = authentic.claims;
@@ -177,6 +240,14 @@ impl Goal {
             return Ok((None, Some(claims.exp)));
         }
         let claims = Claims { iat: self.now, exp: self.now.saturating_add(lifetime), ..claims };
-        Ok((Some(Token::Renew(keys.sign(&claims)?)), Some(claims.exp)))
+        Ok((Some(Token::Renew(sign(keys, &claims)?)), Some(claims.exp)))
     }
+}
+
+fn sign(keys: &Keys, claims: &Claims) -> Result<String, PlanError> {
+    keys.sign(claims).map_err(|error| PlanError::Signing(error.to_string()))
+}
+
+fn describe(certificate: &Certificate) -> String {
+    format!("{} ({})", certificate.summary.subject, &certificate.fingerprint()[..16])
 }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::ObjectMeta;
 use serde_json::{Value, json};
 
-use crate::document::{Data, Element, Text};
 use crate::pointer::edit::{Pointer, SECRET_KEYS};
-use crate::resource::{annotation, name_of, resource_version};
 
 const FINGERPRINTS: &str = "machineconfigserver.dev/ca-fingerprints";
 const OPT_OUT: &str = "machineconfigserver.dev/unmanaged";
@@ -17,74 +17,88 @@ const OPERATORS: &str = "machineconfiguration.openshift.io/managed-ca-bundle-der
 const MAX_BYTES: usize = 1 << 20;
 const PREVIOUS_SUFFIX: &str = ".previous";
 
-/// It has no `Debug`.
-pub struct Secret {
+/// Why a Secret must not be written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum HandsOff {
+    #[error("it opts out")]
+    OptsOut,
+    #[error("OpenShift's operator manages it, so no token stays in it, and --auth enforce would refuse its machines")]
+    OperatorManaged,
+    #[error("it is immutable")]
+    Immutable,
+}
+
+/// It has no `Debug`, since a pointer may hold a token.
+pub struct UserDataSecret {
     pub name: String,
     pub uid: String,
     version: String,
     /// The key that would hold a pointer: the Machine API's, or Cluster API's.
     key: Option<&'static str>,
-    /// In base64. Empty when there is no `key`.
-    data: BTreeMap<String, Text>,
-    /// Of every certificate that was ours while this Secret was managed, oldest first.
+    /// It is empty when there is no `key`, so that other people's credentials are not kept.
+    data: BTreeMap<String, ByteString>,
+    /// The fingerprint of every certificate that was ours while this Secret was managed, oldest first.
     pub fingerprints: Vec<String>,
-    /// Why it must not be written.
-    pub hands_off: Option<&'static str>,
+    pub hands_off: Option<HandsOff>,
 }
 
-impl Secret {
-    pub fn read(object: &Element) -> Self {
-        let key = SECRET_KEYS.into_iter().find(|key| object.dig(&["data", key]).is_some());
-        let entries = object.get("data").filter(|_| key.is_some()).into_iter().flat_map(Element::entries);
-        let opted_out =
-            object.dig(&["metadata", "annotations", OPT_OUT]).is_some() && annotation(object, OPT_OUT) != "false";
-        let reasons = [
-            (opted_out, "it opts out"),
-            (object.dig(&["metadata", "labels", OPERATORS]).is_some(), "OpenShift's operator manages it"),
-            (matches!(object.get("immutable"), Some(Element { data: Data::Bool(true), .. })), "it is immutable"),
-        ];
-        let recorded = annotation(object, FINGERPRINTS).split(',').map(str::trim).filter(|entry| !entry.is_empty());
+impl UserDataSecret {
+    pub fn read(secret: Secret) -> Self {
+        let (metadata, data) = (secret.metadata, secret.data.unwrap_or_default());
+        let key = SECRET_KEYS.into_iter().find(|key| data.contains_key(*key));
+        let annotations = metadata.annotations.unwrap_or_default();
+        let hands_off = if metadata.labels.is_some_and(|labels| labels.contains_key(OPERATORS)) {
+            Some(HandsOff::OperatorManaged)
+        } else if annotations.get(OPT_OUT).is_some_and(|value| value != "false") {
+            Some(HandsOff::OptsOut)
+        } else if secret.immutable == Some(true) {
+            Some(HandsOff::Immutable)
+        } else {
+            None
+        };
+        let recorded = annotations.get(FINGERPRINTS).map_or("", String::as_str).split(',').map(str::trim);
         Self {
-            name: name_of(object).into(),
-            uid: object.text_at(&["metadata", "uid"]).into(),
-            version: resource_version(object),
+            name: metadata.name.unwrap_or_default(),
+            uid: metadata.uid.unwrap_or_default(),
+            version: metadata.resource_version.unwrap_or_default(),
             key,
-            data: entries.filter_map(|entry| Some((entry.key.to_string(), entry.node.text()?.clone()))).collect(),
-            fingerprints: recorded.map(Into::into).collect(),
-            hands_off: reasons.into_iter().find_map(|(holds, why)| holds.then_some(why)),
+            data: if key.is_some() { data } else { BTreeMap::new() },
+            fingerprints: recorded.filter(|entry| !entry.is_empty()).map(Into::into).collect(),
+            hands_off,
         }
     }
 
-    pub fn user_data(&self) -> Option<Vec<u8>> {
-        BASE64_STANDARD.decode(&**self.data.get(self.key?)?).ok()
+    pub fn user_data(&self) -> &[u8] {
+        self.key.and_then(|key| self.data.get(key)).map_or(&[], |bytes| &bytes.0)
     }
 
     /// Whether the present value can be kept as well as `new`.
-    pub fn has_room_beside(&self, new: &Pointer) -> bool {
+    pub(super) fn has_room_beside(&self, new: &Pointer) -> bool {
         let kept = self.data.iter().filter(|(key, _)| !key.ends_with(PREVIOUS_SUFFIX));
-        kept.map(|(_, encoded)| encoded.len() / 4 * 3).sum::<usize>() + new.text().len() <= MAX_BYTES
+        kept.map(|(_, bytes)| bytes.0.len()).sum::<usize>() + new.text().len() <= MAX_BYTES
     }
 
-    /// A merge patch that fails unless the Secret is still as it was read.
-    pub fn patch(&self, new: Option<&Pointer>, fingerprints: &[String]) -> Value {
+    /// Returns a merge patch that fails unless the Secret is still as it was read.
+    pub(super) fn patch(&self, new: Option<&Pointer>, fingerprints: &[String]) -> Value {
         let annotations = json!({FINGERPRINTS: fingerprints.join(",")});
         let mut patch = json!({"metadata": {"resourceVersion": self.version, "annotations": annotations}});
         if let (Some(new), Some(key)) = (new, self.key) {
-            let previous = format!("{key}{PREVIOUS_SUFFIX}");
-            patch["data"] = json!({key: BASE64_STANDARD.encode(new.text()), previous: self.data.get(key).filter(|_| self.has_room_beside(new))});
+            let previous = self.data.get(key).filter(|_| self.has_room_beside(new));
+            patch["data"] = json!({key: ByteString(new.text().into()), format!("{key}{PREVIOUS_SUFFIX}"): previous});
         }
         patch
     }
 
-    /// A new Secret, with the other keys of `template`.
-    pub fn create(name: &str, pointer: &Pointer, fingerprints: &[String], template: Option<&Self>) -> Value {
+    /// Returns a new Secret, with the other keys of `template`.
+    pub(super) fn create(name: &str, pointer: &Pointer, fingerprints: &[String], template: Option<&Self>) -> Secret {
         // The Machine API would otherwise read the pointer as a Go template.
-        let plain = || BTreeMap::from([("disableTemplating".into(), BASE64_STANDARD.encode("true\n").into())]);
+        let plain = || BTreeMap::from([("disableTemplating".into(), ByteString("true\n".into()))]);
         let mut data = template.map_or_else(plain, |template| template.data.clone());
         data.retain(|key, _| !key.ends_with(PREVIOUS_SUFFIX));
         let key = template.and_then(|template| template.key).unwrap_or("userData");
-        data.insert(key.into(), BASE64_STANDARD.encode(pointer.text()).into());
-        let metadata = json!({"name": name, "annotations": {FINGERPRINTS: fingerprints.join(",")}});
-        json!({"apiVersion": "v1", "kind": "Secret", "type": "Opaque", "metadata": metadata, "data": data})
+        data.insert(key.into(), ByteString(pointer.text().into()));
+        let annotations = Some(BTreeMap::from([(FINGERPRINTS.into(), fingerprints.join(","))]));
+        let metadata = ObjectMeta { name: Some(name.into()), annotations, ..ObjectMeta::default() };
+        Secret { metadata, type_: Some("Opaque".into()), data: Some(data), ..Secret::default() }
     }
 }

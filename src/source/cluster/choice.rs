@@ -1,30 +1,12 @@
-//! Which rendered config and image each pool gives new nodes. Only those configs are ever fetched.
+//! Which rendered config and image a pool gives new nodes. The server, `explain` and `doctor` all decide it here.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use tokio::sync::watch;
-
-use super::layering::{self, OsBuild, OsConfig, Registry};
-use super::{optional, required};
 use crate::document::text::printable;
-use crate::document::{Text, json};
-use crate::k8s::{ApiError, Cause, Cluster, Watched, Watches, kind};
+use crate::document::{Element, Text};
 use crate::refusal::{Reason, Refusal};
 use crate::render::{Additions, PoolInput};
-use crate::resource::{Pool, resource_version};
-use crate::telemetry::Problem;
-
-/// How soon a failed fetch is tried again, and the registry's hosts are looked at.
-const RECHECK: Duration = Duration::from_secs(1);
-
-#[derive(Default, PartialEq)]
-pub struct Choices {
-    /// Absent until every kind has answered.
-    pub pools: Option<BTreeMap<String, Result<Choice, Refusal>>>,
-    pub problems: Vec<Problem>,
-}
+use crate::resource::{ControllerConfig, Pool};
 
 #[derive(Clone, PartialEq)]
 pub struct Choice {
@@ -54,117 +36,44 @@ impl Choice {
     }
 }
 
-pub struct Chooser {
-    cluster: Cluster,
-    changes: watch::Receiver<()>,
-    pools: Watched<Pool>,
-    versions: Watched<String>,
-    os_configs: Watched<OsConfig>,
-    os_builds: Watched<OsBuild>,
-    registry: Registry,
-    /// By name: the resource version and the JSON, or nothing for one that does not exist.
-    fetched: BTreeMap<String, Option<(String, Text)>>,
+/// Reads the cluster's ControllerConfig, or says why no pool can be served with it.
+pub fn read_controller_config(object: &Element) -> Result<ControllerConfig, Refusal> {
+    let (config, findings) = ControllerConfig::read(object);
+    if findings.has_errors() {
+        let detail = format!("ControllerConfig {} is invalid: {}", ControllerConfig::NAME, findings.summary());
+        return Err(Reason::ControllerConfigMissing.because(detail));
+    }
+    Ok(config)
 }
 
-impl Chooser {
-    pub fn new(cluster: Cluster, watches: &mut Watches) -> Self {
-        Self {
-            changes: watches.changes.subscribe(),
-            pools: watches.add(kind::POOLS, None, |object| Pool::read(object).0),
-            versions: watches.add(kind::MACHINE_CONFIGS, None, resource_version),
-            os_configs: watches.add(kind::OS_CONFIGS, None, OsConfig::read),
-            os_builds: watches.add(kind::OS_BUILDS, None, OsBuild::read),
-            registry: Registry::default(),
-            fetched: BTreeMap::new(),
-            cluster,
-        }
+pub fn missing_controller_config() -> Refusal {
+    Reason::ControllerConfigMissing.because(format!("ControllerConfig {} does not exist", ControllerConfig::NAME))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn choose(target: &str, current: &str, updated: u32, exists: bool) -> Result<String, Reason> {
+        let object = json!({
+            "metadata": {"name": "worker"}, "spec": {"configuration": {"name": target}},
+            "status": {"configuration": {"name": current}, "updatedMachineCount": updated},
+        });
+        let choice = Choice::new(&Pool::read(&Element::from(&object)).0, exists.then(|| "{}".into()));
+        choice.map(|choice| choice.name).map_err(|refusal| refusal.reason)
     }
 
-    pub async fn run(mut self, chosen: watch::Sender<Choices>) {
-        loop {
-            let mut problems: Vec<_> = self.problems().into_iter().flatten().collect();
-            let previous = chosen.borrow().pools.clone().unwrap_or_default();
-            let pools = if self.is_synced() { Some(self.choose(&previous, &mut problems).await) } else { None };
-            let choices = Choices { pools, problems };
-            if *chosen.borrow() != choices {
-                chosen.send_replace(choices);
-            }
-            _ = tokio::time::timeout(RECHECK, self.changes.changed()).await;
-        }
+    #[test]
+    fn the_target_is_served_only_once_a_node_has_reached_it() {
+        assert_eq!(choose("new", "old", 0, true), Ok("old".into()));
+        assert_eq!(choose("new", "old", 1, true), Ok("new".into()));
     }
 
-    fn problems(&self) -> [Option<Problem>; 4] {
-        [
-            required(&kind::POOLS, &self.pools.borrow()),
-            required(&kind::MACHINE_CONFIGS, &self.versions.borrow()),
-            optional(&kind::OS_CONFIGS, &self.os_configs.borrow()),
-            optional(&kind::OS_BUILDS, &self.os_builds.borrow()),
-        ]
-    }
-
-    fn is_synced(&self) -> bool {
-        let layering_known = self.os_configs.borrow().has_answered() && self.os_builds.borrow().has_answered();
-        self.pools.borrow().listed && self.versions.borrow().listed && layering_known
-    }
-
-    async fn choose(
-        &mut self,
-        previous: &BTreeMap<String, Result<Choice, Refusal>>,
-        problems: &mut Vec<Problem>,
-    ) -> BTreeMap<String, Result<Choice, Refusal>> {
-        let pools: Vec<_> = self.pools.borrow().objects.values().cloned().collect();
-        self.fetched.retain(|name, _| pools.iter().any(|pool| pool.for_new_nodes().0.name == *name));
-        let (mut choices, mut failed) = (BTreeMap::new(), None);
-        for pool in &pools {
-            let choice = match self.fetch(&pool.for_new_nodes().0.name, &mut failed).await {
-                Ok(machine_config) => match Choice::new(pool, machine_config) {
-                    Ok(choice) => Ok(Choice { layered_image: self.image(pool, problems).await, ..choice }),
-                    refused => refused,
-                },
-                Err(failure) => {
-                    let good = previous.get(&pool.name).and_then(|choice| choice.clone().ok());
-                    good.ok_or_else(|| Reason::RenderedConfigMissing.because(failure.message))
-                }
-            };
-            choices.insert(pool.name.clone(), choice);
-        }
-        let impact = if choices.values().any(Result::is_ok) { Problem::stale } else { Problem::blocking };
-        problems.extend(failed.map(|failure| impact("MachineConfig", failure.message)));
-        choices
-    }
-
-    /// After one failure the round makes no more calls, since each could take as long.
-    async fn fetch(&mut self, name: &str, failed: &mut Option<ApiError>) -> Result<Option<Text>, ApiError> {
-        let watched = self.versions.borrow().objects.get(name).map(|version| version.to_string());
-        let known = self.fetched.get(name).map(|known| known.as_ref().map(|(version, _)| version));
-        if known != Some(watched.as_ref()) {
-            failed.clone().map_or(Ok(()), Err)?;
-            let fetched = self.cluster.get_text(&kind::MACHINE_CONFIGS, name).await;
-            let text = fetched.map_err(|failure| failed.insert(failure).clone())?;
-            let version =
-                |text: &str| json::parse(text).map_or(watched.unwrap_or_default(), |root| resource_version(&root));
-            self.fetched.insert(name.into(), text.map(|text| (version(&text), text.into())));
-        }
-        Ok(self.fetched.get(name).and_then(|found| Some(found.as_ref()?.1.clone())))
-    }
-
-    async fn image(&mut self, pool: &Pool, problems: &mut Vec<Problem>) -> Option<String> {
-        let image = {
-            let (configs, builds) = (self.os_configs.borrow(), self.os_builds.borrow());
-            layering::built_image(
-                pool,
-                configs.objects.values().map(Arc::as_ref),
-                builds.objects.values().map(Arc::as_ref),
-            )?
-        };
-        match self.registry.is_external(&self.cluster, &image).await {
-            Ok(external) => external.then_some(image),
-            Err(failure) => {
-                let impact = if failure.cause == Cause::Other { Problem::stale } else { Problem::optional };
-                let problem = impact("registry", format!("layered images are not served: {failure}"));
-                problems.extend((!problems.contains(&problem)).then_some(problem));
-                None
-            }
-        }
+    #[test]
+    fn a_pool_without_its_config_makes_nodes_wait() {
+        assert_eq!(choose("new", "", 0, false), Err(Reason::PoolNotRendered));
+        assert_eq!(choose("new", "old", 1, false), Err(Reason::RenderedConfigMissing));
     }
 }

@@ -7,9 +7,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crate::document::Element;
 use crate::document::text::lenient;
 use crate::fs::{Contents, Follower, shown};
+use crate::refusal::{Reason, Refusal};
 use crate::render;
 
 pub const CONFIG_MAP: &str = "kubeconfig-data";
+const FILES: [&str; 2] = ["token", "ca.crt"];
+const TOKEN: usize = 0;
+const CA: usize = 1;
 
 pub fn api_ca(config_map: &Element) -> Vec<u8> {
     BASE64_STANDARD.decode(config_map.text_at(&["binaryData", "ca-bundle.crt"])).unwrap_or_default()
@@ -22,7 +26,7 @@ pub struct TokenDir {
 
 impl TokenDir {
     pub fn new(folder: &Path) -> Self {
-        let files = Follower::new(vec![folder.join("token"), folder.join("ca.crt")]);
+        let files = Follower::new(FILES.iter().map(|name| folder.join(name)).collect());
         Self { folder: folder.into(), files: files.doubting(looks_unfinished) }
     }
 
@@ -30,16 +34,23 @@ impl TokenDir {
         self.files.changed().await;
     }
 
-    pub fn kubeconfig(&self, server: &str, api_ca: Option<&[u8]>) -> Result<Vec<u8>, String> {
-        let filled = |index: usize, name: &str| {
-            let empty = || format!("{} is empty", shown(&self.folder.join(name)));
-            let bytes = self.files.contents()[index].as_deref().map_err(String::clone);
-            let bytes = bytes.and_then(|bytes| if lenient(bytes).trim().is_empty() { Err(empty()) } else { Ok(bytes) });
-            bytes.map_err(|cause| format!("{cause}; mount the Secret node-bootstrapper-token there"))
+    /// The mounted CA stands in for `api_ca` where the cluster has none, or it may not be read.
+    pub fn kubeconfig(&self, server: &str, api_ca: Option<&[u8]>) -> Result<Vec<u8>, Refusal> {
+        let token = lenient(self.filled(TOKEN)?);
+        let ca = match api_ca {
+            Some(ca) if !ca.is_empty() => ca,
+            _ => self.filled(CA)?,
         };
-        let token = lenient(filled(0, "token")?);
-        let ca = api_ca.filter(|ca| !ca.is_empty()).map_or_else(|| filled(1, "ca.crt"), Ok)?;
         Ok(render::kubeconfig(server, ca, token.trim()))
+    }
+
+    fn filled(&self, file: usize) -> Result<&[u8], Refusal> {
+        let cause = match &self.files.contents()[file] {
+            Ok(bytes) if !lenient(bytes).trim().is_empty() => return Ok(bytes),
+            Ok(_) => format!("{} is empty", shown(&self.folder.join(FILES[file]))),
+            Err(cause) => cause.to_string(),
+        };
+        Err(Reason::CredentialsMissing.because(format!("{cause}; mount the Secret node-bootstrapper-token there")))
     }
 }
 

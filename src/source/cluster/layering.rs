@@ -1,13 +1,12 @@
 //! Layered images: when a new node may boot straight into its pool's built image.
 
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
-use crate::document::{Data, Element};
-use crate::k8s::{ApiError, Cause, Cluster, kind};
+use super::registry::Registry;
+use crate::document::Element;
+use crate::k8s::{ApiError, Cluster};
+use crate::resource::release::{ClusterRelease, Feature};
 use crate::resource::{Pool, name_of};
-
-/// OpenShift's role cannot watch Services and Routes, so they are listed again at this age.
-const REGISTRY_MAX_AGE: Duration = Duration::from_secs(2);
 
 #[derive(PartialEq)]
 pub struct OsConfig {
@@ -45,53 +44,75 @@ impl OsBuild {
     }
 }
 
-/// The image built for the config that the pool serves, once a node has proved it.
-pub fn built_image<'a>(
-    pool: &Pool,
-    configs: impl IntoIterator<Item = &'a OsConfig>,
-    builds: impl IntoIterator<Item = &'a OsBuild>,
-) -> Option<String> {
-    let config = configs.into_iter().find(|config| config.pool == pool.name)?;
-    let served = &pool.for_new_nodes().0.name;
-    let is_proof =
-        |build: &OsBuild| build.succeeded && build.os_config == config.name && build.machine_config == *served;
-    (pool.updated_nodes > 0 && !config.image.is_empty() && builds.into_iter().any(is_proof))
-        .then(|| config.image.clone())
+/// The objects that decide each pool's layered image.
+pub struct Layering {
+    pub release: ClusterRelease,
+    pub configs: Vec<Arc<OsConfig>>,
+    pub builds: Vec<Arc<OsBuild>>,
 }
 
-/// The hosts of the cluster's own registry, which a node cannot reach before it has joined.
-#[derive(Default)]
-pub struct Registry(Option<(Instant, Result<Vec<String>, ApiError>)>);
+impl Layering {
+    /// Returns the image to serve. It fails if there is one, but the cluster's own registry cannot be ruled out.
+    pub async fn image(
+        &self,
+        pool: &Pool,
+        registry: &mut Registry,
+        cluster: &Cluster,
+    ) -> Result<Option<String>, ApiError> {
+        let Some(image) = self.bootable_image(pool) else { return Ok(None) };
+        Ok(registry.is_external(cluster, image).await?.then(|| image.into()))
+    }
 
-impl Registry {
-    pub async fn is_external(&mut self, cluster: &Cluster, image: &str) -> Result<bool, ApiError> {
-        let known = match self.0.take() {
-            Some(fresh) if fresh.0.elapsed() < REGISTRY_MAX_AGE => fresh,
-            earlier => match (hosts(cluster).await, earlier) {
-                // An outage must not change what nodes get.
-                (Err(failure), Some((_, hosts))) if failure.cause == Cause::Other => (Instant::now(), hosts),
-                (hosts, _) => (Instant::now(), hosts),
-            },
-        };
-        let hosts = self.0.insert(known).1.as_ref().map_err(ApiError::clone)?;
-        Ok(!hosts.iter().any(|host| !host.is_empty() && image.starts_with(host)))
+    /// Returns the image that was built for the config that the pool serves, once a node has proved it.
+    pub fn built_image(&self, pool: &Pool) -> Option<&str> {
+        let config = self.configs.iter().find(|config| config.pool == pool.name)?;
+        let served = &pool.for_new_nodes().0.name;
+        let is_built = self
+            .builds
+            .iter()
+            .any(|build| build.succeeded && build.os_config == config.name && build.machine_config == *served);
+        (is_built && pool.updated_nodes > 0 && !config.image.is_empty()).then_some(&config.image)
+    }
+
+    /// An older release's daemon would pivot back from the image, and degrade the node.
+    fn bootable_image(&self, pool: &Pool) -> Option<&str> {
+        self.built_image(pool).filter(|_| self.release.has(Feature::LayeredFirstBoot))
     }
 }
 
-async fn hosts(cluster: &Cluster) -> Result<Vec<String>, ApiError> {
-    let mut hosts = cluster.list(&kind::REGISTRY_SERVICES, service_hosts).await?.concat();
-    hosts.extend(cluster.list(&kind::REGISTRY_ROUTES, |route| route.text_at(&["spec", "host"]).to_owned()).await?);
-    Ok(hosts)
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::resource::release::StatedVersions;
 
-fn service_hosts(service: &Element) -> Vec<String> {
-    let host = format!("{}.{}.svc", name_of(service), service.text_at(&["metadata", "namespace"]));
-    let with_port = |port: &Element| match port.get("port")?.data {
-        Data::Int(number) => Some(format!("{host}:{number}")),
-        _ => None,
-    };
-    match service.dig(&["spec", "ports"]).map_or(&[][..], Element::items) {
-        [] => vec![host],
-        ports => ports.iter().filter_map(with_port).collect(),
+    fn pool(name: &str, target: &str, updated_nodes: i64) -> Pool {
+        let mut pool = Pool { name: name.into(), updated_nodes, ..Pool::default() };
+        pool.target.name = target.into();
+        pool.current.name = target.into();
+        pool
+    }
+
+    fn layering(payload_version: &str, succeeded: bool) -> Layering {
+        Layering {
+            release: ClusterRelease::of(&StatedVersions { payload_version, ..StatedVersions::default() }),
+            configs: vec![Arc::new(OsConfig { name: "os".into(), pool: "worker".into(), image: "image".into() })],
+            builds: vec![Arc::new(OsBuild { os_config: "os".into(), machine_config: "built".into(), succeeded })],
+        }
+    }
+
+    #[test]
+    fn an_image_needs_its_pool_a_finished_build_of_the_served_config_and_an_updated_node() {
+        assert_eq!(layering("", true).bootable_image(&pool("worker", "built", 1)), Some("image"));
+        assert_eq!(layering("", false).bootable_image(&pool("worker", "built", 1)), None);
+        for other in [pool("infra", "built", 1), pool("worker", "newer", 1), pool("worker", "built", 0)] {
+            assert_eq!(layering("", true).bootable_image(&other), None);
+        }
+    }
+
+    #[test]
+    fn an_image_is_withheld_from_a_release_that_cannot_take_it() {
+        let worker = pool("worker", "built", 1);
+        assert_eq!(layering("4.20.8", true).bootable_image(&worker), None);
+        assert_eq!(layering("4.21.0", true).bootable_image(&worker), Some("image"));
     }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::assert_has;
 use crate::support::control_plane::ControlPlane;
 use crate::support::objects::*;
-use crate::support::process::mcs;
+use crate::support::process::{PRODUCT, command, mcs, run};
 
 #[test]
 #[ignore = "needs kube-apiserver"]
@@ -59,4 +59,61 @@ fn explain_and_drift_read_a_cluster() {
     mcs(&explain).exits(1, &["cannot reach the API server"]);
     plane.api_server.take();
     mcs(&["drift", "--kubeconfig", &kubeconfig]).exits(1, &["cannot reach the API server"]);
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn drift_skips_windows_uses_what_nodes_report_and_says_why_one_is_unknown() {
+    let plane = ControlPlane::start();
+    super::cluster::add_pool(&plane, "worker", "a");
+    for (name, system, booted) in [
+        ("old", "linux", None),
+        ("pruned", "linux", Some("gone")),
+        ("reports", "linux", None),
+        ("win", "windows", None),
+    ] {
+        let labels = json!({"node-role.kubernetes.io/worker": "", "kubernetes.io/os": system});
+        let annotations = booted.map(|booted| json!({format!("{MCO}/firstPivotConfig"): booted}));
+        plane.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels, "annotations": annotations}}));
+    }
+    let spec = json!({"node": {"name": "reports"}, "pool": {"name": "worker"}, "configVersion": {"desired": "rendered-worker-a"}});
+    let mut reported = object("MachineConfigNode", "reports", spec);
+    reported["status"] =
+        json!({"irreconcilableChanges": [{"fieldPath": "spec.config.storage.luks", "diff": "+ hunter2"}]});
+    plane.apply(&reported);
+
+    let report = mcs(&["drift", "--kubeconfig", &plane.admin_kubeconfig(), "--output=json"]).json();
+    let states: Value = report.as_array().unwrap().iter().map(|row| json!([row["node"], row["state"]])).collect();
+    assert_eq!(states, json!([["old", "unknown"], ["pruned", "unknown"], ["reports", "drifted"]]));
+    assert_has(report[0]["reason"].as_str().unwrap(), &["firstPivotConfig", "4.22"]);
+    assert_has(report[1]["reason"].as_str().unwrap(), &["gone", "oc adm prune"]);
+    assert_eq!(report[2]["differences"], json!(["spec.config.storage.luks: the node reports a difference"]));
+
+    let rules = json!([{"apiGroups": ["", MCO], "resources": ["nodes", "machineconfigpools", "machineconfigs"], "verbs": ["get", "list"]}]);
+    mcs(&["drift", "--kubeconfig", &plane.account_with("narrow", rules)])
+        .exits(0, &["(MachineConfigNode): it is forbidden"]);
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn a_kubeconfig_is_found_and_read_as_kubectl_does_it() {
+    let plane = ControlPlane::start();
+    let mut config: Value = serde_json::from_slice(&std::fs::read(plane.admin_kubeconfig()).unwrap()).unwrap();
+    let version = "client.authentication.k8s.io/v1";
+    let credential =
+        json!({"apiVersion": version, "kind": "ExecCredential", "status": config["users"][0]["user"].take()});
+    plane.files.write("cred.sh", format!("#!/bin/sh\necho '{credential}'\n"));
+    plane.files.set_mode("cred.sh", 0o755);
+    config["users"][0]["user"] =
+        json!({"exec": {"apiVersion": version, "command": "./cred.sh", "interactiveMode": "Never"}});
+    let (with_plugin, empty) = (plane.files.put("plugin", &config), plane.files.write("empty", ""));
+    let drift = |listed: &str| {
+        let mut drift = command(PRODUCT, &["drift"]);
+        drift.env("KUBECONFIG", listed).current_dir("/");
+        run(drift, b"")
+    };
+    drift(&format!("{empty}:/nonexistent:{with_plugin}")).exits(0, &["NODE"]);
+
+    let damaged = plane.files.write("damaged", "users:\n- user: {token: hunter2\n");
+    assert!(!drift(&damaged).exits(1, &["damaged", "line"]).contains("hunter2"));
 }

@@ -21,15 +21,15 @@ pub fn controller(kubeconfig: &str, flags: &[&str]) -> (Daemon, Client) {
     (daemon, admin)
 }
 
-fn once(plane: &ControlPlane, flags: &[&str]) -> Ran {
+pub fn once(plane: &ControlPlane, flags: &[&str]) -> Ran {
     mcs(&[&["pointer", "sync", "--once", "--kubeconfig", &plane.admin_kubeconfig()], flags].concat())
 }
 
-fn secret(plane: &ControlPlane, name: &str) -> Value {
+pub fn secret(plane: &ControlPlane, name: &str) -> Value {
     plane.get(&user_data(name, "")).json()
 }
 
-fn decoded(secret: &Value, key: &str) -> Value {
+pub fn decoded(secret: &Value, key: &str) -> Value {
     serde_json::from_slice(&from_base64(secret["data"][key].as_str().unwrap())).unwrap()
 }
 
@@ -250,4 +250,16 @@ fn a_huge_stub_strangers_and_a_deleted_bundle_do_not_upset_a_rotation() {
     plane.apply(&controller_config("kubelet CA", &root));
     plane.delete(&ca_bundle(""));
     wait_for_pointer(&plane, "worker-user-data", |pointer| bundles(pointer) == [&*old, &new, &root]);
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn a_missing_namespace_is_named() {
+    let plane = ControlPlane::start();
+    add_pool(&plane, "worker", "a");
+    plane.apply(&ca_bundle(&Ca::new("CA").pem));
+    for flags in [&[][..], &["--dry-run"], &["--url=https://mcs:22623"]] {
+        let said = once(&plane, &[&["--namespace=mistyped"], flags].concat()).exits(1, &["mistyped does not exist"]);
+        assert!(!said.contains("--url"), "{said}");
+    }
 }
