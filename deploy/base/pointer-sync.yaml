@@ -17,6 +17,8 @@ spec:
         - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
       securityContext:
         runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: pointer-sync

@@ -19,6 +19,15 @@ rules:
   - apiGroups: [metal3.io]
     resources: [provisionings]
     verbs: [list, watch]
+  # To follow the cluster's release and its TLS profile.
+  - apiGroups: [config.openshift.io]
+    resources: [clusterversions]
+    resourceNames: [version]
+    verbs: [list, watch]
+  - apiGroups: [config.openshift.io]
+    resources: [apiservers]
+    resourceNames: [cluster]
+    verbs: [list, watch]
   # To recognise the cluster's own registry. Its namespace may not exist, so this cannot be a Role.
   - apiGroups: [""]
     resources: [services]

@@ -20,6 +20,8 @@ spec:
       terminationGracePeriodSeconds: 70
       securityContext:
         runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: server

@@ -6,6 +6,7 @@ resources:
   - ../base
   - ../monitoring
   - host-network.yaml
+  - network-policy.yaml
 patches:
   - target: {kind: Namespace}
     patch: "{apiVersion: v1, kind: Namespace, metadata: {name: machine-config-server}, $patch: delete}"
@@ -25,3 +26,14 @@ patches:
         value: {kind: ServiceAccount, name: pointer-sync-rs, namespace: openshift-machine-config-operator}
   - target: {kind: DaemonSet}
     path: beside-the-operator.yaml
+  # OpenShift gives each pod a user from its namespace's range, which is never root, and refuses any other.
+  - target: {kind: DaemonSet|Deployment}
+    patch: |
+      - {op: remove, path: /spec/template/spec/securityContext/runAsUser}
+      - {op: remove, path: /spec/template/spec/securityContext/runAsGroup}
+  - target: {kind: DaemonSet}
+    patch: |
+      - {op: add, path: /spec/template/metadata/annotations, value: {openshift.io/required-scc: hostnetwork-v2}}
+  - target: {kind: Deployment}
+    patch: |
+      - {op: add, path: /spec/template/metadata/annotations, value: {openshift.io/required-scc: restricted-v2}}

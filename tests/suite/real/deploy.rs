@@ -65,3 +65,36 @@ fn the_systemd_unit_is_valid_and_hardened() {
     assert_eq!(run(command("systemd-analyze", &["verify", "--man=no", &unit]), b"").exits(0, &[]), "");
     run(command("systemd-analyze", &["security", "--offline=yes", "--threshold=15", &unit]), b"").ok();
 }
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn the_manifests_fit_beside_the_operator_and_stay_non_root() {
+    let plane = ControlPlane::start();
+    let get = |namespace: &str, object: &str| plane.kubectl(&["get", "-n", namespace, object, "-o=json"]).json();
+    for folder in ["deploy", "deploy/openshift"] {
+        plane.kubectl(&["apply", "--validate=strict", "-k", &in_repository(folder)]).ok();
+    }
+    // The installer's bootstrap pod sets no user and needs root, so it is the manifests that must choose one.
+    let image = std::fs::read_to_string(in_repository("deploy/Containerfile")).unwrap();
+    assert!(!image.lines().any(|line| line.starts_with("USER")));
+    for workload in ["daemonset/machine-config-server", "deployment/pointer-sync"] {
+        let plain = get("machine-config-server", workload)["spec"]["template"]["spec"]["securityContext"].take();
+        assert_eq!([&plain["runAsNonRoot"], &plain["runAsUser"]], [&json!(true), &json!(65532)]);
+        let template = get(MCO_NAMESPACE, &format!("{workload}-rs"))["spec"]["template"].take();
+        let context = &template["spec"]["securityContext"];
+        assert_eq!([&context["runAsNonRoot"], &context["runAsUser"]], [&json!(true), &json!(null)]);
+        assert!(template["metadata"]["annotations"]["openshift.io/required-scc"].as_str().unwrap().ends_with("-v2"));
+    }
+
+    let server = get(MCO_NAMESPACE, "daemonset/machine-config-server-rs")["spec"]["template"]["spec"].take();
+    assert_eq!(server["containers"][0]["ports"][0]["containerPort"], 22630);
+    assert!(server["containers"][0]["args"].as_array().unwrap().contains(&json!("--secure-port=22630")));
+
+    let policy = get(MCO_NAMESPACE, "networkpolicy/pointer-sync-metrics-rs")["spec"].take();
+    let controller = get(MCO_NAMESPACE, "deployment/pointer-sync-rs")["spec"]["template"].take();
+    assert_eq!(policy["podSelector"]["matchLabels"], controller["metadata"]["labels"]);
+    assert_eq!(
+        policy["ingress"][0]["ports"][0]["port"],
+        controller["spec"]["containers"][0]["ports"][0]["containerPort"]
+    );
+}
