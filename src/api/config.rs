@@ -119,7 +119,7 @@ impl Config {
         json::compact(&self.model)
     }
 
-    pub(super) fn unplaced(name: &str, model: ignition::Config, warnings: Vec<Diagnostic>) -> Self {
+    pub(crate) fn unplaced(name: &str, model: ignition::Config, warnings: Vec<Diagnostic>) -> Self {
         Self { model, warnings, name: name.into(), origin: None }
     }
 

@@ -1,10 +1,26 @@
 //! Which Butane field produced which part of the Ignition config.
 
-use crate::document::{At, Finding, Step};
+use std::collections::HashMap;
+
+use crate::document::{At, Finding, Step, Text};
 
 /// Most fields only change from `camelCase` to `snake_case`. This holds the exceptions.
 #[derive(Debug, Clone, Default)]
-pub struct Origins(Vec<Origin>);
+pub struct Origins {
+    all: Vec<Origin>,
+    /// Positions in `all`, so that a finding is compared only with the origins that could cover it.
+    by_item: HashMap<FirstItem, Vec<usize>>,
+}
+
+/// The outermost list item on the path of an origin's product.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+enum FirstItem {
+    Absent,
+    Named(Text),
+    Unnamed(usize),
+    /// Each origin with an item is also kept under its position, for findings whose item has no name.
+    AnyAt(usize),
+}
 
 #[derive(Debug, Clone)]
 struct Origin {
@@ -18,12 +34,12 @@ struct Origin {
 impl Origins {
     /// Records that everything beneath `product` was made from the one field `source`.
     pub fn generated(&mut self, product: &At<'_>, source: &At<'_>) {
-        self.0.push(Origin { product: product.path().0, source: source.path().0, same_shape: false });
+        self.add(Origin { product: product.path().0, source: source.path().0, same_shape: false });
     }
 
     /// Records that `product` is what was written at `source`, field for field.
     pub fn moved(&mut self, product: &At<'_>, source: &At<'_>) {
-        self.0.push(Origin { product: product.path().0, source: source.path().0, same_shape: true });
+        self.add(Origin { product: product.path().0, source: source.path().0, same_shape: true });
     }
 
     pub fn relocate(&self, mut finding: Finding) -> Finding {
@@ -34,13 +50,39 @@ impl Origins {
             }
         }
         // The most specific origin wins, and among equals the last.
-        let covering = self.0.iter().filter(|origin| starts_with(steps, &origin.product));
-        if let Some(origin) = covering.max_by_key(|origin| origin.product.len()) {
+        let keys = match first_item(steps) {
+            None => vec![FirstItem::Absent],
+            Some((index, None)) => vec![FirstItem::Absent, FirstItem::AnyAt(index)],
+            Some((index, Some(name))) => vec![FirstItem::Absent, FirstItem::Unnamed(index), FirstItem::Named(name)],
+        };
+        let candidates =
+            keys.iter().filter_map(|key| self.by_item.get(key)).flatten().map(|index| (index, &self.all[*index]));
+        let covering = candidates.filter(|(_, origin)| starts_with(steps, &origin.product));
+        if let Some((_, origin)) = covering.max_by_key(|(index, origin)| (origin.product.len(), **index)) {
             let replaced = if origin.same_shape { origin.product.len() } else { steps.len() };
             steps.splice(..replaced, origin.source.iter().cloned());
         }
         finding
     }
+
+    fn add(&mut self, origin: Origin) {
+        let keys = match first_item(&origin.product) {
+            None => vec![FirstItem::Absent],
+            Some((index, None)) => vec![FirstItem::AnyAt(index), FirstItem::Unnamed(index)],
+            Some((index, Some(name))) => vec![FirstItem::AnyAt(index), FirstItem::Named(name)],
+        };
+        for key in keys {
+            self.by_item.entry(key).or_default().push(self.all.len());
+        }
+        self.all.push(origin);
+    }
+}
+
+fn first_item(steps: &[Step]) -> Option<(usize, Option<Text>)> {
+    steps.iter().find_map(|step| match step {
+        Step::Item(index, name) => Some((*index, name.clone())),
+        Step::Key(_) => None,
+    })
 }
 
 /// Items are compared by name where they have one, since merging moves them.

@@ -1,5 +1,7 @@
 //! What the variants refuse, and Butane's warnings about partitions and modes.
 
+use std::collections::HashSet;
+
 use super::fields::Context;
 use super::version::{Variant, Version};
 use crate::document::{At, Code, Finding, Findings, Text};
@@ -46,11 +48,12 @@ pub fn check(config: &Config, version: Version, findings: &mut Findings) {
             }
         }
     }
+    let reported: HashSet<_> = findings.0.iter().map(|finding| finding.path.to_string()).collect();
     for (file, at) in each(&config.storage.files, &storage.key("files")) {
-        check_decimal_mode(file.mode, is_usual_for_file, &at, findings);
+        check_decimal_mode(file.mode, is_usual_for_file, &at, &reported, findings);
     }
     for (directory, at) in each(&config.storage.directories, &storage.key("directories")) {
-        check_decimal_mode(directory.mode, is_usual_for_directory, &at, findings);
+        check_decimal_mode(directory.mode, is_usual_for_directory, &at, &reported, findings);
     }
 }
 
@@ -118,14 +121,19 @@ fn check_image_partitions(disk: &Disk, version: Version, at: &At<'_>, findings: 
 }
 
 /// Butane suspects a few more modes of lacking their leading zero than Ignition's validation here does.
-fn check_decimal_mode(mode: Option<i64>, is_usual: fn(i64) -> bool, at: &At<'_>, findings: &mut Findings) {
+fn check_decimal_mode(
+    mode: Option<i64>,
+    is_usual: fn(i64) -> bool,
+    at: &At<'_>,
+    reported: &HashSet<String>,
+    findings: &mut Findings,
+) {
     let Some(mode @ 1..=7777) = mode else { return };
     if is_usual(mode) || !i64::from_str_radix(&mode.to_string(), 8).is_ok_and(is_usual) {
         return;
     }
     let at = at.key("mode");
-    let path = at.path();
-    if findings.0.iter().all(|finding| finding.path != path) {
+    if !reported.contains(&at.path().to_string()) {
         findings
             .warn(&at, format!("mode {mode} is decimal, and means 0{mode:o}"))
             .code(Code::ModeDecimal)

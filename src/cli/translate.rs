@@ -152,10 +152,7 @@ impl Input {
         };
         file.drop_machine_config();
         console::show(&file.diagnostics());
-        // A `Config` can only be made by parsing, so an empty one is given the model.
-        let mut config = Config::parse(&file.source.name, br#"{"ignition": {"version": "3.0.0"}}"#)?;
-        config.model = ignition::Config::V3(file.translated.config);
-        Ok(config)
+        Ok(Config::unplaced(&file.source.name, ignition::Config::V3(file.translated.config), Vec::new()))
     }
 }
 

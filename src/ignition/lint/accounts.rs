@@ -105,7 +105,7 @@ fn check_entry(entry: &str) -> Result<(), KeyFault> {
 fn password(hash: Option<&Text>, at: &At<'_>, findings: &mut Findings) {
     if hash.is_some_and(|hash| !is_hash(hash)) {
         findings
-            .warn(&at.key("passwordHash"), "this is plain text and not a password hash, so no password will match it")
+            .warn(&at.key("passwordHash"), "this is plain text or a part of a hash, so no password will match it")
             .code(Code::PlainPassword)
             .hint("make one with `mkpasswd --method=yescrypt` or `openssl passwd -6`");
     }
