@@ -25,6 +25,14 @@ impl Source {
         if let Some(template) = self.helm_template(Severity::Error) {
             return template;
         }
+        if self.text.trim_start().starts_with("```") {
+            let fence = self.at(
+                self.text.len() - self.text.trim_start().len(),
+                Severity::Error,
+                "this is a Markdown code fence",
+            );
+            return fence.with_code(Code::Syntax).with_hint("remove the lines with ``` at the top and the bottom");
+        }
         if let Some(offset) = self.odd_space_up_to(error.offset) {
             return self.odd_space(offset, Severity::Error);
         }

@@ -122,7 +122,10 @@ fn boot_failures(rendered: &Rendered, members: &[&Member]) -> Vec<Diagnostic> {
     let mut failures = Vec::new();
     for (config, origin) in members.iter().filter_map(|member| member.as_written()) {
         failures.extend(origin.locate_in_config(layout.paths_beneath_files(config, None)));
-        failures.extend(origin.locate_in_config(broken_references(config, context, &mut inflater)));
+        // What a spec 2 config refers to may still work for the old clients that it was written for.
+        if origin.value.declared.is_some_and(|spec| !spec.is_v2()) {
+            failures.extend(origin.locate_in_config(broken_references(config, context, &mut inflater)));
+        }
     }
     failures
 }

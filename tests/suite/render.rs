@@ -95,6 +95,14 @@ fn a_pool_that_cannot_boot_is_rendered_as_in_openshift_but_given_to_no_node() {
 }
 
 #[test]
+fn a_spec_2_config_that_embeds_another_is_still_rendered_for_its_old_clients() {
+    let child = format!("data:;base64,{}", crate::support::base64(r#"{"ignition": {"version": "2.2.0"}}"#));
+    let old = json!({"ignition": {"version": "2.2.0", "config": {"append": [{"source": child}]}}});
+    let served = render(&folder_of(&[machine_config("a", "worker", old)]), "worker", &["--spec=2.2"]).json();
+    assert_eq!(served["ignition"]["config"]["append"][0]["source"], child);
+}
+
+#[test]
 fn a_file_gives_the_same_result_however_it_was_saved() {
     let clean = format!(
         "apiVersion: {MCO}/v1\nkind: MachineConfig\nmetadata:\n  name: a\n  labels: {{{MCO}/role: worker}}\nspec:\n  config:\n    \

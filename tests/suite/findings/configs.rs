@@ -68,6 +68,7 @@ pub fn unparsable_files() -> Vec<(Vec<u8>, &'static str, usize, &'static str)> {
         (with("\"passwd\": {\"users\": [{\"name\": \"a\nb\"}]}"), "not-json", 2, "line break"),
         (with("'storage': {}"), "not-json", 2, "double quotes"),
         (with("\u{a0}\"storage\": {}"), "odd-space", 2, "no-break space"),
+        (format!("```json\n{EMPTY}\n```\n").into(), "not-json", 1, "Markdown"),
         (format!("{EMPTY}\n{EMPTY}").into(), "not-json", 2, "more text"),
         (b"---\nignition: {version: 3.2.0}\n".into(), "not-json", 1, "YAML"),
         (b"variant: fcos\nversion: 1.5.0\n".into(), "not-json", 1, "Butane"),
