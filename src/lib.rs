@@ -25,6 +25,7 @@ pub mod fuzzing;
 mod ignition;
 mod inspect;
 mod k8s;
+mod machines;
 mod manifest;
 mod pki;
 mod pointer;

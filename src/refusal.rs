@@ -32,6 +32,8 @@ macro_rules! reasons {
 reasons! {
     UnsupportedSpec = 400,
     MalformedHost = 400,
+    MalformedReport = 400,
+    ReportCredentialInvalid = 401,
     TokenMissing = 401,
     TokenInvalid = 401,
     TokenExpired = 401,
@@ -42,6 +44,10 @@ reasons! {
     NotFound = 404,
     UnknownPool = 404,
     MethodNotAllowed = 405,
+    ReportIncomplete = 408,
+    ReportSuperseded = 409,
+    ReportTooLarge = 413,
+    TooManyReports = 429,
     InvalidConfig = 500,
     PathClash = 500,
     InvalidHostConfig = 500,
@@ -60,6 +66,9 @@ reasons! {
     WrongPool = 503,
     ProvisioningUnavailable = 503,
     ProxyHeaderMissing = 503,
+    StateUnavailable = 503,
+    NoSecureAddress = 503,
+    NotArmed = 503,
     UnknownKey = 511,
 }
 

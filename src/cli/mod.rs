@@ -9,6 +9,7 @@ mod drift;
 mod explain;
 mod greeting;
 mod init;
+mod machines;
 mod manual;
 mod pointer;
 mod render;
@@ -63,6 +64,8 @@ enum Command {
     Token(token::Command),
     #[command(subcommand)]
     Ca(ca::Command),
+    #[command(subcommand)]
+    Machines(machines::Command),
     Explain(explain::Explain),
     Diff(diff::Diff),
     Drift(drift::Drift),
@@ -104,6 +107,7 @@ impl Command {
             Self::Merge(command) => command.run(),
             Self::Pointer(command) => command.run(console),
             Self::Token(command) => command.run(console),
+            Self::Machines(command) => command.run(console),
             Self::Explain(command) => command.run(console),
             Self::Diff(command) => command.run(console),
             Self::Drift(command) => command.run(console),

@@ -166,6 +166,7 @@ impl ServerFlags {
                 header_bytes: self.limits.max_header_bytes as usize,
             },
             shutdown_timeout: self.limits.shutdown_timeout,
+            fleet: None,
         })
     }
 }

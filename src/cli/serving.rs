@@ -2,18 +2,22 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::Args;
 
-use super::arguments::{address, pair};
+use super::arguments::{address, duration, pair};
 use super::console::{self, CommandError, Console, Outcome};
 use super::greeting::{Example, Greeting};
+use super::machines::StateDir;
 use super::server_flags::{Port, ServerFlags};
 use crate::auth::AuthMode;
 use crate::ignition::url::Url;
 use crate::k8s::Cluster;
 use crate::pki::authority::CertificateDir;
-use crate::server::{self, ProfileSource};
+use crate::pki::certificate::read_bundle;
+use crate::server::fleet_state::{AuthoritySource, FleetOptions, covers};
+use crate::server::{self, ProfileSource, ServerOptions};
 use crate::source::bootstrap::{API_SERVER_FILE, Tree};
 use crate::source::cluster;
 use crate::source::directory::Directory;
@@ -42,7 +46,25 @@ pub struct Serve {
     #[arg(long, value_name = "NAME", value_parser = certificate_name, value_delimiter = ',', conflicts_with = "cert")]
     san: Vec<String>,
     #[command(flatten)]
+    state: StateDir,
+    #[command(flatten)]
+    fleet: FleetFlags,
+    #[command(flatten)]
     server: ServerFlags,
+}
+
+#[derive(Args)]
+struct FleetFlags {
+    /// The name or address by which machines reach this server. It joins the certificate
+    /// [default: the bind address, or the Provisioning object's provisioningIP]
+    #[arg(long, value_name = "HOST", value_parser = advertised_name)]
+    advertise: Option<String>,
+    /// The CA of --cert, which machines are told to trust [default: the last certificate of --cert]
+    #[arg(long, value_name = "FILE", requires = "cert")]
+    ca: Option<PathBuf>,
+    /// How long a machine may take over one step of its boot before it is overdue
+    #[arg(long, default_value = "30m", value_name = "TIME", value_parser = duration)]
+    boot_deadline: Duration,
 }
 
 /// What `serve` and `render` add to a directory.
@@ -107,7 +129,7 @@ impl NodeExtras {
 
 impl Serve {
     pub fn run(self, console: &Console) -> Outcome {
-        let Self { dir, extras, cert_dir, san, mut server } = self;
+        let Self { dir, extras, cert_dir, san, state, fleet: fleet_flags, mut server } = self;
         if server.cert.is_some() != server.key.is_some() {
             return Err(CommandError::Usage("--cert and --key go together".into()));
         }
@@ -123,18 +145,48 @@ impl Serve {
         if server.bind_interface.is_none() && server.provisioning.is_none() {
             server.bind_address.get_or_insert(Ipv4Addr::LOCALHOST.into());
         }
-        let mut ca = None;
+        let mut ca = fleet_flags.ca.clone();
         if server.cert.is_none() && server.secure_port.0.is_some() {
-            let made = CertificateDir::prepare(&cert_dir, &certificate_names(san.clone(), server.bind_address))?;
+            let provisioned = source.states.borrow().inputs.as_ref().and_then(|all| all.provisioning.as_ref()?.ip);
+            let advertised = fleet_flags.advertise.clone().or(provisioned.map(|address| address.to_string()));
+            let names = certificate_names(san.iter().cloned().chain(advertised).collect(), server.bind_address);
+            let made = CertificateDir::prepare(&cert_dir, &names)?;
             (ca, server.cert, server.key) = (Some(made.ca), Some(made.chain), Some(made.key));
         }
         let example = Example::of(source.states.borrow().inputs.as_ref());
         let key_file = server.token_key_file.clone().filter(|_| server.auth == AuthMode::Enforce);
-        let greeting = Greeting { example, ca, key_file, public_name: san.into_iter().next() };
-        let settings = server.settings("serve", None)?;
+        let public_name = fleet_flags.advertise.clone().or(san.into_iter().next());
+        let fleet = fleet_flags.options(state.state_dir, ca.clone(), &server)?;
+        let greeting = Greeting { example, ca, key_file, public_name };
+        let settings = ServerOptions { fleet: Some(fleet), ..server.settings("serve", None)? };
         on_threads(async {
             Ok(server::serve(settings, source, |addresses| _ = greeting.print(addresses, console)).await?)
         })
+    }
+}
+
+impl FleetFlags {
+    fn options(
+        self,
+        state_dir: PathBuf,
+        ca: Option<PathBuf>,
+        server: &ServerFlags,
+    ) -> Result<FleetOptions, CommandError> {
+        let chain = server.cert.clone().filter(|_| server.secure_port.0.is_some());
+        // The server itself reports a certificate that it cannot read.
+        if let (Some(name), Some(path)) = (&self.advertise, &chain)
+            && let Ok(Ok(certificates)) = crate::fs::read(path).map(|bytes| read_bundle(&bytes))
+            && !covers(&certificates[0].summary.names, name)
+        {
+            let names = certificates[0].summary.names.join(", ");
+            return Err(format!("machines would reject --advertise {name}: --cert is valid only for {names}").into());
+        }
+        let authorities = chain.map(|chain| ca.map_or(AuthoritySource::EndOfChain(chain), AuthoritySource::Bundle));
+        if let (Some(_), Some(given)) = (&self.ca, &authorities) {
+            given.read()?;
+        }
+        let Self { advertise, boot_deadline, .. } = self;
+        Ok(FleetOptions { state_dir, boot_deadline, advertise, bind_address: server.bind_address, authorities })
     }
 }
 
@@ -207,6 +259,11 @@ fn certificate_name(text: &str) -> Result<String, &'static str> {
     let name = text.trim_end_matches('.').to_ascii_lowercase();
     let valid = rustls::pki_types::DnsName::try_from(name.strip_prefix("*.").unwrap_or(&name)).is_ok();
     valid.then_some(name).ok_or("expected a DNS name or an IP address, with no scheme or port")
+}
+
+fn advertised_name(text: &str) -> Result<String, &'static str> {
+    let is_one_host = |name: &String| !name.starts_with('*') && !address(name).is_ok_and(|ip| ip.is_unspecified());
+    Some(certificate_name(text)?).filter(is_one_host).ok_or("expected the one name or address that machines use")
 }
 
 fn api_url(text: &str) -> Result<String, &'static str> {

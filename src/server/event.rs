@@ -1,4 +1,4 @@
-//! The record of one request, which the log, the metrics and the status page all consume.
+//! The record of one request, which the log, the metrics, the status page and the machines' state all consume.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -7,13 +7,60 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::ignition::Spec;
+use crate::machines::credential::Serial;
 use crate::refusal::Reason;
 
 /// The step of a boot that a request belongs to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[allow(dead_code, reason = "the network boot is about to use it")]
 pub enum Step {
+    BootScript,
+    Asset,
+    Pointer,
     Config,
+    Report,
+}
+
+impl Step {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::BootScript => "bootScript",
+            Self::Asset => "asset",
+            Self::Pointer => "pointer",
+            Self::Config => "config",
+            Self::Report => "report",
+        }
+    }
+
+    /// Returns the name of what is asked for, or sent.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::BootScript => "boot script",
+            Self::Asset => "image file",
+            other => other.as_str(),
+        }
+    }
+}
+
+/// What a boot script tells a machine to do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[allow(dead_code, reason = "the network boot is about to use it")]
+pub enum BootAnswer {
+    Network,
+    Disk,
+    Wait,
+}
+
+impl BootAnswer {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Network => "network",
+            Self::Disk => "disk",
+            Self::Wait => "wait",
+        }
+    }
 }
 
 /// Every field that a client chose is cut short, and is free of control characters and tokens.
@@ -39,6 +86,11 @@ pub struct Event {
     pub bytes: u64,
     /// The name of the config that was served.
     pub config: Option<Arc<str>>,
+    /// The config has a check-in, whose credential has this serial.
+    #[serde(skip)]
+    pub check_in: Option<Serial>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub boot: Option<BootAnswer>,
     pub host_configs: Option<String>,
     pub unknown_host: bool,
     #[serde(skip)]
@@ -55,7 +107,7 @@ pub struct Event {
 impl Event {
     pub fn log(&self) {
         macro_rules! line {
-            ($level:ident, $message:literal) => {
+            ($level:ident, $($message:tt)+) => {
                 tracing::$level!(
                     peer = %self.peer,
                     method = self.method,
@@ -66,17 +118,24 @@ impl Event {
                     code = self.code,
                     bytes = self.bytes,
                     config = self.config.as_deref(),
+                    boot = self.boot.map(BootAnswer::as_str),
                     host_configs = self.host_configs,
                     user_agent = self.user_agent,
                     would_refuse = self.would_refuse.map(Reason::as_str),
                     reason = self.reason.map(Reason::as_str),
                     detail = self.detail.as_deref(),
-                    $message
+                    $($message)+
                 )
             };
         }
         if self.reason.is_some() {
-            line!(warn, "config refused");
+            line!(warn, "{} refused", self.step.noun());
+        } else if self.step == Step::Report {
+            line!(info, "report received");
+        } else if self.step != Step::Config {
+            line!(info, "{} served", self.step.noun());
+        } else if self.in_fleet && self.detail.is_some() {
+            line!(warn, "config served without its check-in");
         } else if self.unknown_host && self.in_fleet {
             line!(warn, "config of the default pool served to a machine that the inventory lacks");
         } else if self.unknown_host {

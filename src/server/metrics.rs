@@ -2,7 +2,7 @@
 
 use prometheus::{Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, Result};
 
-use super::event::Event;
+use super::event::{Event, Step};
 use crate::ignition::Spec;
 use crate::refusal::Reason;
 use crate::telemetry::metrics::Registry;
@@ -16,6 +16,7 @@ pub struct Metrics {
     pub connections: ConnectionMetrics,
     pub duration: Histogram,
     requests: IntCounterVec,
+    steps: IntCounterVec,
     refusals: IntCounterVec,
     audited: IntCounterVec,
     unknown_hosts: IntCounter,
@@ -85,6 +86,11 @@ impl Metrics {
             connections: ConnectionMetrics::new(&registry)?,
             duration: registry.add(Histogram::with_opts(duration.buckets(DURATION_BUCKETS.into()))?)?,
             requests,
+            steps: registry.counters(
+                "boot_requests_total",
+                &["step", "code"],
+                "Requests for boot scripts, pointers and image files, and reports.",
+            )?,
             refusals: registry.counters_of("refusals_total", ("reason", reasons()), "Requests refused.")?,
             audited: registry.counters_of(
                 "auth_audit_refusals_total",
@@ -100,9 +106,13 @@ impl Metrics {
     pub fn count(&self, event: &Event) {
         let pool = if event.pool_exists { &event.pool } else { OTHER_POOL };
         let spec = event.spec.map_or("none", Spec::as_str);
-        self.requests.with_label_values(&[pool, spec, &event.code.to_string()]).inc();
-        self.bytes.inc_by(event.bytes);
-        self.unknown_hosts.inc_by(event.unknown_host.into());
+        if event.step == Step::Config {
+            self.requests.with_label_values(&[pool, spec, &event.code.to_string()]).inc();
+            self.bytes.inc_by(event.bytes);
+            self.unknown_hosts.inc_by(event.unknown_host.into());
+        } else {
+            self.steps.with_label_values(&[event.step.as_str(), &event.code.to_string()]).inc();
+        }
         if let Some(reason) = event.reason {
             self.refused(reason);
         }

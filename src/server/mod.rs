@@ -3,6 +3,7 @@
 pub mod admin;
 mod error;
 mod event;
+pub mod fleet_state;
 mod metrics;
 pub mod net;
 pub mod reload;
@@ -25,6 +26,7 @@ pub use reload::{ProfileSource, TlsFiles};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing::{info, warn};
 
+use self::fleet_state::{FleetOptions, FleetState};
 use self::net::ports::{Port, Ports};
 use self::net::{Connections, Limits};
 use self::reload::{KeyFile, TlsFollower};
@@ -52,6 +54,8 @@ pub struct ServerOptions {
     pub proxies: Vec<AddressRange>,
     pub limits: Limits,
     pub shutdown_timeout: Duration,
+    /// Only `serve` can have a fleet.
+    pub fleet: Option<FleetOptions>,
 }
 
 /// Where the server turned out to listen.
@@ -73,10 +77,12 @@ pub async fn serve(
     let key_file = options.token_key_file.map(|path| KeyFile::start(path, &options.access.keys)).transpose()?;
     // A source that is already read is served from the first request on.
     let first = View::default().after(&source.states.borrow());
-    let server = Arc::new(Server::new(options.mode, first, options.access, identity)?);
+    let server = Server::new(options.mode, first, options.access, identity)?;
+    let server = Arc::new(Server { fleet_state: FleetState::new(options.fleet, secure_port), ..server });
 
     let mut supervisor = Supervisor::new(server.tasks.clone());
     follow_source(&mut supervisor, &server, source);
+    fleet_state::keep(&mut supervisor, server.clone());
     if let Some(tls) = tls {
         tls.follow(&mut supervisor, server.clone());
     }
@@ -94,6 +100,9 @@ pub async fn serve(
         }
     }
     let bound = ports.open(&mut supervisor)?;
+    if let Some(address) = bound.get("https") {
+        server.fleet_state.secure_port.get_or_init(|| address.port());
+    }
     let admin = admin::listener::open(options.admin, admin::router(server.clone()), &mut supervisor)?;
 
     let addresses = Addresses { secure: bound.get("https").copied(), insecure: bound.get("http").copied(), admin };
@@ -109,6 +118,7 @@ pub async fn serve(
         () = tokio::time::sleep(options.shutdown_timeout) => warn!("--shutdown-timeout has passed, so downloads are cut"),
         () = signals.stop_requested() => warn!("asked twice to stop, so downloads are cut"),
     }
+    server.flush_machines().await;
     supervisor.shut_down().await;
     Ok(())
 }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 
 use super::admin::recent::RecentRequests;
+use super::fleet_state::FleetState;
 use super::metrics::Metrics;
 use super::snapshot::View;
 use super::supervisor::TaskHealth;
@@ -28,6 +29,7 @@ pub struct Server {
     pub metrics: Metrics,
     pub recent: RecentRequests,
     pub workers: Workers,
+    pub fleet_state: FleetState,
 }
 
 impl Server {
@@ -49,6 +51,7 @@ impl Server {
             metrics,
             recent: RecentRequests::default(),
             workers: Workers::default(),
+            fleet_state: FleetState::default(),
         })
     }
 

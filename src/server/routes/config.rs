@@ -7,6 +7,7 @@ use axum::response::Response;
 use axum::routing::get;
 use axum::{Extension, Router};
 use hyper::HeaderMap;
+use hyper::header::{ETAG, HeaderValue};
 
 use super::request::NodeRequest;
 use super::{Routes, lookup, response};
@@ -37,9 +38,19 @@ async fn config(
             server.workers.run(effort, move || found.answer(Pace::Patient).map_err(NoBody::into_refusal)).await?
         }
     };
+    let mut has_credential = false;
     request.note(|notes| {
+        has_credential = notes.check_in.is_some();
         notes.spec = Some(spec);
         notes.config = Some(name);
     });
-    Ok(response::config(body, request.compression, &headers))
+    let mut response = response::config(body, request.compression, &headers);
+    // Two answers with one tag differ in their credentials, so the tag is a weak one.
+    if has_credential
+        && let Some(tag) = response.headers_mut().get_mut(ETAG)
+        && let Ok(weak) = HeaderValue::from_bytes(&[b"W/", tag.as_bytes()].concat())
+    {
+        *tag = weak;
+    }
+    Ok(response)
 }

@@ -8,7 +8,9 @@ use super::lookup::no_such_pool;
 use super::request::NodeRequest;
 use crate::document::Text;
 use crate::fleet::{Fleet, Placement};
-use crate::ignition::Spec;
+use crate::ignition::{Spec, v3};
+use crate::machines::credential::{Credential, Purpose, next_serial};
+use crate::machines::{Subject, Unavailable, check_in};
 use crate::refusal::{Reason, Refusal};
 use crate::render::{Body, Encoding, LayeredConfig, NoBody, Pace};
 use crate::resource::HostId;
@@ -18,14 +20,22 @@ pub struct FleetConfig {
     pub name: Text,
     fleet: Arc<Fleet>,
     config: LayeredConfig,
+    check_in: Option<v3::Config>,
 }
 
 impl FleetConfig {
     pub fn answer(&self, spec: Option<Spec>, encoding: Encoding, pace: Pace) -> Result<(Spec, Body), NoBody> {
-        self.config.answer(spec, None, encoding, pace).map_err(|no_body| match no_body {
+        let answer = self.config.answer(spec, self.check_in.as_ref(), encoding, pace);
+        let (spec, mut body) = answer.map_err(|no_body| match no_body {
             NoBody::Refused(refusal) => NoBody::Refused(without_secrets(&self.fleet, refusal)),
             postponed => postponed,
-        })
+        })?;
+        if self.check_in.is_some() {
+            // Each answer has a new credential, and is the same config all the same.
+            let coding = if encoding == Encoding::Gzip { "-gzip" } else { "" };
+            body.etag = format!("\"{}-{}{coding}\"", self.name, spec.as_str()).into();
+        }
+        Ok((spec, body))
     }
 }
 
@@ -47,7 +57,33 @@ pub fn for_node(
             .because("the inventory has no such machine, and --require-host is set; add a row for it"));
     }
     let placement = place(fleet, request, named)?;
-    Ok(FleetConfig { name: placement.config_name().clone(), fleet: fleet.clone(), config: placement.config().clone() })
+    let name = placement.config_name().clone();
+    let mut check_in = None;
+    if fleet.definition.check_in
+        && let Some(subject) = Subject::named(fleet, named)
+    {
+        // A machine that cannot report is better than one that cannot boot.
+        match check_in_layer(server, request, subject.identity_among(named), &name) {
+            Ok(layer) => check_in = Some(layer),
+            Err(why) => request.note(|notes| notes.remark = Some(format!("it has no check-in: {}", why.detail).into())),
+        }
+    }
+    Ok(FleetConfig { name, fleet: fleet.clone(), config: placement.config().clone(), check_in })
+}
+
+fn check_in_layer(
+    server: &Server,
+    request: &NodeRequest,
+    machine: &HostId,
+    config: &Text,
+) -> Result<v3::Config, Refusal> {
+    let origin = server.secure_origin(request)?;
+    let (tracker, authorities) = server.tracker().zip(server.authorities()).ok_or(Unavailable)?;
+    let serial = next_serial();
+    let credential =
+        Credential { purpose: Purpose::CheckIn, machine: machine.clone(), serial, config: Some(config.clone()) };
+    request.note(|notes| notes.check_in = Some(serial));
+    Ok(check_in::layer(&origin, &authorities.pem, &tracker.signer.sign(&credential)))
 }
 
 /// A pool that needs a host is shown as its first host gets it.

@@ -8,7 +8,9 @@ mod config;
 pub mod lookup;
 mod lookup_fleet;
 pub mod negotiate;
+mod observe;
 mod record;
+mod report;
 pub mod request;
 pub mod response;
 mod tokens;
@@ -24,6 +26,7 @@ use hyper::header::{CONTENT_LENGTH, HeaderValue};
 use hyper::{Method, StatusCode};
 
 use self::record::Recorder;
+use crate::machines::check_in::REPORT_PATH;
 use crate::refusal::{Reason, Refusal};
 use crate::server::Server;
 use crate::server::event::Step;
@@ -34,8 +37,8 @@ pub type Routes = Router<Arc<Server>>;
 /// The router of the ports that serve configs.
 pub fn router(server: Arc<Server>) -> Router {
     let configs = config::routes().route_layer(from_fn_with_state(server.clone(), tokens::check));
-    assemble(server.clone(), vec![(Step::Config, configs)])
-        .layer(from_fn_with_state(server, only_a_fleet_chooses_pools))
+    assemble(server.clone(), vec![(Step::Config, configs), (Step::Report, report::routes())])
+        .layer(from_fn_with_state(server, hide_the_fleets_routes))
 }
 
 /// Makes a port's router from the routes of each step. It is the only way to one, so no route is left unguarded.
@@ -49,10 +52,10 @@ pub fn assemble(server: Arc<Server>, steps: Vec<(Step, Routes)>) -> Router {
     router.method_not_allowed_fallback(stray).fallback(stray).with_state(server)
 }
 
-/// Without an inventory there is no `/config` but that of a pool.
-async fn only_a_fleet_chooses_pools(State(server): State<Arc<Server>>, request: Request, next: Next) -> Response {
-    let names_no_pool = matches!(request.uri().path(), "/config" | "/config/");
-    if names_no_pool
+/// Without an inventory there is no `/config` but that of a pool, and nothing to report to.
+async fn hide_the_fleets_routes(State(server): State<Arc<Server>>, request: Request, next: Next) -> Response {
+    let is_for_a_fleet = matches!(request.uri().path(), "/config" | "/config/" | REPORT_PATH);
+    if is_for_a_fleet
         && !server.may_be_a_fleet()
         && let Some(peer) = request.extensions().get::<Peer>()
     {

@@ -15,8 +15,10 @@ use hyper::body::{Frame, SizeHint};
 use jiff::Timestamp;
 use prometheus::HistogramTimer;
 
-use super::request::{NodeRequest, harmless};
+use super::observe::observation;
+use super::request::{NodeRequest, Notes, harmless};
 use crate::document::text::printable;
+use crate::machines::Observation;
 use crate::refusal::Refusal;
 use crate::server::Server;
 use crate::server::event::{Event, Step};
@@ -41,28 +43,40 @@ pub async fn record(
     request: Request,
     next: Next,
 ) -> Response {
-    let timer = server.metrics.duration.start_timer();
+    let timer = (step == Step::Config).then(|| server.metrics.duration.start_timer());
     let method = request.method().clone();
     let response = next.run(request).await;
 
-    let event = Arc::new(event_of(step, &peer, &method, &node, &response));
+    let notes = node.take_notes();
+    let token_host = notes.token_host.clone();
+    let event = Arc::new(event_of(step, &peer, &method, &node, notes, &response));
+    let observation = observation(&event, &node, token_host.as_ref());
     event.log();
     server.metrics.count(&event);
     server.recent.add(event.clone());
     if event.reason.is_some() || event.bytes == 0 {
+        observe(&server, &event, observation);
         return response;
     }
-    let on_last_piece = Box::new(move || peer.delivery.when_written(move || delivered(&event)));
+    let on_last_piece = Box::new(move || peer.delivery.when_written(move || delivered(&server, &event, observation)));
     response.map(|body| Body::new(RecordedBody { body, on_last_piece: Some(on_last_piece), _timer: timer }))
 }
 
 /// The whole body has been written to the client's socket.
-fn delivered(event: &Event) {
+fn delivered(server: &Server, event: &Event, observation: Option<Observation>) {
     tracing::debug!(bytes = event.bytes, "the whole body is written");
+    observe(server, event, observation);
 }
 
-fn event_of(step: Step, peer: &Peer, method: &Method, node: &NodeRequest, response: &Response) -> Event {
-    let notes = node.take_notes();
+fn observe(server: &Server, event: &Event, observation: Option<Observation>) {
+    if let Some(observation) = observation
+        && let Some(tracker) = server.tracker()
+    {
+        tracker.observe(observation, event.peer);
+    }
+}
+
+fn event_of(step: Step, peer: &Peer, method: &Method, node: &NodeRequest, notes: Notes, response: &Response) -> Event {
     let refusal = response.extensions().get::<Refusal>();
     let pool = notes.pool.as_deref().or(node.pool.as_deref()).unwrap_or_default();
     let hosts = notes.token_host.as_ref().map_or(&node.hosts[..], std::slice::from_ref);
@@ -85,6 +99,8 @@ fn event_of(step: Step, peer: &Peer, method: &Method, node: &NodeRequest, respon
         code: response.status().as_u16(),
         bytes: if has_body { response.body().size_hint().lower() } else { 0 },
         config: notes.config,
+        check_in: notes.check_in,
+        boot: notes.boot,
         host_configs: joined(notes.host_configs.iter().map(ToString::to_string)),
         unknown_host: notes.unknown_host,
         in_fleet: node.snapshot.as_ref().is_some_and(|snapshot| snapshot.fleet().is_some()),
@@ -103,7 +119,7 @@ fn joined(items: impl Iterator<Item = String>) -> Option<String> {
 struct RecordedBody {
     body: Body,
     on_last_piece: Option<Box<dyn FnOnce() + Send>>,
-    _timer: HistogramTimer,
+    _timer: Option<HistogramTimer>,
 }
 
 impl HttpBody for RecordedBody {

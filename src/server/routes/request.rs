@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use axum::RequestPartsExt;
 use axum::extract::{FromRef, FromRequestParts, RawPathParams};
 use hyper::HeaderMap;
-use hyper::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, HeaderName, USER_AGENT};
+use hyper::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, HOST, HeaderName, USER_AGENT};
 use hyper::http::request::Parts;
 
 use super::negotiate;
@@ -16,9 +16,12 @@ use crate::auth::token::Claims;
 use crate::document::Text;
 use crate::document::text::printable;
 use crate::ignition::Spec;
+use crate::machines::credential::Serial;
 use crate::refusal::{Reason, Refusal};
 use crate::resource::{HostId, HostKind};
 use crate::server::Server;
+use crate::server::event::BootAnswer;
+use crate::server::net::Peer;
 use crate::server::snapshot::Snapshot;
 
 /// This is more than any machine has names, and few enough that a request cannot order a large merge.
@@ -41,6 +44,11 @@ pub struct Parsed {
     pub token: Option<String>,
     pub compression: Compression,
     pub from_ignition: bool,
+    /// `pointer check` and `doctor` mark their requests, which must change nothing.
+    pub is_check: bool,
+    pub is_secure: bool,
+    /// This is the `Host` header, which nothing has checked.
+    pub authority: Option<String>,
     pub user_agent: String,
     notes: Mutex<Notes>,
 }
@@ -70,6 +78,10 @@ pub struct Notes {
     pub remark: Option<Text>,
     pub spec: Option<Spec>,
     pub config: Option<Text>,
+    /// The config has a check-in, whose credential has this serial.
+    pub check_in: Option<Serial>,
+    /// This is what a boot script told the machine. `remark` says why it must wait.
+    pub boot: Option<BootAnswer>,
 }
 
 impl<S: Send + Sync> FromRequestParts<S> for NodeRequest
@@ -119,6 +131,11 @@ impl Parsed {
         }
     }
 
+    /// Whether an operator is looking at what a machine would get.
+    pub fn is_from_a_shell(&self) -> bool {
+        self.user_agent.starts_with("curl/") || self.user_agent.starts_with("Wget/")
+    }
+
     pub fn synced(&self) -> Result<&Arc<Snapshot>, Refusal> {
         let detail = "the server has not read its source yet; /readyz on the admin address says what is missing";
         self.snapshot.as_ref().ok_or_else(|| Reason::NotSynced.because(detail))
@@ -136,6 +153,9 @@ impl Parsed {
             token: bearer(&parts.headers).map(str::to_owned),
             compression: if gzip { Compression::InTransit } else { Compression::None },
             from_ignition: negotiate::is_from_ignition(&accept),
+            is_check: parts.headers.contains_key("x-mcs-check"),
+            is_secure: parts.extensions.get::<Peer>().is_some_and(|peer| peer.endpoint.identity.is_some()),
+            authority: parts.headers.get(HOST).and_then(|host| host.to_str().ok()).map(str::to_owned),
             user_agent: joined(&parts.headers, &USER_AGENT).into_owned(),
             notes: Mutex::default(),
         };

@@ -1,0 +1,109 @@
+//! The credential with which one machine reports on one installation.
+//!
+//! It is signed and not stored, so it can be handed out while the database cannot be written. Its key is not one of
+//! the token keys and its form is no JWT, so neither can stand in for the other.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{PoisonError, RwLock};
+
+use aws_lc_rs::hmac;
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use serde::{Deserialize, Serialize};
+
+use crate::document::Text;
+use crate::fs::{self, SECRET_MODE, shown};
+use crate::resource::HostId;
+
+const KEY_FILE: &str = "report.key";
+const PREFIX: &str = "mcs-report.";
+
+/// A serial orders credentials. It is the time of issue, in microseconds since 1970.
+pub type Serial = i64;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Purpose {
+    CheckIn,
+    Install,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Credential {
+    pub purpose: Purpose,
+    /// A name can pass to another machine, so the credential is for an identity.
+    pub machine: HostId,
+    pub serial: Serial,
+    /// This is the name of the config that carried the credential.
+    pub config: Option<Text>,
+}
+
+/// No two calls return the same.
+pub fn next_serial() -> Serial {
+    static LAST: AtomicI64 = AtomicI64::new(0);
+    let now = jiff::Timestamp::now().as_microsecond();
+    LAST.fetch_max(now - 1, Ordering::Relaxed);
+    LAST.fetch_add(1, Ordering::Relaxed) + 1
+}
+
+/// It has no `Debug`, since it holds the key.
+pub struct Signer {
+    path: PathBuf,
+    key: RwLock<Key>,
+}
+
+struct Key {
+    secret: [u8; 32],
+    mac: hmac::Key,
+    /// A key that is not the file's cannot tell a forgery from a credential of an earlier run.
+    is_stored: bool,
+}
+
+impl Signer {
+    /// The key is a new one until `store` has found another in the state directory.
+    pub fn new(state_dir: &Path) -> io::Result<Self> {
+        let mut secret = [0; 32];
+        aws_lc_rs::rand::fill(&mut secret).map_err(|_| io::Error::other("the system gave no random bytes"))?;
+        Ok(Self { path: state_dir.join(KEY_FILE), key: RwLock::new(Key::new(secret, false)) })
+    }
+
+    /// Takes the key from its file, or writes the one in use there.
+    pub fn store(&self) -> io::Result<()> {
+        let mut secret = self.key.read().unwrap_or_else(PoisonError::into_inner).secret;
+        match fs::read(&self.path) {
+            Ok(text) => hex::decode_to_slice(text.trim_ascii(), &mut secret)
+                .map_err(|_| io::Error::other(format!("{} is damaged; delete it", shown(&self.path))))?,
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                fs::create(&self.path, (hex::encode(secret) + "\n").as_bytes(), SECRET_MODE)?;
+            }
+            Err(error) => return Err(error),
+        }
+        *self.key.write().unwrap_or_else(PoisonError::into_inner) = Key::new(secret, true);
+        Ok(())
+    }
+
+    pub fn is_stored(&self) -> bool {
+        self.key.read().unwrap_or_else(PoisonError::into_inner).is_stored
+    }
+
+    /// The text holds only letters, digits, `-`, `_` and `.`.
+    pub fn sign(&self, credential: &Credential) -> String {
+        let claims = BASE64_URL_SAFE_NO_PAD.encode(crate::document::json::compact(credential));
+        let tag = hmac::sign(&self.key.read().unwrap_or_else(PoisonError::into_inner).mac, claims.as_bytes());
+        format!("{PREFIX}{claims}.{}", BASE64_URL_SAFE_NO_PAD.encode(tag))
+    }
+
+    pub fn verify(&self, text: &str) -> Option<Credential> {
+        let (claims, tag) = text.strip_prefix(PREFIX)?.split_once('.')?;
+        let tag = BASE64_URL_SAFE_NO_PAD.decode(tag).ok()?;
+        hmac::verify(&self.key.read().unwrap_or_else(PoisonError::into_inner).mac, claims.as_bytes(), &tag).ok()?;
+        serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(claims).ok()?).ok()
+    }
+}
+
+impl Key {
+    fn new(secret: [u8; 32], is_stored: bool) -> Self {
+        Self { secret, mac: hmac::Key::new(hmac::HMAC_SHA256, &secret), is_stored }
+    }
+}

@@ -1,0 +1,81 @@
+//! What a machine says of itself: an installer's result, or a check-in after the first boot.
+
+use super::State;
+use super::credential::{Credential, Purpose};
+use super::record::{Contact, Record};
+
+#[derive(Debug, Clone)]
+pub struct Report {
+    pub credential: Credential,
+    pub succeeded: bool,
+    /// These are the failed units, or the installer's last words. The text is short, printable and free of secrets.
+    pub detail: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Receipt {
+    Recorded,
+    /// This credential has reported before. The answer may have been lost, so that is no fault.
+    Repeated,
+    /// A later installation has begun, or the record is gone.
+    Superseded,
+}
+
+impl Record {
+    pub(super) fn receive(&mut self, report: &Report, contact: Contact) -> Receipt {
+        let receipt = match report.credential.purpose {
+            Purpose::CheckIn => self.check_in(report, contact),
+            Purpose::Install => self.end_installation(report, contact),
+        };
+        if receipt == Receipt::Recorded {
+            self.seen(contact);
+        }
+        receipt
+    }
+
+    /// A credential newer than the record is good: the download may have gone unrecorded, as on a full disk.
+    fn check_in(&mut self, report: &Report, contact: Contact) -> Receipt {
+        let serial = report.credential.serial;
+        if serial < self.oldest_check_in {
+            return Receipt::Superseded;
+        }
+        if self.checked_in == Some(serial) {
+            return Receipt::Repeated;
+        }
+        self.disarm_if_installed(contact.time);
+        if self.due.is_none() {
+            self.first_contact = Some(serial / 1000);
+        }
+        (self.oldest_check_in, self.checked_in) = (serial, Some(serial));
+        self.config = report.credential.config.clone();
+        if report.succeeded {
+            self.finish(State::Ready, "checked in, with no failed unit".into(), contact);
+        } else {
+            self.finish(State::Failed, with_detail("failed units", &report.detail), contact);
+        }
+        Receipt::Recorded
+    }
+
+    /// An installer that was cancelled too late has written the disk all the same, so its report counts.
+    fn end_installation(&mut self, report: &Report, contact: Contact) -> Receipt {
+        let serial = Some(report.credential.serial);
+        if self.installer_reported == serial {
+            return Receipt::Repeated;
+        }
+        if self.installer != serial {
+            return Receipt::Superseded;
+        }
+        (self.arming, self.installer, self.installer_reported) = (None, None, serial);
+        (self.config, self.outdated) = (None, false);
+        if report.succeeded {
+            self.advance(State::Installed, "the installer succeeded".into(), contact);
+        } else {
+            self.finish(State::Failed, with_detail("the installer failed", &report.detail), contact);
+        }
+        Receipt::Recorded
+    }
+}
+
+fn with_detail(what: &str, detail: &str) -> String {
+    if detail.is_empty() { what.to_owned() } else { format!("{what}: {detail}") }
+}
