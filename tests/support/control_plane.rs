@@ -22,7 +22,7 @@ pub struct ControlPlane {
 }
 
 impl ControlPlane {
-    /// With OpenShift's namespaces, and no CRDs.
+    /// Starts one with OpenShift's namespaces, and no CRDs.
     pub fn bare() -> Self {
         let (files, ca) = (Folder::new(), Ca::new("API CA"));
         let loopback = || ([127, 0, 0, 1], free_port()).into();
@@ -47,7 +47,7 @@ impl ControlPlane {
         plane
     }
 
-    /// With the CRDs and a ControllerConfig.
+    /// Starts one with the CRDs and a ControllerConfig.
     pub fn start() -> Self {
         let plane = Self::bare();
         plane.install_crds();
@@ -66,7 +66,7 @@ impl ControlPlane {
         });
     }
 
-    /// Again after `api_server` was taken, it brings the same cluster back.
+    /// Called again after `api_server` was taken, it brings the same cluster back.
     pub fn start_api_server(&mut self) {
         let mut api = command(&asset("kube-apiserver"), &["--etcd-servers", &self.etcd.url("")]);
         api.arg(format!("--secure-port={}", self.api.address.port()));
@@ -94,7 +94,7 @@ impl ControlPlane {
         self.kubeconfig(account, self.kubectl(&["create", "token", "-n", namespace, account]).ok().trim())
     }
 
-    /// A service account that has these rules, and no others.
+    /// Returns the kubeconfig of a service account that has these rules, and no others.
     pub fn account_with(&self, name: &str, rules: Value) -> String {
         const RBAC: &str = "rbac.authorization.k8s.io";
         let metadata = json!({"name": name, "namespace": MCO_NAMESPACE});
@@ -108,12 +108,12 @@ impl ControlPlane {
         self.account_kubeconfig(MCO_NAMESPACE, name)
     }
 
-    /// With the rules of OpenShift's own server, from 4.21 on.
+    /// Returns an account with the rules of OpenShift's own server, from 4.21 on.
     pub fn upstream_account(&self) -> String {
         self.account_with("upstream", upstream_rules())
     }
 
-    /// With the rules of OpenShift's own server in 4.13 to 4.15.
+    /// Returns an account with the rules of OpenShift's own server in 4.13 to 4.15.
     pub fn old_upstream_account(&self) -> String {
         let rules = json!([
             {"apiGroups": [MCO], "resources": ["machineconfigs", "machineconfigpools"], "verbs": ["*"]},
@@ -178,7 +178,7 @@ impl ControlPlane {
         self.try_call(request, if request.starts_with("PATCH") { "merge-patch+" } else { "" }, body).unwrap()
     }
 
-    /// HTTP/1.0, so that no answer is chunked.
+    /// It speaks HTTP/1.0, so that no answer is chunked.
     fn try_call(&self, request: &str, flavour: &str, body: &str) -> std::io::Result<Response> {
         let headers =
             [&*format!("Authorization: Bearer {ADMIN_TOKEN}"), &format!("Content-Type: application/{flavour}json")];
@@ -248,7 +248,7 @@ fn path_of(object: &Value) -> String {
     format!("/{root}/{version}{namespace}/{kind}s/{}", text("/metadata/name").unwrap())
 }
 
-/// From `KUBEBUILDER_ASSETS` if it is there, else from the path.
+/// Finds a program in `KUBEBUILDER_ASSETS` if it is there, and else on the path.
 fn asset(name: &str) -> String {
     let given = std::env::var("KUBEBUILDER_ASSETS").map(|folder| format!("{folder}/{name}"));
     given.ok().filter(|path| std::path::Path::new(path).exists()).unwrap_or(name.into())
