@@ -18,6 +18,8 @@ fn main() {
         .bench_function("parse", |run| run.iter(|| Config::parse("stock", texts[0].as_bytes()).unwrap()))
         .bench_function("merge", |run| run.iter(|| Config::merge(&configs, &options).unwrap()))
         .bench_function("translate to 2.2", |run| run.iter(|| configs[0].translate(Spec::V2_2, &options).unwrap()))
-        .bench_function("rebuild every spec", |run| run.iter(|| manifests.node_config("worker", Spec::V3_5).unwrap()))
+        .bench_function("merge a pool and serialise one spec", |run| {
+            run.iter(|| manifests.node_config("worker", Spec::V3_5).unwrap())
+        })
         .final_summary();
 }

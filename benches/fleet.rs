@@ -1,3 +1,101 @@
-//! `cargo bench --bench fleet`.
+//! A fleet with a stock-size base and two templates: `cargo bench --bench fleet -- [HOSTS]`.
 
-fn main() {}
+mod measure;
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::time::Instant;
+
+use measure::{Round, median, peak_mib, target};
+use serde_json::json;
+use support::objects::contents;
+use support::process::mcs;
+use support::server::Server;
+use support::workload::stock_config;
+use support::{Folder, in_repository, wait_until};
+
+const SERVICE: &str = "variant: fcos
+version: 1.6.0
+storage:
+  files:
+    - path: /etc/node.env
+      mode: 0644
+      contents:
+        inline: |
+          NAME={{ name }}
+          RACK={{ rack }}
+systemd:
+  units:
+    - name: node.service
+      enabled: true
+      contents: |
+        [Service]
+        ExecStart=/usr/bin/node --advertise {{ ip }}
+
+        [Install]
+        WantedBy=multi-user.target
+";
+
+fn mac(index: usize) -> String {
+    format!("52:54:00:{:02x}:{:02x}:{:02x}", index >> 16, (index >> 8) & 255, index & 255)
+}
+
+fn write_fleet(hosts: usize) -> Folder {
+    let fleet = Folder::new();
+    let pools = json!({"worker": {"configs": ["base.ign", "network.tmpl.bu", "service.tmpl.bu"]}, "plain": {"configs": ["base.ign"]}});
+    let spec = json!({"inventory": "hosts.csv", "vars": {"prefix": 8, "gateway": "10.0.0.1", "dns": "10.0.0.1"}, "pools": pools});
+    fleet.put("fleet.yaml", &json!({"apiVersion": "machineconfigserver.dev/v1alpha1", "kind": "Fleet", "spec": spec}));
+    fleet.put("base.ign", &stock_config(1, 1));
+    fleet.write("network.tmpl.bu", std::fs::read(in_repository("deploy/fleet/network.tmpl.bu")).unwrap());
+    fleet.write("service.tmpl.bu", SERVICE);
+    let row = |index: usize| {
+        format!("node{index},{},worker,10.1.{}.{},r{}\n", mac(index), index / 250, index % 250 + 1, index / 40)
+    };
+    fleet.write("hosts.csv", format!("name,mac,pool,ip,rack\n{}", (0..hosts).map(row).collect::<String>()));
+    fleet
+}
+
+fn main() {
+    // `cargo test --all-targets` runs this too.
+    if !std::env::args().any(|word| word == "--bench") {
+        return;
+    }
+    let hosts = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(10_000);
+    let (fleet, state) = (write_fleet(hosts), Folder::new());
+    measure::let_files_age();
+
+    let start = Instant::now();
+    assert_eq!(mcs(&["validate", fleet.root()]).ok(), "ok\n");
+    target(&format!("seconds to validate {hosts} hosts"), start.elapsed().as_secs_f64(), 5.0);
+
+    let start = Instant::now();
+    let server = Server::start(&["serve", fleet.root(), "--state-dir", state.root()]).ready();
+    target("seconds until ready", start.elapsed().as_secs_f64(), 2.0);
+    let process = server.daemon.child.id();
+    target("MiB at the peak, once ready", peak_mib(process), 60.0);
+
+    for (name, query) in [("ECDSA", ""), ("ECDSA and gzip", "compress=gzip")] {
+        let ratios = (0..5).map(|round| {
+            let own = |index| format!("/config?mac={}&{query}", mac((round * 2000 + index) % hosts));
+            let with = Round::run(process, &server.https, own, 2000, 16);
+            let without = Round::run(process, &server.https, |_| format!("/config/plain?{query}"), 2000, 16);
+            assert!(with.failures + without.failures == 0 && with.bytes > without.bytes);
+            with.cpu_ms / without.cpu_ms
+        });
+        target(&format!("CPU for a host's boot over a plain one, {name}"), median(ratios), 1.3);
+    }
+    target("MiB at the peak, once all have booted", peak_mib(process), 60.0);
+
+    let sheet = fleet.read("hosts.csv");
+    let delays = (0..5).map(|round| {
+        let (start, rack) = (Instant::now(), format!("moved{round}"));
+        fleet.write("hosts.csv", sheet.replacen(",r0\n", &format!(",{rack}\n"), 1));
+        wait_until("the edit", || {
+            let config = server.https.boot(&format!("worker?mac={}", mac(0)), "3.5.0").json();
+            contents(&config, "/etc/node.env").unwrap().contains(&rack)
+        });
+        start.elapsed().as_secs_f64()
+    });
+    target("seconds until an edited row is served, the slowest of 5", delays.fold(0.0, f64::max), 2.0);
+    target("MiB at the peak, after those edits", peak_mib(process), 60.0);
+}

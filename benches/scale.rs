@@ -20,14 +20,7 @@ use support::workload::stock_config;
 use support::{Folder, wait_until};
 
 fn main() {
-    let (flags, chosen): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word.starts_with('-'));
-    let parts: [(&str, fn()); 4] = [("render", render), ("hosts", hosts), ("cluster", cluster), ("secrets", secrets)];
-    // `cargo test --all-targets` runs this too.
-    for (name, part) in parts.into_iter().filter(|_| flags.iter().any(|flag| flag == "--bench")) {
-        if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
-            part();
-        }
-    }
+    measure::run_parts(&[("render", render), ("hosts", hosts), ("cluster", cluster), ("secrets", secrets)]);
 }
 
 /// The whole command, on YAML files that each hold two stock files and a unit.

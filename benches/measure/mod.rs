@@ -25,11 +25,20 @@ impl Round {
         boots: usize,
         at_once: usize,
     ) -> Self {
-        let (next, header) = (AtomicUsize::new(0), accept("3.5.0"));
+        let header = accept("3.5.0");
+        Self::of(process, boots, at_once, |number| {
+            let answer = client.send(&format!("GET {} HTTP/1.1", path(number)), &[&header], "");
+            answer.ok().filter(|answer| answer.status == 200).map(|answer| answer.body.len())
+        })
+    }
+
+    /// `fetch` makes one boot, and returns the bytes that it got if it succeeded.
+    pub fn of(process: u32, boots: usize, at_once: usize, fetch: impl Fn(usize) -> Option<usize> + Sync) -> Self {
+        let next = AtomicUsize::new(0);
         let boot = |number| {
             let start = Instant::now();
-            let answer = client.send(&format!("GET {} HTTP/1.1", path(number)), &[&header], "");
-            (milliseconds(start), answer.ok().filter(|answer| answer.status == 200).map(|answer| answer.body.len()))
+            let bytes = fetch(number);
+            (milliseconds(start), bytes)
         };
         let node = || {
             std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
@@ -101,4 +110,23 @@ fn family(parent: u32) -> Vec<u32> {
 
 pub fn target(what: &str, measured: f64, most: f64) {
     println!("{:6} {what}: {measured:.3} (at most {most:.3})", if measured <= most { "met" } else { "MISSED" });
+}
+
+/// The words after `--` choose the parts to run, and none chooses them all.
+pub fn run_parts(parts: &[(&str, fn())]) {
+    let (flags, chosen): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word.starts_with('-'));
+    // `cargo test --all-targets` runs a benchmark too, without this flag.
+    if !flags.iter().any(|flag| flag == "--bench") {
+        return;
+    }
+    for (name, part) in parts {
+        if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
+            part();
+        }
+    }
+}
+
+/// Files that are brand new must stand still before they are served, which is no part of the work.
+pub fn let_files_age() {
+    std::thread::sleep(std::time::Duration::from_secs(1));
 }

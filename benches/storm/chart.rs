@@ -2,7 +2,7 @@
 
 use super::Figure;
 
-const LEFT: f64 = 170.0;
+const LEFT: f64 = 230.0;
 const DECADE: f64 = 150.0;
 const ROW: usize = 22;
 
@@ -10,7 +10,7 @@ pub fn draw(figures: &[Figure]) -> String {
     let (place, bottom) = (|ms: f64| LEFT + DECADE * (ms / 0.1).log10().max(0.0), 40 + figures.len() * ROW);
     let mut lines = vec![
         format!(
-            r#"<svg xmlns="http://www.w3.org/2000/svg" width="720" height="{}" font-family="sans-serif" font-size="13">"#,
+            r#"<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{}" font-family="sans-serif" font-size="13">"#,
             bottom + 30
         ),
         r#"<rect width="100%" height="100%" fill="white"/>"#.into(),

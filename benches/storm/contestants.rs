@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::support::client::Client;
+use crate::support::client::{Client, accept};
 use crate::support::pki::Ca;
 use crate::support::process::{Daemon, PRODUCT, command, free_port};
 use crate::support::{Folder, wait_until};
@@ -12,6 +12,8 @@ pub struct Contestant {
     pub daemon: Daemon,
     pub client: Client,
     pub path: &'static str,
+    /// The size of the body that it serves.
+    pub bytes: usize,
 }
 
 pub struct Site {
@@ -26,8 +28,12 @@ pub struct Site {
 impl Site {
     /// With its log and its metrics on.
     pub fn ours(&self) -> Contestant {
-        self.start("ours", |port| {
-            let mut server = command(PRODUCT, &[]);
+        self.release("ours", PRODUCT)
+    }
+
+    pub fn release(&self, name: &'static str, program: &str) -> Contestant {
+        self.start(name, |port| {
+            let mut server = command(program, &[]);
             server.args(&self.arguments).arg(format!("--secure-port={port}"));
             server.args(["--bind-address=127.0.0.1", "--insecure-port=off", "--admin-address=127.0.0.1:0"]);
             server
@@ -71,7 +77,8 @@ impl Site {
             (Daemon::start(launch(port)), Client::secure(([127, 0, 0, 1], port).into(), &self.ca.pem));
         let request = format!("GET {} HTTP/1.1", self.path);
         wait_until(name, || client.send(&request, &[], "").is_ok_and(|answer| answer.status == 200));
-        Contestant { name, daemon, client, path: self.path }
+        let bytes = client.get(self.path, &[&accept("3.3.0")]).body.len();
+        Contestant { name, daemon, client, path: self.path, bytes }
     }
 }
 

@@ -1,9 +1,10 @@
 //! A boot storm against us, a bare loop, nginx and optionally the Go server, side by side:
-//! `cargo bench --bench storm -- [--go-server PATH] [--chart FILE.svg]`.
+//! `cargo bench --bench storm -- [--go-server PATH] [--previous PATH] [--only TEXT] [--chart FILE.svg]`.
 
 mod bare;
 mod chart;
 mod contestants;
+mod ignition;
 #[path = "../measure/mod.rs"]
 mod measure;
 #[path = "../../tests/support/mod.rs"]
@@ -18,7 +19,7 @@ use support::Folder;
 use support::objects::write_tree;
 use support::pki::Ca;
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 5;
 const AT_ONCE: usize = 16;
 
 #[derive(Parser)]
@@ -26,6 +27,12 @@ struct Flags {
     /// OpenShift's machine-config-server. It binds every interface, so the run moves into a network namespace
     #[arg(long)]
     go_server: Option<String>,
+    /// An earlier build of this server, to compare with
+    #[arg(long)]
+    previous: Option<String>,
+    /// Run only the scenarios with this in their name
+    #[arg(long, default_value = "")]
+    only: String,
     /// Draw the CPU figures into this SVG file
     #[arg(long)]
     chart: Option<String>,
@@ -67,11 +74,15 @@ fn main() {
     support::process::raise_descriptor_limit();
     println!("| Scenario | Server | CPU a boot, ms | Boots a second | p50, ms | p99, ms | Bytes | Peak, MiB |");
     println!("|---|---|--:|--:|--:|--:|--:|--:|");
-    let scenarios = ["RSA", "RSA, gzip", "ECDSA", "ECDSA, gzip"];
-    let figures: Vec<_> = scenarios.into_iter().flat_map(|scenario| compare(scenario, &flags)).collect();
+    let all =
+        ["RSA, Ignition", "ECDSA, Ignition", "ECDSA, gzip, Ignition", "RSA, load", "ECDSA, load", "ECDSA, gzip, load"];
+    let scenarios = all.into_iter().filter(|scenario| scenario.contains(&flags.only));
+    let figures: Vec<_> = scenarios.flat_map(|scenario| compare(scenario, &flags)).collect();
     println!();
     judge(&figures);
-    surge(&flags);
+    if flags.only.is_empty() {
+        surge(&flags);
+    }
     flags.chart.iter().for_each(|path| std::fs::write(path, chart::draw(&figures)).unwrap());
 }
 
@@ -88,7 +99,7 @@ fn site(scenario: &str, flags: &Flags) -> Site {
     };
     let cluster = serde_json::json!({"server": "https://api-int.example.com:6443", "certificate-authority-data": support::base64(&ca.pem)});
     files.put("kubeconfig", &serde_json::json!({"clusters": [{"name": "local", "cluster": cluster}]}));
-    let path = if scenario.ends_with("gzip") { "/config/master?compress=gzip" } else { "/config/master" };
+    let path = if scenario.contains("gzip") { "/config/master?compress=gzip" } else { "/config/master" };
     Site { arguments: [&tree[..], &leaf.install(&files)].concat(), ca, files, path }
 }
 
@@ -96,10 +107,17 @@ fn site(scenario: &str, flags: &Flags) -> Site {
 fn compare(scenario: &'static str, flags: &Flags) -> Vec<Figure> {
     let site = site(scenario, flags);
     let ours = site.ours();
-    site.files.write("body", ours.client.get(site.path, &[&support::client::accept("3.5.0")]).body);
-    let go = flags.go_server.iter().filter(|_| !scenario.ends_with("gzip")).map(|program| site.go(program));
-    let servers: Vec<_> = [ours, site.bare(), site.nginx()].into_iter().chain(go).collect();
-    let turn = |server: &Contestant| run(server, if server.name == "Go" { 64 } else { 1500 }, AT_ONCE);
+    // Debian's Ignition reads no spec past 3.3.
+    site.files.write("body", ours.client.get(site.path, &[&support::client::accept("3.3.0")]).body);
+    let previous = flags.previous.iter().map(|program| site.release("previous", program));
+    let go = flags.go_server.iter().filter(|_| !scenario.contains("gzip")).map(|program| site.go(program));
+    let servers: Vec<_> = [ours, site.bare(), site.nginx()].into_iter().chain(previous).chain(go).collect();
+    let turn = |server: &Contestant| match (scenario.ends_with("Ignition"), server.name) {
+        (true, "Go") => ignition::run(&site, server, 16),
+        (true, _) => ignition::run(&site, server, 120),
+        (false, "Go") => run(server, 64, AT_ONCE),
+        (false, _) => run(server, 1000, AT_ONCE),
+    };
     let rounds: Vec<Vec<_>> = (0..ROUNDS).map(|_| servers.iter().map(turn).collect()).collect();
     let figure = |(index, server): (usize, &Contestant)| {
         assert!(rounds.iter().all(|round| round[index].failures == 0), "{} failed a boot", server.name);
@@ -116,11 +134,17 @@ fn compare(scenario: &'static str, flags: &Flags) -> Vec<Figure> {
 fn judge(figures: &[Figure]) {
     let cpu =
         |scenario, name| figures.iter().find(|figure| (figure.0, figure.1) == (scenario, name)).map(|figure| figure.2);
-    for (scenario, other, most) in
-        [("RSA", "bare", 1.2), ("RSA", "nginx", 1.0 / 3.0), ("RSA", "Go", 0.02), ("ECDSA, gzip", "Go", 0.01)]
-    {
-        if let Some((ours, theirs)) = cpu(scenario, "ours").zip(cpu("RSA", other)) {
-            target(&format!("our CPU with {scenario} over {other}'s with RSA"), ours / theirs, most);
+    for (scenario, other, its_scenario, most) in [
+        ("RSA, Ignition", "nginx", "RSA, Ignition", 0.8),
+        ("RSA, load", "nginx", "RSA, load", 0.6),
+        ("RSA, load", "bare", "RSA, load", 1.05),
+        ("ECDSA, gzip, Ignition", "nginx", "ECDSA, Ignition", 0.35),
+        ("ECDSA, gzip, load", "nginx", "ECDSA, load", 0.35),
+        ("RSA, load", "previous", "RSA, load", 1.0),
+        ("RSA, load", "Go", "RSA, load", 0.02),
+    ] {
+        if let Some((ours, theirs)) = cpu(scenario, "ours").zip(cpu(its_scenario, other)) {
+            target(&format!("our CPU ({scenario}) over {other}'s ({its_scenario})"), ours / theirs, most);
         }
     }
 }

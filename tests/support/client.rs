@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 
+use rustls::crypto::aws_lc_rs::kx_group::{SECP256R1, SECP384R1, X25519};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned, SupportedProtocolVersion};
@@ -34,9 +35,10 @@ pub fn accept(spec: &str) -> String {
 pub fn tls_config(ca: &str, versions: &[&'static SupportedProtocolVersion]) -> Arc<ClientConfig> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(ca.as_bytes()).flatten());
-    // Ignition, like every Go program, prefers AES-128.
+    // This is the greeting of Ignition, as of any Go program: AES-128 first, and a key share for X25519.
     let mut provider = rustls::crypto::aws_lc_rs::default_provider();
     provider.cipher_suites.sort_by_key(|suite| suite.suite() != rustls::CipherSuite::TLS13_AES_128_GCM_SHA256);
+    provider.kx_groups = vec![X25519, SECP256R1, SECP384R1];
     let builder = ClientConfig::builder_with_provider(provider.into());
     let mut config =
         builder.with_protocol_versions(versions).unwrap().with_root_certificates(roots).with_no_client_auth();
