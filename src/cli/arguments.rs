@@ -1,5 +1,7 @@
 //! Flags and values that several commands share.
 
+pub mod machine_choice;
+
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::time::Duration;

@@ -2,28 +2,37 @@
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::arguments::machine_choice::{HOST_NEEDS_A_FLEET, MachineChoice};
 use super::arguments::{HostFlags, plain_name, reach_cluster, read_manifests, read_pointer_with_warnings};
 use super::console::{self, CommandError, Console, Outcome, table};
+use crate::document::Text;
 use crate::document::text::printable;
 use crate::inspect::explain::{Explanation, Question, explain};
+use crate::inspect::explain_fleet;
 use crate::inspect::subject::Subject;
+use crate::pointer::edit::Pointer;
 use crate::source::bootstrap::is_tree;
 use crate::source::directory::Directory;
+use crate::source::fleet::{self, SecretSource};
 
 /// Show which config a pool serves and why, where each part comes from, and which specs can hold it
 #[derive(Args)]
 #[command(after_help = "Examples:
+  machine-config-server explain ./fleet --host w01
   machine-config-server explain ./manifests --pool worker --mac 52:54:00:ab:cd:ef
   machine-config-server explain --kubeconfig ~/.kube/config --pool worker --pointer worker.ign")]
 pub struct Explain {
-    /// A directory of manifests, or an installer's tree [default: the cluster]
+    /// A fleet, a directory of manifests, or an installer's tree [default: the cluster]
     dir: Option<PathBuf>,
-    /// The pool [default: the pointer's]
-    #[arg(long, value_parser = plain_name, required_unless_present = "pointer")]
+    /// The machine of a fleet, by its name in the inventory
+    #[arg(long = "host", id = "machine", value_name = "NAME", requires = "dir")]
+    machine: Option<String>,
+    /// The pool [default: the pointer's, or the machine's]
+    #[arg(long, value_parser = plain_name)]
     pool: Option<String>,
     /// The cluster's credentials [default: $KUBECONFIG, ~/.kube/config, or the pod's]
     #[arg(long, value_name = "FILE", conflicts_with = "dir")]
@@ -44,19 +53,42 @@ pub struct Explain {
 impl Explain {
     pub fn run(self, console: &Console) -> Outcome {
         let pointer = self.pointer.as_deref().map(read_pointer_with_warnings).transpose()?.map(|file| file.pointer);
-        let known: BTreeSet<_> = self.pool.iter().cloned().collect();
-        let entry = pointer.as_ref().and_then(|pointer| pointer.server_entry(&known));
-        let pool = self.pool.as_deref().or(entry.and_then(|entry| entry.named_pool()));
-        let pool = pool.ok_or_else(|| CommandError::Usage("the pointer names no pool; pass --pool".into()))?;
-        let hosts = Some(self.host.named()).filter(|named| !named.is_empty()).or(entry.map(|entry| entry.hosts()));
-        let question =
-            Question { pool, hosts: hosts.unwrap_or_default(), address: self.address, pointer: pointer.as_ref() };
-        let explanation = explain(&self.subject(pool)?, &question);
+        let explanation = match &self.dir {
+            Some(dir) if fleet::is_fleet(dir) => self.of_fleet(dir, pointer.as_ref())?,
+            _ if self.machine.is_some() => return Err(CommandError::Usage(HOST_NEEDS_A_FLEET.into())),
+            _ => self.of_pool(pointer.as_ref())?,
+        };
         if !console.wants_json() {
-            explanation.warnings.iter().for_each(console::warn);
+            for warning in &explanation.warnings {
+                console::warn(warning);
+            }
         }
         console.report(&explanation, || text(&explanation))?;
         if explanation.refusal.is_some() { Err(CommandError::Reported) } else { Ok(()) }
+    }
+
+    fn of_fleet(&self, dir: &Path, pointer: Option<&Pointer>) -> Result<Explanation, CommandError> {
+        let choice = MachineChoice::new(self.machine.clone(), self.pool.clone(), self.host.named(), pointer)?;
+        let (fleet, _) =
+            fleet::read(dir, &fleet::Options { ssh_keys: self.ssh_keys()?, secrets: SecretSource::StandIns })?;
+        let placement = choice.place(&fleet);
+        let pool = placement.as_ref().map(|placement| &**placement.pool).ok().or(choice.pool.as_deref());
+        let question = Question { pool: pool.unwrap_or_default(), hosts: choice.hosts.clone(), address: None, pointer };
+        Ok(explain_fleet::explain(&fleet, placement.clone(), &question))
+    }
+
+    fn of_pool(&self, pointer: Option<&Pointer>) -> Result<Explanation, CommandError> {
+        let known: BTreeSet<_> = self.pool.iter().cloned().collect();
+        let entry = pointer.and_then(|pointer| pointer.server_entry(&known));
+        let pool = self.pool.as_deref().or(entry.and_then(|entry| entry.named_pool()));
+        let pool = pool.ok_or_else(|| CommandError::Usage("pass --pool, or a --pointer that names one".into()))?;
+        let hosts = Some(self.host.named()).filter(|named| !named.is_empty()).or(entry.map(|entry| entry.hosts()));
+        let question = Question { pool, hosts: hosts.unwrap_or_default(), address: self.address, pointer };
+        Ok(explain(&self.subject(pool)?, &question))
+    }
+
+    fn ssh_keys(&self) -> std::io::Result<Vec<Text>> {
+        Directory { ssh_key_files: self.ssh_key.clone(), ..Directory::default() }.ssh_keys()
     }
 
     fn subject(&self, pool: &str) -> Result<Subject, CommandError> {
@@ -66,8 +98,7 @@ impl Explain {
             }),
             Some(dir) if is_tree(dir) => Ok(Subject::of_tree(dir, pool)),
             Some(dir) => {
-                let keys = Directory { ssh_key_files: self.ssh_key.clone(), ..Directory::default() }.ssh_keys()?;
-                let manifests = read_manifests(dir, &keys)?;
+                let manifests = read_manifests(dir, &self.ssh_keys()?)?;
                 // A pool that cannot be rendered is what there is to explain.
                 let outcome = manifests.set.render(pool).filter(|_| !manifests.set.has_errors());
                 let outcome = outcome.map_or_else(|| manifests.outcome(pool).map(|(outcome, _)| outcome), Ok)?;
@@ -84,7 +115,8 @@ fn text(explanation: &Explanation) -> String {
         (!names.is_empty()).then(|| names.iter().map(|name| printable(name)).collect::<Vec<_>>().join(", "))
     };
     let facts = [
-        ("Pool", Some(pool.clone())),
+        ("Host", explanation.host.clone()),
+        ("Pool", Some(pool.clone()).filter(|pool| !pool.is_empty())),
         ("Config", config.clone()),
         ("Because", why.map(Into::into)),
         ("Image", layered_image.as_deref().map(printable)),

@@ -1,5 +1,8 @@
 //! `completions`, `man` and `version`.
 
+#[cfg(test)]
+mod reference;
+
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory};

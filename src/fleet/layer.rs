@@ -30,7 +30,7 @@ pub(super) struct Layer {
     pub os: Os,
     format: Format,
     /// The values on these lines hold stand-ins for secrets, so nothing can be said of them.
-    stand_in_lines: Vec<RangeInclusive<usize>>,
+    pub stand_in_lines: Vec<RangeInclusive<usize>>,
 }
 
 impl Layer {

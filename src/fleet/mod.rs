@@ -60,6 +60,7 @@ struct MachineLayers {
     config: LayeredConfig,
     /// These name the layers of the inventory's `configs` column.
     extra_names: Box<[Text]>,
+    has_stand_in: bool,
     digest: OnceLock<Text>,
 }
 
@@ -162,6 +163,11 @@ impl<'a> Placement<'a> {
         &self.layers.config
     }
 
+    /// Whether the config holds a stand-in for a secret, and so is not what the machine gets.
+    pub fn has_stand_in(&self) -> bool {
+        self.layers.has_stand_in
+    }
+
     /// The name changes whenever the config does.
     pub fn config_name(&self) -> &'a Text {
         self.layers.digest.get_or_init(|| format!("{}-{}", self.pool, self.config().digest()).into())
@@ -176,11 +182,5 @@ impl<'a> Placement<'a> {
         }
         layers.extend(self.layers.extra_names.iter().zip(own.map(|config| &**config)));
         layers
-    }
-}
-
-impl MachineLayers {
-    fn new(config: LayeredConfig, extra_names: Vec<Text>) -> Self {
-        Self { config, extra_names: extra_names.into(), digest: OnceLock::new() }
     }
 }

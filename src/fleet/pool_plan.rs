@@ -113,7 +113,12 @@ impl<'a> PoolPlan<'a> {
         self.check(&config, &all, &own, depth, &mut outcome);
         if !outcome.findings.iter().chain(&outcome.pool_findings).any(Diagnostic::is_error) {
             let extra_names = all[self.parts.len()..].iter().map(|layer| layer.document.name.clone());
-            outcome.layers = Some(MachineLayers::new(config, extra_names.collect()));
+            outcome.layers = Some(MachineLayers {
+                config,
+                extra_names: extra_names.collect(),
+                has_stand_in: own.iter().any(|layer| !layer.stand_in_lines.is_empty()),
+                digest: Default::default(),
+            });
         }
         outcome
     }

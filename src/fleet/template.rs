@@ -100,7 +100,8 @@ impl Template {
             return Expansion::failed(filler.faults);
         }
         if filler.has_stand_in_file {
-            stand_in_lines.append(&mut local_lines);
+            // A tree has no line that names the file, and line 0 still says that there is a stand-in.
+            stand_in_lines.extend(local_lines.into_iter().chain([0..=0]));
         }
         if let Some(translated) = &mut translated
             && let Err(message) = workshop.charge(0, self.share_contents(&mut translated.config))

@@ -24,6 +24,9 @@ pub struct Question<'a> {
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Explanation {
+    /// The machine's name in a fleet's inventory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
     pub pool: String,
     /// The rendered MachineConfig's name.
     pub config: Option<String>,
@@ -98,7 +101,7 @@ impl Explanation {
         Ok(())
     }
 
-    fn flattened(&mut self, question: &Question<'_>, served: crate::ignition::Config) -> Option<Flattened> {
+    pub(super) fn flattened(&mut self, question: &Question<'_>, served: crate::ignition::Config) -> Option<Flattened> {
         let (pointer, options) = (question.pointer?, TranslateOptions::default());
         let entry = pointer.server_entry(&BTreeSet::from([question.pool.into()]));
         if let Some(asked) = entry.and_then(|entry| entry.named_pool()).filter(|asked| *asked != question.pool) {

@@ -5,5 +5,6 @@ pub mod diff;
 pub mod doctor;
 pub mod drift;
 pub mod explain;
+pub mod explain_fleet;
 mod meaning;
 pub mod subject;

@@ -73,5 +73,5 @@ fn have_changed(sources: &[MachineConfig], input: &PoolInput) -> bool {
 
 /// The kubeconfig's path counts, and its contents do not.
 fn additions(controller: ControllerConfig) -> Arc<Additions> {
-    Arc::new(Additions { controller, kubeconfig: Some(Vec::new()), registry_certificates: Vec::new() })
+    Arc::new(Additions { controller, kubeconfig: Some(Vec::new()), ..Additions::default() })
 }

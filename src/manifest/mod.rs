@@ -101,7 +101,7 @@ impl ManifestSet {
 
     pub fn additions(&self, kubeconfig: Option<Vec<u8>>) -> Arc<Additions> {
         let controller = self.controller_config().map(|config| config.value.clone()).unwrap_or_default();
-        Arc::new(Additions { controller, kubeconfig, registry_certificates: Vec::new() })
+        Arc::new(Additions { controller, kubeconfig, private_secrets: true, ..Additions::default() })
     }
 
     pub fn located_hosts(&self) -> impl Iterator<Item = &Located<Arc<HostConfig>>> {

@@ -21,7 +21,7 @@ pub struct PoolInput {
 impl PoolInput {
     /// The mode of the added files that hold secrets.
     pub(super) fn secret_mode(&self) -> i64 {
-        0o644
+        if self.additions.private_secrets { 0o600 } else { 0o644 }
     }
 }
 
@@ -30,6 +30,8 @@ impl PoolInput {
 pub struct Additions {
     pub controller: ControllerConfig,
     pub kubeconfig: Option<Vec<u8>>,
-    /// By registry host.
+    /// Only root may read the kubeconfig and the whole MachineConfig. OpenShift's own server gives them mode 0644.
+    pub private_secrets: bool,
+    /// Each registry's CA is here by its host.
     pub registry_certificates: Vec<(String, Vec<u8>)>,
 }

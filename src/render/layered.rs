@@ -20,7 +20,7 @@ use crate::ignition::{self, Config, Spec, v3};
 use crate::refusal::Refusal;
 
 /// Merges as a fleet does: as Ignition merges, except that a file's compression and hash follow the source that wins.
-pub fn merge_layers(mut layers: Vec<v3::Config>) -> v3::Config {
+fn merge_layers(mut layers: Vec<v3::Config>) -> v3::Config {
     let_the_last_source_win(layers.iter_mut());
     compression_follows_source(ignition::merge(layers))
 }

@@ -79,11 +79,11 @@ impl<'a> Fields<'a> {
         for entry in self.node.entries().filter(|entry| !known.contains(&&*entry.key)) {
             let home = HOMES.iter().find(|(_, keys)| keys.contains(&&*entry.key));
             let (message, hint) = match (home, nearest(&entry.key, known.iter().copied())) {
-                (Some((home, _)), _) => (
+                (Some((home, _)), None) => (
                     format!("`{}` is misplaced, so it is ignored", entry.key),
                     format!("it belongs {home}; check the indentation"),
                 ),
-                (None, meant) => (
+                (_, meant) => (
                     entry.printable_key().map_or("unknown key".into(), |key| format!("unknown key `{key}`")),
                     meant.map_or_else(
                         || format!("the keys here are {}", known.join(", ")),

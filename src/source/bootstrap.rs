@@ -88,7 +88,7 @@ impl Tree {
             let path = self.base.join(file.strip_prefix("/").unwrap_or(file));
             registry_certificates.push((host.clone(), reading.filled(&path, Reason::CredentialsMissing)?));
         }
-        Ok(Arc::new(Additions { controller, kubeconfig, registry_certificates }))
+        Ok(Arc::new(Additions { controller, kubeconfig, registry_certificates, private_secrets: false }))
     }
 }
 

@@ -216,3 +216,19 @@ fn contents_that_old_specs_cannot_expand_are_known_before_anyone_asks() {
         "data:,hello"
     );
 }
+
+#[test]
+fn only_root_can_read_the_added_secrets_of_a_directory() {
+    let files = Folder::new();
+    let (server, manifests) = Server::of(&[worker("")], &["--node-kubeconfig", &files.write("kubeconfig", "secret")]);
+    let flags = ["--pool=worker", "--node-kubeconfig", &files.path("kubeconfig")];
+    let rendered = crate::support::process::mcs(&[&["render", manifests.root()], &flags[..]].concat()).json();
+    let of_openshift = master_of(with_files(&[])).0.https.boot("master", "3.4.0").json();
+    for (config, mode) in
+        [(server.https.boot("worker", "3.4.0").json(), 0o600), (rendered, 0o600), (of_openshift, 0o644)]
+    {
+        for path in [CONTENT, "/etc/kubernetes/kubeconfig"] {
+            assert_eq!(entry(&config, path).unwrap()["mode"], mode, "{path}");
+        }
+    }
+}

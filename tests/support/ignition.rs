@@ -15,7 +15,31 @@ impl Node {
 
     /// Only the stages that stay inside the root. The error is Ignition's log.
     pub fn try_boot(pointer: &Value) -> Result<Self, String> {
+        Self::boot_in(Folder::new(), pointer)
+    }
+
+    /// The root has the user `core` already, and `usermod` does nothing.
+    #[track_caller]
+    pub fn boot_with_stand_in_accounts(pointer: &Value) -> Self {
         let folder = Folder::new();
+        folder.write("root/etc/passwd", "core:x:0:0::/var/home/core:/bin/sh\n");
+        std::fs::create_dir_all(folder.path("root/var/home/core")).unwrap();
+        folder.write("bin/usermod", "#!/bin/sh\n");
+        folder.set_mode("bin/usermod", 0o755);
+        Self::boot_in(folder, pointer).unwrap_or_else(|log| panic!("Ignition failed:\n{log}"))
+    }
+
+    /// Lists the files that the config wrote, in order.
+    pub fn written(&self) -> Vec<String> {
+        let mut find = command("find", &[".", "-type", "f"]);
+        find.current_dir(self.0.path("root"));
+        let mut paths: Vec<_> = run(find, b"").ok().lines().map(|line| line[1..].to_owned()).collect();
+        paths.retain(|path| !["/etc/selinux/config", "/etc/passwd", "/etc/.ignition-result.json"].contains(&&**path));
+        paths.sort();
+        paths
+    }
+
+    fn boot_in(folder: Folder, pointer: &Value) -> Result<Self, String> {
         // Ignition always relabels, so it needs a policy's name and a setfiles to call.
         folder.write("root/etc/selinux/config", "SELINUXTYPE=test\n");
         folder.write("bin/setfiles", "#!/bin/sh\ncat >/dev/null\n");

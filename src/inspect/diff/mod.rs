@@ -2,6 +2,7 @@
 
 mod class;
 mod compare;
+pub mod fleets;
 mod policy;
 mod provenance;
 pub mod redact;

@@ -6,8 +6,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Change, Class, Policy, Rule, Side, classify, first_boot_changes, host_changes, redact};
-use crate::document::json;
 use crate::document::text::printable;
+use crate::document::{Text, json};
 use crate::ignition::data_url;
 
 #[derive(Serialize)]
@@ -20,6 +20,9 @@ pub struct Report {
 pub struct Row {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pool: Option<String>,
+    /// In a fleet, these hosts change so.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<Text>,
     pub class: Class,
     pub field: String,
     pub change: &'static str,
@@ -62,13 +65,24 @@ impl Row {
             if show_contents { [difference.old.clone(), difference.new.clone()] } else { difference.redacted() };
         let (field, transition) = (difference.to_string(), difference.transition());
         let Rule { name, class, why } = *rule;
-        Self { pool, class, field, change: difference.verb(), rule: name, why, old, new, transition }
+        Self { pool, hosts: Vec::new(), class, field, change: difference.verb(), rule: name, why, old, new, transition }
     }
 
     pub fn of_pool(pool: Option<String>, change: &'static str) -> Self {
         let Rule { name, class, why } = Rule::POOL;
         let (old, new) = (Value::Null, Value::Null);
-        Self { pool, class, field: "pool".into(), change, rule: name, why, old, new, transition: change.into() }
+        Self {
+            pool,
+            hosts: Vec::new(),
+            class,
+            field: "pool".into(),
+            change,
+            rule: name,
+            why,
+            old,
+            new,
+            transition: change.into(),
+        }
     }
 
     /// Returns the field, after its pool if it has one.

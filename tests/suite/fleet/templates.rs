@@ -1,0 +1,113 @@
+//! Templates: their variables, their mistakes and their limits.
+
+use serde_json::json;
+
+use super::{Fleet, butane};
+use crate::support::Folder;
+use crate::support::objects::{contents, entry};
+
+fn many_hosts(fleet: &Fleet, count: usize) {
+    let rows: String = (0..count).map(|index| format!("h{index},s{index},worker\n")).collect();
+    fleet.0.write("hosts.csv", format!("name,serial,pool\n{rows}"));
+}
+
+#[test]
+fn a_mistake_that_hits_500_hosts_is_reported_once_at_its_line() {
+    let fleet = Fleet::writing("");
+    many_hosts(&fleet, 500);
+    let block = "|\n          first {{ name }}\n\n          second {{ name }} {{ serail }}\n";
+    fleet.0.write("a.tmpl.bu", butane("/etc/out", "").replace("\"\"\n", block));
+    let saying =
+        ["a.tmpl.bu:10:32:", "h0, h1, h2, h3, h4 and 495 more", "`serail` is undefined", "`serial`?", "1 error"];
+    fleet.run("validate", &[]).exits(1, &saying);
+
+    fleet.0.write("a.tmpl.bu", butane("\"etc/{{ name }}\"", ""));
+    fleet.run("validate", &[]).exits(1, &["a.tmpl.bu:5:", "not absolute", "1 error"]);
+
+    fleet.0.write("a.tmpl.bu", butane("/etc/out", "").replace("inline: \"\"", "local: \"keys/{{ name }}\""));
+    fleet.run("validate", &[]).exits(1, &["a.tmpl.bu:7:", "keys/h0", "499 more", "1 error"]);
+
+    fleet.0.write("a.tmpl.bu", butane("/etc/out", "").replace("inline: \"\"", "local: out.j2"));
+    fleet.0.write("out.j2", "fine\n{{ name }} {{ absent }}\n");
+    fleet.run("validate", &[]).exits(1, &["out.j2:2:", "`absent` is undefined", "1 error"]);
+}
+
+#[test]
+fn a_malformed_template_says_how_to_keep_braces() {
+    Fleet::writing("${#list[@]}").run("validate", &[]).exits(1, &["a.tmpl.bu:7:", "{% raw %}"]);
+    assert_eq!(Fleet::writing("{% raw %}{{.Go}}{% endraw %} <&>\n").file("one", "/etc/out"), "{{.Go}} <&>\n");
+    let fleet = Fleet::writing("");
+    fleet.0.write("a.tmpl.bu", butane("/etc/out", "").replace("\"\"", "{{ name }}"));
+    fleet.run("validate", &[]).exits(1, &["a.tmpl.bu:7:", "needs quotes"]);
+}
+
+#[test]
+fn a_variable_prints_as_it_was_written_and_can_fill_a_number() {
+    let fleet = Fleet::writing("{{ a }} {{ b }} {{ c }} {{ d }} {{ e + 1 }} {{ f | join('+') }} {{ g.key }}");
+    let vars = "{a: no, b: 0644, c: 1.10, d: true, e: 8999, f: [x, 2], g: {key: v}}";
+    let spec =
+        format!("spec:\n  inventory: hosts.csv\n  vars: {vars}\n  pools: {{worker: {{configs: [a.tmpl.bu]}}}}\n");
+    fleet.0.write("fleet.yaml", format!("apiVersion: machineconfigserver.dev/v1alpha1\nkind: Fleet\n{spec}"));
+    fleet.0.write("a.tmpl.bu", fleet.0.read("a.tmpl.bu") + "      mode: \"{{ b }}\"\n");
+    let config = fleet.run("render", &["--host=one"]).json();
+    assert_eq!(contents(&config, "/etc/out").unwrap(), "no 0644 1.10 true 9000 x+2 v");
+    assert_eq!(entry(&config, "/etc/out").unwrap()["mode"], 0o644);
+}
+
+#[test]
+fn work_and_output_are_limited() {
+    for (text, saying) in [
+        ("{{ name }}{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "2000000 steps"),
+        ("{{ name * 5000000 }}", "8 MiB"),
+        ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}", "recursion"),
+        ("{% include '/etc/passwd' %}", "a.tmpl.bu:7:"),
+    ] {
+        let fleet = Fleet::writing(text);
+        many_hosts(&fleet, 150);
+        fleet.run("validate", &[]).exits(1, &[saying, "1 error"]);
+    }
+}
+
+#[test]
+fn no_path_link_or_secret_name_leaves_its_folder() {
+    let (outside, secrets) = (Folder::new(), Folder::new());
+    let private = outside.write("private", butane("/etc/out", "hunter2"));
+    std::os::unix::fs::symlink(&private, secrets.path("link")).unwrap();
+    secrets.write("empty", "\n");
+    let upward = format!("..{private}").replace("../tmp", "..");
+    for (name, saying) in [
+        (&*upward, "directly in"),
+        (&private, "directly in"),
+        ("link", "leads out"),
+        ("absent", "no such file"),
+        ("empty", "is empty"),
+    ] {
+        let fleet = Fleet::writing(&format!("{{{{ secret('{name}') }}}}"));
+        let said =
+            fleet.run("render", &["--host=one", "--secrets-dir", secrets.root()]).exits(1, &["a.tmpl.bu:7:", saying]);
+        assert!(!said.contains("hunter2"));
+    }
+    let fleet = Fleet::writing("");
+    std::os::unix::fs::symlink(&private, fleet.0.path("link.bu")).unwrap();
+    fleet.0.write("a.tmpl.bu", butane("/etc/out", "").replace("inline: \"\"", "local: \"{{ file }}\""));
+    for file in [&*upward, "link.bu"] {
+        fleet.0.write("hosts.csv", format!("name,serial,pool,file\na,1,worker,{file}\n"));
+        fleet.run("validate", &[]).exits(1, &["a.tmpl.bu:7:", "leads outside"]);
+    }
+    for path in [&*upward, &private, "link.bu"] {
+        fleet.define(json!({"pools": {"worker": {"configs": [path]}}}));
+        fleet.run("validate", &[]).exits(1, &["fleet.yaml:", "the fleet's directory"]);
+    }
+}
+
+#[test]
+fn only_a_machine_that_holds_a_secret_needs_it_to_be_rendered() {
+    let fleet = Fleet::writing("{% if name == 'one' %}{{ secret('word') }}{% endif %}");
+    let account = "passwd:\n  users:\n    - name: core\n      password_hash: \"{{ secret('hash') if name == 'one' else '*' }}\"\n";
+    let fetched = "    - path: /etc/fetched\n      contents:\n        source: \"{{ secret('url') if name == 'one' else 'data:,' }}\"\n";
+    fleet.0.write("a.tmpl.bu", fleet.0.read("a.tmpl.bu") + fetched + account);
+    assert_eq!(fleet.run("validate", &["--strict"]).ok(), "ok\n");
+    fleet.run("explain", &["--host=one"]).exits(0, &["a.tmpl.bu"]);
+    assert_eq!(fleet.file("two", "/etc/out"), "");
+    fleet.run("render", &["--host=one"]).exits(1, &["for host one", "the secret `word`", "--secrets-dir"]);
+}
