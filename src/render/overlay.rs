@@ -6,6 +6,8 @@ use super::added;
 use super::merged::{compression_follows_source, overwrite_by_default};
 use crate::document::Text;
 use crate::document::text::printable;
+use crate::ignition::content::Inflater;
+use crate::ignition::lint::{Context, Layout, broken_references};
 use crate::ignition::{self, v3, validate};
 use crate::refusal::{Reason, Refusal};
 use crate::resource::HostConfig;
@@ -24,7 +26,12 @@ pub(super) fn apply(mut pool: v3::Config, hosts: &[&HostConfig], added_paths: &[
     for file in merged.storage.files.iter_mut().filter(|file| own_paths.contains(&file.path)) {
         overwrite_by_default(file);
     }
-    let findings = validate::spec3(&merged);
+    let mut findings = validate::spec3(&merged);
+    if !findings.has_errors() {
+        // Ignition's validation passes these, and the boot then fails on them.
+        findings = Layout::of(&merged, Context::HOST_CONFIG.os).paths_beneath_files(&merged, None);
+        findings.0.extend(broken_references(&merged, Context::HOST_CONFIG, &mut Inflater::default()).0);
+    }
     if findings.has_errors() {
         let names: Vec<_> = hosts.iter().take(NAMES_SHOWN).map(|host| printable(&host.name)).collect();
         let detail =

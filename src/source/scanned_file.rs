@@ -86,7 +86,7 @@ fn parse(name: &str, bytes: &[u8], earlier: Role) -> (Role, ManifestFile) {
             (earlier, lost)
         }
         // Findings are shown afresh only when a file that has a bearing changes.
-        _ if has_findings(&file) => (Role::Unknown, file),
+        _ if !file.diagnostics.is_empty() => (Role::Unknown, file),
         _ => (Role::Unrelated, file),
     }
 }

@@ -216,3 +216,17 @@ fn a_name_that_yaml_reads_as_a_boolean_is_taken_as_it_is_spelt() {
     assert_eq!(contents(&config, "/etc/hostname").unwrap(), "off");
     mcs(&["validate", manifests.root()]).exits(0, &["no.yaml:2:", "put it in quotes"]);
 }
+
+#[test]
+fn an_overlay_that_would_fail_the_boot_is_refused() {
+    let objects = [
+        machine_config("pool", "worker", with_files(&[file("/etc/file", ""), file("/etc/folder/file", "")])),
+        setting(named("beneath"), "config", with_file("/etc/file/more", "")),
+        setting(named("above"), "config", with_file("/etc/folder", "")),
+    ];
+    let (server, _manifests) = Server::of(&objects, &[]);
+    for host in ["beneath", "above"] {
+        let refusal = server.https.boot(&format!("worker?hostname={host}"), "3.4.0").refused(500, "InvalidHostConfig");
+        assert_has(&refusal, &["is beneath /etc/f"]);
+    }
+}

@@ -44,7 +44,11 @@ impl Server {
     pub fn launch(mut launcher: Command, arguments: &[&str]) -> Self {
         let (ca, files) = (Ca::new("test CA"), Folder::new());
         files.write("ca.crt", &ca.pem);
-        launcher.arg(arguments[0]).args(ANY_PORTS).args(ca.leaf().install(&files)).args(&arguments[1..]);
+        launcher.arg(arguments[0]).args(ANY_PORTS).args(ca.leaf().install(&files));
+        if arguments[0] == "serve" {
+            launcher.arg(format!("--state-dir={}", files.path("state")));
+        }
+        launcher.args(&arguments[1..]);
         let mut daemon = Daemon::start(launcher);
         let listening = daemon.logged("listening");
         let address = |name: &str| listening[name].as_str().unwrap().parse().unwrap();
