@@ -9,6 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
@@ -86,6 +87,13 @@ impl Hints {
         }
         self.open_files.retain(|(descriptor, _), _| self.folders.contains_key(descriptor));
         outcome
+    }
+
+    /// Waits until there is an event to take in, or for `limit`.
+    pub fn wait(&self, limit: Duration) {
+        if let (Some(inotify), Ok(limit)) = (&self.inotify, Timespec::try_from(limit)) {
+            _ = poll(&mut [PollFd::new(inotify, PollFlags::IN)], Some(&limit));
+        }
     }
 
     /// Takes in the events so far, and returns the position of an observation that they cast doubt on.

@@ -10,6 +10,8 @@ use super::record::Record;
 use super::{Recorder, shown};
 
 const TICK: Duration = Duration::from_millis(100);
+/// Each wake-up costs a tenth of a boot, so a quiet follower waits this much longer unless inotify has news.
+const QUIET_WAIT: Duration = Duration::from_millis(700);
 /// Files that have not settled after this long are reported.
 const REPORT_AFTER: Duration = Duration::from_secs(4);
 
@@ -61,6 +63,10 @@ impl<T> Rebuilder<T> {
 
     /// Waits for a moment, and then looks at the files once.
     pub fn step(&mut self) -> Option<Result<T, Unsettled>> {
+        // One sample covers a few files whole, so there is no hurry to take the next.
+        if self.candidate.is_none() && self.reloads_done.is_some() && self.record.fits_one_sample() {
+            self.hints.wait(QUIET_WAIT);
+        }
         std::thread::sleep(std::mem::replace(&mut self.pause, TICK));
         let outcome = self.look();
         if let Some(left) = self.candidate.as_ref().and_then(|next| next.due.checked_duration_since(Instant::now())) {

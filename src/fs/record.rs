@@ -83,6 +83,10 @@ impl Record {
         self.inputs().all(Observation::holds)
     }
 
+    pub fn fits_one_sample(&self) -> bool {
+        self.observations.len() <= SAMPLED_FILES
+    }
+
     /// Checks the next few observations. Successive calls come round to all of them.
     pub fn sample_holds(&mut self) -> bool {
         self.samples_taken += 1;
