@@ -60,6 +60,8 @@ impl<'a> HostCheck<'a> {
             host.findings.0.extend(under_config(own).0);
             match node.check_overlays(&[host.config]) {
                 Ok(()) => is_sound[index] = true,
+                // The refusal would only repeat a finding that has a line of its own.
+                Err(_) if host.findings.errors().any(|finding| finding.code != Code::HostOverlay) => {}
                 Err(refusal) => host.refuse(pool, &refusal.detail),
             }
         }
