@@ -19,6 +19,8 @@ use crate::fleet::{Fleet, Host};
 use crate::resource::HostId;
 use crate::telemetry::Problems;
 
+#[cfg(test)]
+mod tests;
 mod writer;
 
 /// So many observations wait while the database cannot be written. Made-up MACs have their own, smaller share.

@@ -8,7 +8,7 @@ use crate::refusal::Reason;
 use crate::telemetry::metrics::Registry;
 
 /// The `pool` label of every pool that does not exist. No pool can have this name.
-const OTHER_POOL: &str = "_other";
+pub const OTHER_POOL: &str = "_other";
 const DURATION_BUCKETS: [f64; 12] = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.05, 0.25, 1.0, 2.5, 10.0, 30.0];
 
 pub struct Metrics {

@@ -2,12 +2,15 @@
 
 use prometheus::Result;
 
+use super::roll::Roll;
 use super::status::Status;
+use crate::machines::State;
+use crate::server::metrics::OTHER_POOL;
 use crate::telemetry::Impact;
 use crate::telemetry::metrics::Registry;
 
 /// The registry is made anew for each scrape, so that a pool that has gone leaves no series behind.
-pub fn of(status: &Status) -> Result<Registry> {
+pub fn of(status: &Status, roll: Option<&Roll>) -> Result<Registry> {
     let registry = Registry::new()?;
     let build = registry.gauges("build_info", &["version", "mode"], "Always 1.")?;
     build.with_label_values(&[status.version, status.mode]).set(1);
@@ -46,5 +49,34 @@ pub fn of(status: &Status) -> Result<Registry> {
     }
     let dropped = registry.counter("log_lines_dropped_total", "Log lines dropped because nothing read them.")?;
     dropped.inc_by(crate::telemetry::logging::dropped_lines());
+    if let Some(roll) = roll {
+        add_machines(&registry, roll)?;
+    }
     Ok(registry)
+}
+
+fn add_machines(registry: &Registry, roll: &Roll) -> Result<()> {
+    let Ok(listing) = &roll.listing else { return Ok(()) };
+    let machines = registry.gauges("machines", &["pool", "state"], "Machines in each state.")?;
+    let armed = registry.gauges("machines_armed", &["pool"], "Machines whose next network boot erases their disk.")?;
+    let outdated = registry.gauges("machines_outdated", &["pool"], "Machines provisioned from an older config.")?;
+    for pool in roll.fleet.pools.keys() {
+        for state in State::ALL {
+            machines.with_label_values(&[pool, state.as_str()]);
+        }
+        armed.with_label_values(&[pool]);
+        outdated.with_label_values(&[pool]);
+    }
+    machines.with_label_values(&[OTHER_POOL, State::Discovered.as_str()]);
+    for machine in &listing.0 {
+        let pool = machine.pool.as_deref().filter(|pool| roll.fleet.pools.contains_key(*pool)).unwrap_or(OTHER_POOL);
+        machines.with_label_values(&[pool, machine.state.as_str()]).inc();
+        if machine.armed {
+            armed.with_label_values(&[pool]).inc();
+        }
+        if machine.outdated {
+            outdated.with_label_values(&[pool]).inc();
+        }
+    }
+    Ok(())
 }

@@ -4,6 +4,7 @@ mod gauges;
 pub mod listener;
 mod page;
 pub mod recent;
+mod roll;
 mod status;
 
 use std::sync::Arc;
@@ -12,12 +13,15 @@ use axum::Router;
 use axum::extract::State;
 use axum::response::Response;
 use axum::routing::get;
-use hyper::StatusCode;
 use hyper::header::{CONTENT_SECURITY_POLICY, HeaderValue};
+use hyper::{StatusCode, Uri};
 
+use self::page::Selection;
+use self::roll::Roll;
 use self::status::Status;
 use crate::document::json;
 use crate::inspect::diff::redact;
+use crate::machines::Listing;
 use crate::refusal::{Reason, Refusal};
 use crate::render::Effort;
 use crate::server::Server;
@@ -25,10 +29,12 @@ use crate::server::routes::request::NodeRequest;
 use crate::server::routes::{lookup, response};
 
 pub fn router(server: Arc<Server>) -> Router {
-    let elsewhere = Reason::NotFound.because("ask for /, /status, /readyz, /metrics or /debug/config/<pool>");
+    let elsewhere =
+        Reason::NotFound.because("ask for /, /status, /machines, /readyz, /metrics or /debug/config/<pool>");
     Router::new()
         .route("/", get(status_page))
         .route("/status", get(status))
+        .route("/machines", get(machines))
         .route("/healthz", get(async || ()))
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics))
@@ -40,16 +46,39 @@ pub fn router(server: Arc<Server>) -> Router {
         .with_state(server)
 }
 
-async fn status_page(State(server): State<Arc<Server>>) -> Response {
-    let mut response =
-        response::document(StatusCode::OK, "text/html; charset=utf-8", page::render(&Status::of(&server)));
+async fn status_page(State(server): State<Arc<Server>>, uri: Uri) -> Response {
+    let selection = Selection::parse(uri.query().unwrap_or_default());
+    let roll = Roll::call(&server).await;
+    let machine = roll.as_ref().and_then(|roll| roll.listing.as_ref().ok()?.find(selection.machine.as_deref()?));
+    let status = Status::of(&server);
+    let (code, text) = match (&roll, machine) {
+        (Some(roll), Some(machine)) => {
+            let history = Roll::history(&server, machine).await;
+            (StatusCode::OK, page::of_machine(&status, &roll.fleet, machine, history, &selection))
+        }
+        _ => {
+            let code = if selection.machine.is_some() { StatusCode::NOT_FOUND } else { StatusCode::OK };
+            (code, page::overview(&status, roll.as_ref(), &server.recent.folded(), &selection))
+        }
+    };
+    let mut response = response::document(code, "text/html; charset=utf-8", text);
     let policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
     response.headers_mut().insert(CONTENT_SECURITY_POLICY, HeaderValue::from_static(policy));
     response
 }
 
 async fn status(State(server): State<Arc<Server>>) -> Response {
-    response::document(StatusCode::OK, "application/json", json::pretty(&Status::of(&server)) + "\n")
+    let listing = Roll::call(&server).await.and_then(|roll| roll.listing.ok());
+    let mut status = Status::of(&server);
+    if let Some(fleet) = &mut status.fleet {
+        fleet.machines = listing.map(|listing| Listing::count(&listing.0));
+    }
+    response::document(StatusCode::OK, "application/json", json::pretty(&status) + "\n")
+}
+
+async fn machines(State(server): State<Arc<Server>>) -> Result<Response, Refusal> {
+    let roll = Roll::call(&server).await.ok_or_else(|| Reason::NotFound.because("only a fleet has machines"))?;
+    Ok(response::document(StatusCode::OK, "application/json", json::pretty(&roll.listing?.0) + "\n"))
 }
 
 async fn readiness(State(server): State<Arc<Server>>) -> Response {
@@ -58,7 +87,8 @@ async fn readiness(State(server): State<Arc<Server>>) -> Response {
 }
 
 async fn metrics(State(server): State<Arc<Server>>) -> Response {
-    match gauges::of(&Status::of(&server)) {
+    let roll = Roll::call(&server).await;
+    match gauges::of(&Status::of(&server), roll.as_ref()) {
         Ok(gauges) => response::metrics(&[server.metrics.registry.0.gather(), gauges.0.gather()].concat()),
         Err(error) => response::document(StatusCode::INTERNAL_SERVER_ERROR, "text/plain", error.to_string()),
     }

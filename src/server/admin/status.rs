@@ -1,14 +1,17 @@
 //! The server's state at one moment: the JSON of `/status`, and what the page and metrics are made from.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::auth::AuthMode;
+use crate::document::Text;
 use crate::document::text::printable;
 use crate::fleet::Fleet;
 use crate::ignition::Spec;
+use crate::machines::State;
 use crate::pki::certificate::Summary;
 use crate::refusal::Refusal;
 use crate::render::HostIndex;
@@ -35,6 +38,18 @@ pub struct Status {
     /// The first one signs.
     pub token_key_ids: Vec<String>,
     pub recent_boots: Vec<Arc<Event>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fleet: Option<FleetStatus>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FleetStatus {
+    pub name: Text,
+    pub hosts: usize,
+    pub check_in: bool,
+    /// The number of machines in each state. It is absent while the state cannot be read.
+    pub machines: Option<BTreeMap<State, usize>>,
 }
 
 #[derive(Serialize)]
@@ -67,7 +82,7 @@ pub struct SpecStatus {
 pub struct HostStatus {
     pub total: usize,
     pub invalid: usize,
-    /// What is wrong with the first few.
+    /// These say what is wrong with the first few.
     pub faults: Vec<String>,
 }
 
@@ -98,10 +113,16 @@ impl Status {
             auth: server.access.mode,
             token_key_ids: server.access.keys.borrow().ids().into_iter().map(String::from).collect(),
             recent_boots: server.recent.newest_first(),
+            fleet: snapshot.and_then(|snapshot| snapshot.fleet()).map(|fleet| FleetStatus {
+                name: fleet.definition.name.clone(),
+                hosts: fleet.inventory.hosts.len(),
+                check_in: fleet.definition.check_in,
+                machines: None,
+            }),
         }
     }
 
-    /// One line for each thing that is amiss.
+    /// Returns one line for each thing that is amiss.
     pub fn notes(&self) -> Vec<String> {
         let unsynced = (!self.source.synced).then(|| "blocking: the source has not been read yet".to_owned());
         let problems = self.problems.iter().map(|problem| format!("{}: {}", problem.impact.as_str(), problem.message));

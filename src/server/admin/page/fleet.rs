@@ -1,0 +1,162 @@
+//! The fleet: how many machines are in each state, and a table of them.
+
+use std::collections::BTreeMap;
+
+use maud::{Markup, html};
+
+use super::selection::{Column, Selection};
+use crate::fleet::Fleet;
+use crate::machines::{self, Listing, Machine, State, age, timestamp};
+use crate::server::admin::roll::Roll;
+
+const ROWS_A_PAGE: usize = 100;
+
+pub fn section(roll: &Roll, selection: &Selection) -> Markup {
+    html! {
+        section #machines {
+            h2 { "Machines" }
+            @match &roll.listing {
+                Ok(listing) => (contents(&roll.fleet, listing, selection)),
+                Err(_) => p .bad { "The machines' state cannot be read. Configs are still served, and no machine is installed." },
+            }
+        }
+    }
+}
+
+fn contents(fleet: &Fleet, listing: &Listing, asked: &Selection) -> Markup {
+    let selection = &Selection { machine: None, ..asked.clone() };
+    let mut machines = selection.matching(&listing.0);
+    let counts = Listing::count(machines.iter().copied());
+    selection.arrange(&mut machines);
+    let page = selection.page.min(machines.len().saturating_sub(1) / ROWS_A_PAGE);
+    html! {
+        @if let Some(name) = &asked.machine { p .warn { "There is no machine " code { (name) } "." } }
+        (tiles(&counts, selection))
+        div .tools { (filter(fleet, selection)) (pager(page, machines.len(), selection)) }
+        @if let Some(rows) = machines.chunks(ROWS_A_PAGE).nth(page) {
+            div .scrolls {
+                table {
+                    thead { tr { @for column in Column::ALL { (heading(column, selection)) } th { "MAC" } th { "Detail" } } }
+                    tbody { @for machine in rows { (row(fleet, machine, selection)) } }
+                }
+            }
+            @if machines.len() > ROWS_A_PAGE { div .tools { (pager(page, machines.len(), selection)) } }
+        } @else if listing.0.is_empty() {
+            p .muted { "The inventory is empty. A machine that asks for its config will appear here." }
+        } @else {
+            p .muted { "No machine matches." }
+        }
+        @if !fleet.definition.check_in {
+            p .muted .small { "Machines get no further than configured, since fleet.yaml lacks " code { "checkIn: true" } "." }
+        }
+    }
+}
+
+fn tiles(counts: &BTreeMap<State, usize>, selection: &Selection) -> Markup {
+    let tile = |state: Option<State>, count: usize| {
+        let name = state.map_or("all", State::as_str);
+        let link = selection.link(|next| (next.state, next.page) = (state, 0));
+        html! {
+            a .tile .(name) .none[count == 0] href=(link) aria-current=[(selection.state == state).then_some("true")] {
+                b { (grouped(count)) } " " (name)
+            }
+        }
+    };
+    html! {
+        div #counts .tiles {
+            (tile(None, counts.values().sum()))
+            @for state in State::ALL { (tile(Some(state), counts.get(&state).copied().unwrap_or(0))) }
+        }
+        div .bar aria-hidden="true" {
+            @for (state, count) in counts { span .(state.as_str()) style={ "flex-grow:" (count) } {} }
+        }
+    }
+}
+
+fn filter(fleet: &Fleet, selection: &Selection) -> Markup {
+    let kept = Selection { search: String::new(), pool: None, page: 0, ..selection.clone() };
+    html! {
+        form role="search" {
+            input type="search" name="q" value=(selection.search) aria-label="Search"
+                placeholder="Name, MAC, address, unit, armed, outdated";
+            select name="pool" aria-label="Pool" {
+                option value="" { "All pools" }
+                @for pool in fleet.pools.keys() { option selected[selection.pool.as_deref() == Some(pool)] { (pool) } }
+            }
+            @for (name, value) in kept.parameters() { input type="hidden" name=(name) value=(value); }
+            button { "Filter" }
+            @if !selection.search.is_empty() || selection.pool.is_some() || selection.state.is_some() {
+                a href=(kept.link(|next| next.state = None)) { "Clear" }
+            }
+        }
+    }
+}
+
+fn pager(page: usize, total: usize, selection: &Selection) -> Markup {
+    let last = total.saturating_sub(1) / ROWS_A_PAGE;
+    let step = |label: &str, target: usize| {
+        html! { @if target == page { span .muted { (label) } } @else { a href=(selection.link(|next| next.page = target)) { (label) } } }
+    };
+    html! {
+        @if last > 0 {
+            nav aria-label="Pages" {
+                (step("First", 0)) (step("Previous", page.saturating_sub(1)))
+                span { (grouped(page * ROWS_A_PAGE + 1)) "–" (grouped(total.min((page + 1) * ROWS_A_PAGE))) " of " (grouped(total)) }
+                (step("Next", last.min(page + 1))) (step("Last", last))
+            }
+        }
+    }
+}
+
+fn heading(column: Column, selection: &Selection) -> Markup {
+    let is_sorted = selection.sort == column;
+    let link =
+        selection.link(|next| (next.sort, next.descending, next.page) = (column, is_sorted && !next.descending, 0));
+    let order = is_sorted.then_some(if selection.descending { "descending" } else { "ascending" });
+    html! { th .sortable aria-sort=[order] { a href=(link) { (column.as_str()) } } }
+}
+
+fn row(fleet: &Fleet, machine: &Machine, selection: &Selection) -> Markup {
+    html! {
+        tr {
+            th .name scope="row" { a href=(selection.link(|next| next.machine = Some(machine.name.to_string()))) { (machine.name) } }
+            td .whole { (machine.pool.as_deref().unwrap_or_default()) }
+            td .whole { (badges(machine)) }
+            td .whole { @if let Some(since) = machine.since { (ago(since)) } }
+            td .whole { @if let Some(address) = machine.address { (address) } }
+            td .whole { @if let Some(mac) = machine.macs.first() { code { (mac) } } }
+            td .detail {
+                @if machine.state == State::Discovered {
+                    span .muted { "Row to add: " } code .row { (machine.csv_row(&fleet.inventory)) }
+                } @else {
+                    div .brief { (machine.detail.as_deref().unwrap_or_default()) }
+                }
+            }
+        }
+    }
+}
+
+pub fn badges(machine: &Machine) -> Markup {
+    html! {
+        (state_badge(machine.state))
+        @if machine.armed { " " span .tag .bad title="Its next network boot erases its disk" { "armed" } }
+        @if machine.outdated { " " span .tag .warn title="It would get another config today" { "outdated" } }
+    }
+}
+
+pub fn state_badge(state: State) -> Markup {
+    html! { span .state .(state.as_str()) { (state.as_str()) } }
+}
+
+pub fn ago(time: machines::Millis) -> Markup {
+    let exact = format!("{:.0}", timestamp(time));
+    html! { time datetime=(exact) title=(exact) { (age(time, machines::now())) " ago" } }
+}
+
+/// Returns a number such as `10,000`.
+fn grouped(number: usize) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
+    }
+}

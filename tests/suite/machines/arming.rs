@@ -1,0 +1,57 @@
+//! Arming, as an operator sees it. What an armed machine may do is tested beside the tracker, and with the boot port.
+
+use super::site::{Site, mac};
+use crate::support::{assert_has, wait_until};
+
+fn armed(site: &Site) -> Vec<String> {
+    let all = site.list().into_iter().filter(|machine| machine["armed"] == true);
+    all.map(|machine| machine["name"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn install_names_the_disks_and_cancel_and_forget_undo_it() {
+    let site = Site::of(3);
+    site.machines("cancel", &["w1"]).exits(1, &["nothing is disarmed", "--state-dir"]);
+    site.machines("install", &["W1"]).exits(0, &["ERASES", "/dev/sda", &mac(1), "Armed 1 machine"]);
+    assert_eq!(armed(&site), ["w1"]);
+
+    let server = site.serve(&[]);
+    site.machines("install", &["--pool=metal", "--output=json"]).json();
+    assert_eq!(server.metric(r#"mcs_machines_armed{pool="metal"}"#), 3.0);
+    site.machines("cancel", &["w1"]).exits(0, &["Disarmed 1 machine"]);
+    assert_eq!(server.machine("w1")["armed"], false);
+    site.machines("forget", &["w2"]).exits(0, &["Forgot 1 machine"]);
+    assert_eq!(armed(&site), ["w3"]);
+    assert_has(&site.machines("show", &["w1"]).ok(), &["armed to erase /dev/sda", "disarmed"]);
+}
+
+#[test]
+fn one_slip_arms_nothing() {
+    let site = Site::of(0);
+    site.files.write("fleet/hosts.csv", format!("name,mac,pool\nworker1,{},metal\nram,{},live\n", mac(1), mac(2)));
+    site.machines("install", &["worker1", "wroker1"]).exits(1, &["no machine wroker1", "did you mean worker1"]);
+    site.machines("install", &["worker1", "ram"]).exits(1, &["ram has no installDisk"]);
+    site.machines("install", &["--pool=meta"]).exits(1, &["no pool meta"]);
+    site.machines("install", &[]).exits(2, &[]);
+    site.machines("install", &["worker1", "--pool=metal"]).exits(2, &[]);
+    assert!(!std::fs::exists(site.files.path("state")).unwrap());
+}
+
+#[test]
+fn an_arming_ends_for_good_when_its_row_changes() {
+    let site = Site::of(0);
+    let write = |rows: [(usize, &str); 3]| {
+        let rows = (1..).zip(rows).map(|(name, (number, disk))| format!("w{name},{},metal,{disk}\n", mac(number)));
+        site.files.write("fleet/hosts.csv", format!("name,mac,pool,installDisk\n{}", rows.collect::<String>()));
+    };
+    write([(1, ""), (2, ""), (3, "")]);
+    site.machines("install", &["--pool=metal"]).ok();
+    write([(9, ""), (2, "/dev/sdb"), (3, "")]);
+    assert_eq!(armed(&site), ["w3"]);
+
+    let server = site.serve(&[]);
+    wait_until("the review", || site.machines("show", &["w2"]).ok().contains("disarmed: its row has changed"));
+    write([(1, ""), (2, ""), (3, "")]);
+    server.machine_once("w1", "its old MAC", |machine| machine["macs"][0] == *mac(1));
+    assert_eq!(armed(&site), ["w3"]);
+}
