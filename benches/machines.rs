@@ -1,3 +1,102 @@
-//! `cargo bench --bench machines`.
+//! What recording costs a boot with a check-in: `cargo bench --bench machines -- [BOOTS]`.
+//!
+//! The same server answers the same requests with and without `X-Mcs-Check`, which turns only the recording off.
 
-fn main() {}
+mod measure;
+#[path = "../tests/suite/machines/site.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod site;
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use measure::{cpu_ms, median, milliseconds, peak_mib, target};
+use site::{Running, Site, mac};
+use support::client::accept;
+use support::process::raise_descriptor_limit;
+use support::workload::stock_config;
+
+const AT_ONCE: usize = 1000;
+const ROUNDS: usize = 5;
+
+struct Round {
+    cpu_ms: f64,
+    per_second: f64,
+    failures: usize,
+}
+
+fn main() {
+    let (flags, words): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word.starts_with('-'));
+    // `cargo test --all-targets` runs this too.
+    if !flags.iter().any(|flag| flag == "--bench") {
+        return;
+    }
+    let boots = words.first().map_or(10_000, |count| count.parse().expect("a number of boots"));
+    raise_descriptor_limit();
+    // The smaller the config, the larger the share of recording.
+    for (name, config) in [("a config of one file", site::motd("hello")), ("a stock config", stock_config(1, 1))] {
+        let site = Site::of(boots);
+        site.files.put("fleet/base.ign", &config);
+        let server = site.serve(&[]);
+        Round::run(&server, boots, &["X-Mcs-Check: 1"]);
+        // The two take turns, so that a slow moment falls on both.
+        let rounds: Vec<_> = (0..ROUNDS)
+            .map(|_| [Round::run(&server, boots, &[]), Round::run(&server, boots, &["X-Mcs-Check: 1"])])
+            .collect();
+        println!(
+            "       {name}: {:.3} ms of CPU a recorded boot, {:.3} ms an unrecorded one, {:.0} boots a second, {:.0} MiB",
+            median(rounds.iter().map(|[with, _]| with.cpu_ms)),
+            median(rounds.iter().map(|[_, without]| without.cpu_ms)),
+            median(rounds.iter().map(|[with, _]| with.per_second)),
+            peak_mib(server.daemon.child.id()),
+        );
+        let failures: usize = rounds.iter().flatten().map(|round| round.failures).sum();
+        let unrecorded = (ROUNDS * boots) as f64 - server.metric("mcs_machine_ready_seconds_count");
+        let not_ready = site.list().iter().filter(|machine| machine["state"] != "ready").count();
+        let what = format!("failures in {ROUNDS} rounds of {boots} boots, {} at a time", AT_ONCE.min(boots));
+        target(&what, (failures + not_ready) as f64 + unrecorded, 0.0);
+        let ratio = median(rounds.iter().map(|[with, without]| with.cpu_ms / without.cpu_ms));
+        target("CPU for a recorded boot over an unrecorded one", ratio, 1.15);
+    }
+}
+
+impl Round {
+    fn run(server: &Running, boots: usize, headers: &[&str]) -> Self {
+        let (next, failures, process) = (AtomicUsize::new(1), AtomicUsize::new(0), server.daemon.child.id());
+        let (cpu_before, start) = (cpu_ms(process), Instant::now());
+        std::thread::scope(|scope| {
+            for _ in 0..AT_ONCE.min(boots) {
+                scope.spawn(|| {
+                    while let Some(number) =
+                        Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| *number <= boots)
+                    {
+                        if boot(server, number, headers).is_none() {
+                            failures.fetch_add(1, Ordering::Relaxed);
+                        }
+                    }
+                });
+            }
+        });
+        Self {
+            cpu_ms: (cpu_ms(process) - cpu_before) / boots as f64,
+            per_second: boots as f64 * 1000.0 / milliseconds(start),
+            failures: failures.into_inner(),
+        }
+    }
+}
+
+/// A boot is two TLS connections: one for the config, and one for the report.
+fn boot(server: &Running, number: usize, headers: &[&str]) -> Option<()> {
+    let send =
+        |line: &str, header: &str, body: &str| server.https.send(line, &[&[header], headers].concat(), body).ok();
+    let config = send(&format!("GET /config?mac={} HTTP/1.1", mac(number)), &accept("3.5.0"), "")?;
+    // Parsing the whole config would take more CPU than the server does.
+    let text = std::str::from_utf8(&config.body).ok()?;
+    let start = text.rfind(r#"{"path":"/etc/mcs-check-in/credential""#)?;
+    let file: serde_json::Value = serde_json::Deserializer::from_str(&text[start..]).into_iter().next()?.ok()?;
+    let credential = site::credential(&serde_json::json!({"storage": {"files": [file]}}));
+    let answer = send("POST /report HTTP/1.1", &format!("Authorization: Bearer {credential}"), "result=ok")?;
+    (answer.status == 204).then_some(())
+}

@@ -195,3 +195,53 @@ tests:
             exp_annotations:
               summary: "A token in a user-data Secret is about to expire."
               description: "The controller's log says why it was not renewed."
+  - interval: 1m
+    input_series:
+      - {series: 'mcs_task_restarts_total{task="source"}', values: 0x30 1+1x40}
+    alert_rule_test:
+      - {alertname: MachineConfigServerTaskRestarting, eval_time: 29m}
+      - alertname: MachineConfigServerTaskRestarting
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, task: source}
+            exp_annotations:
+              summary: "The source task ended and was started again."
+              description: "The server's log has the cause."
+  - interval: 1m
+    input_series:
+      - {series: 'mcs_problem_info{part="state", impact="optional"}', values: _x30 1x40}
+    alert_rule_test:
+      - {alertname: MachineConfigServerStateUnavailable, eval_time: 29m}
+      - alertname: MachineConfigServerStateUnavailable
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, part: state, impact: optional}
+            exp_annotations:
+              summary: "The machines' state cannot be written, so no report is accepted and no machine is installed."
+              description: "/readyz on the admin address names the cause."
+  - interval: 1m
+    input_series:
+      - {series: 'mcs_machines{pool="worker", state="failed"}', values: 0x30 2x40}
+      - {series: 'mcs_machines{pool="worker", state="ready"}', values: 9x70}
+    alert_rule_test:
+      - {alertname: MachinesFailed, eval_time: 29m}
+      - alertname: MachinesFailed
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, pool: worker, state: failed}
+            exp_annotations:
+              summary: "Pool worker has machines whose installation or first boot failed."
+              description: "`machines list --state failed` says what failed."
+  - interval: 1m
+    input_series:
+      - {series: 'mcs_machines{pool="worker", state="overdue"}', values: 0x30 1x40}
+      - {series: 'mcs_machines{pool="worker", state="ready"}', values: 9x70}
+    alert_rule_test:
+      - {alertname: MachinesOverdue, eval_time: 29m}
+      - alertname: MachinesOverdue
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, pool: worker, state: overdue}
+            exp_annotations:
+              summary: "Pool worker has machines that fell silent during their first boot."
+              description: "`machines list --state overdue` names the last step. Look at their consoles."

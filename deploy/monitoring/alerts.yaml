@@ -47,7 +47,8 @@ groups:
       - alert: MachineConfigServerMachinesStuck
         expr: >-
           increase(mcs_refusals_total{reason!~"Token.*|HostTokenRequired|AddressNotAllowed|UnsupportedSpec|MalformedHost",
-          reason!~"NotFound|UnknownPool|MethodNotAllowed|PoolNotInBootstrap"}[5m]) > 0
+          reason!~"NotFound|UnknownPool|MethodNotAllowed|PoolNotInBootstrap",
+          reason!~"Report.*|MalformedReport|TooManyReports|StateUnavailable"}[5m]) > 0
         for: 10m
         labels: {severity: critical}
         annotations:
@@ -92,6 +93,33 @@ groups:
         annotations:
           summary: "Log lines were dropped."
           description: "Whatever reads the server's stderr is too slow."
+      - alert: MachineConfigServerTaskRestarting
+        expr: increase(mcs_task_restarts_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.task }} task ended and was started again."
+          description: "The server's log has the cause."
+      - alert: MachineConfigServerStateUnavailable
+        expr: mcs_problem_info{part="state"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The machines' state cannot be written, so no report is accepted and no machine is installed."
+          description: "/readyz on the admin address names the cause."
+      - alert: MachinesFailed
+        expr: mcs_machines{state="failed"} > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Pool {{ $labels.pool }} has machines whose installation or first boot failed."
+          description: "`machines list --state failed` says what failed."
+      - alert: MachinesOverdue
+        expr: mcs_machines{state="overdue"} > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Pool {{ $labels.pool }} has machines that fell silent during their first boot."
+          description: "`machines list --state overdue` names the last step. Look at their consoles."
       - alert: PointerSyncFailing
         expr: increase(mcs_pointer_sync_errors_total[5m]) > 0
         for: 10m

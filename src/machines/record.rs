@@ -11,6 +11,9 @@ use super::{Millis, State, Subject};
 use crate::document::Text;
 use crate::resource::HostId;
 
+/// This is a minute. A step that seems older than that comes from a clock that was set back, and counts.
+const LONGEST_OVERTAKING: Serial = 60_000_000;
+
 /// Its JSON is part of the database's format.
 #[derive(Default, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -85,6 +88,7 @@ impl Record {
             Sighting::TurnedAway { why, .. } if self.is_done() => {
                 return self.remember(contact.time, Some(contact.address), format!("a request in its name: {why}"));
             }
+            Sighting::NetworkBoot(serial) | Sighting::Configured { serial, .. } if self.is_past(*serial) => return,
             Sighting::NetworkBoot(serial) => {
                 self.oldest_check_in = *serial;
                 self.advance(State::Booting, "fetched its boot script".into(), contact);
@@ -130,6 +134,12 @@ impl Record {
     pub(super) fn seen(&mut self, contact: Contact) {
         (self.last_seen, self.address) = (Some(contact.time), Some(contact.address));
         self.since.get_or_insert(contact.time);
+    }
+
+    /// A step is observed only after its last byte has left, so the machine's next request can overtake it.
+    fn is_past(&self, serial: Serial) -> bool {
+        self.checked_in == Some(serial)
+            || (1..LONGEST_OVERTAKING).contains(&self.oldest_check_in.saturating_sub(serial))
     }
 
     fn is_done(&self) -> bool {

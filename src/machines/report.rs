@@ -43,8 +43,8 @@ impl Record {
             return Receipt::Repeated;
         }
         self.disarm_if_installed(contact.time);
-        if self.due.is_none() {
-            self.first_contact = Some(serial / 1000);
+        if serial > self.oldest_check_in {
+            self.advance(State::Configured, "downloaded its config".into(), Contact { time: serial / 1000, ..contact });
         }
         (self.oldest_check_in, self.checked_in) = (serial, Some(serial));
         self.config = report.credential.config.clone();

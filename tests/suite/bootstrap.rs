@@ -64,7 +64,8 @@ fn a_rendered_tree_serves_what_the_directory_does() {
     assert_eq!(tree.mode("machine-pools/master.yaml"), 0o600);
     let kubeconfig = tree.write("kubeconfig", "the kubeconfig");
     let server = Server::start(&["bootstrap", "--server-basedir", tree.root(), "--bootstrap-kubeconfig", &kubeconfig]);
-    let mut offline = mcs(&["render", &example, "--pool=master", "--spec=3.4", "--node-kubeconfig", &kubeconfig]).json();
+    let mut offline =
+        mcs(&["render", &example, "--pool=master", "--spec=3.4", "--node-kubeconfig", &kubeconfig]).json();
     // These two are private in a directory's config, and `bootstrap` gives them the mode that OpenShift does.
     for file in offline["storage"]["files"].as_array_mut().unwrap() {
         if file["path"] == "/etc/kubernetes/kubeconfig" || file["path"] == "/etc/mcs-machine-config-content.json" {

@@ -6,4 +6,4 @@ mod page;
 mod reports;
 pub mod site;
 mod states;
-mod store;
+pub mod store;

@@ -178,3 +178,13 @@ async fn a_locked_or_deleted_database_installs_nothing() {
     assert!(!bench.may_install().await);
     assert_eq!(bench.report(&credential, true).await, Receipt::Superseded);
 }
+
+#[tokio::test]
+async fn a_download_that_is_observed_after_its_check_in_does_not_undo_it() {
+    let bench = Bench::armed();
+    let (script, serial, machine) = (next_serial(), next_serial(), bench.host().identities[0].clone());
+    bench.report(&Credential { purpose: Purpose::CheckIn, machine, serial, config: None }, true).await;
+    bench.see(Sighting::Configured { config: "a".into(), serial, checks_in: true, remark: None });
+    bench.see(Sighting::NetworkBoot(script));
+    assert_eq!(bench.stands().await.0, State::Ready);
+}

@@ -41,6 +41,7 @@ fn a_late_report_from_an_earlier_installation_cannot_end_a_later_one() {
     let site = Site::of(1);
     let server = site.serve(&[]);
     let (earlier, later) = (server.boot(1), server.boot(1));
+    server.settle();
     server.report(&earlier, "result=ok").refused(409, "ReportSuperseded");
     assert_eq!(server.machine("w1")["state"], "configured");
     server.report(&later, "result=ok");

@@ -107,7 +107,13 @@ impl Running {
         self.https.send("POST /report HTTP/1.1", &[&format!("Authorization: Bearer {credential}")], form).unwrap()
     }
 
-    /// The admin address answers only once everything that came before is recorded.
+    /// A download is observed just after its last byte, and so surely by the end of its connection.
+    #[track_caller]
+    pub fn settle(&self) {
+        wait_until("the connections' end", || self.metric("mcs_connections_open") == 0.0);
+    }
+
+    /// The admin address answers only once everything that was observed is recorded.
     #[track_caller]
     pub fn machine(&self, name: &str) -> Value {
         self.machine_once(name, "to appear", |_| true)

@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::site::{FLEET, Site, detail, mac, motd};
+use crate::support::assert_has;
 use crate::support::client::accept;
 use crate::support::process::mcs;
-use crate::support::{assert_has, wait_until};
 
 #[test]
 fn a_machine_goes_from_expected_to_ready_and_the_state_outlasts_the_server() {
@@ -63,7 +63,7 @@ fn a_download_that_is_cut_short_configures_nothing() {
     let mut stream = server.https.open(socket.into(), &line, &[&accept("3.4.0")], "").unwrap();
     stream.read_exact(&mut [0; 1000]).unwrap();
     drop(stream);
-    wait_until("the connection's end", || server.metric("mcs_connections_open") == 0.0);
+    server.settle();
     assert_eq!(server.machine("w1")["state"], "expected");
 }
 

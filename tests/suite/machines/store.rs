@@ -56,20 +56,25 @@ fn a_kill_at_any_moment_loses_no_acknowledged_report_or_arming() {
 }
 
 #[test]
-fn a_hundred_thousand_unknown_macs_evict_no_listed_machine() {
+fn unknown_macs_evict_no_listed_machine() {
+    flood(3000);
+}
+
+/// Asks for the configs of so many machines that the inventory lacks.
+pub fn flood(macs: usize) {
     let site = Site::of(3);
     let mut server = site.serve(&["--insecure-port=0"]);
     server.report(&server.boot(1), "result=ok");
     site.machines("install", &["w2"]).ok();
     let mut socket = TcpStream::connect(server.daemon.logged("listening")["http"].as_str().unwrap()).unwrap();
     let mut answers = BufReader::new(socket.try_clone().unwrap());
-    for hundred in 10..1010 {
+    for hundred in 10..10 + macs / 100 {
         let request =
             |number| format!("GET /config?mac={} HTTP/1.1\r\nHost: a\r\n{}\r\n\r\n", mac(number), accept("3.4.0"));
         socket.write_all((hundred * 100..hundred * 100 + 100).map(request).collect::<String>().as_bytes()).unwrap();
         let refusals = answers.by_ref().lines().map(Result::unwrap).filter(|line| line.contains("UnknownHost"));
         assert_eq!(refusals.take(100).count(), 100);
-        if hundred == 500 {
+        if hundred == 10 + macs / 200 {
             server.boot(3);
         }
     }

@@ -3,6 +3,7 @@
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
+use crate::machines::site::Site;
 use crate::support::client::Client;
 use crate::support::control_plane::ControlPlane;
 use crate::support::process::{Daemon, command, free_port, run};
@@ -31,14 +32,20 @@ fn the_alert_rules_pass_their_tests() {
 fn prometheus_scrapes_every_metric_that_a_rule_a_panel_or_the_manual_names() {
     let (server, plane, files) = (example(), ControlPlane::bare(), Folder::new());
     let (_daemon, controller) = super::sync::controller(&plane.admin_kubeconfig(), &[]);
+    let site = Site::of(2);
+    let fleet = site.serve(&[]);
+    fleet.report(&fleet.boot(1), "result=ok");
+    // A problem has a series only while it stands.
+    site.files.write("fleet/base.ign", "{");
+    fleet.complains_of("base.ign");
     let manual = std::fs::read_to_string(in_repository("docs/monitoring.md")).unwrap();
-    for admin in [&server.admin, &controller] {
+    for admin in [&server.admin, &fleet.admin, &controller] {
         let page = admin.get("/metrics", &[]).text();
         run(command("promtool", &["check", "metrics"]), page.as_bytes()).ok();
         let names = page.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next());
         names.filter(|name| !name.starts_with("mcs_process_")).for_each(|name| assert_has(&manual, &[name]));
     }
-    let targets = [server.admin.address, controller.address].map(|address| address.to_string());
+    let targets = [server.admin.address, fleet.admin.address, controller.address].map(|address| address.to_string());
     let job =
         json!({"job_name": "machine-config-server", "scrape_interval": "1s", "static_configs": [{"targets": targets}]});
     let [rules, dashboard] =
@@ -65,7 +72,7 @@ fn prometheus_scrapes_every_metric_that_a_rule_a_panel_or_the_manual_names() {
             .filter(|answer| answer.status == 200)
             .map(|answer| answer.json()["data"]["result"].as_array().unwrap().len())
     };
-    wait_until("both scrapes", || query("up == 1") == Some(2));
+    wait_until("the scrapes", || query("up == 1") == Some(3));
 
     let [rules, dashboard] = [rules, dashboard].map(|path| std::fs::read_to_string(path).unwrap());
     let text = format!("{rules} {dashboard}");
@@ -85,24 +92,31 @@ fn prometheus_scrapes_every_metric_that_a_rule_a_panel_or_the_manual_names() {
 #[test]
 #[ignore = "needs chromium"]
 fn in_a_browser_the_page_shows_the_state_and_a_clients_text_stays_text() {
-    let (server, profile) = (example(), Folder::new());
+    let server = example();
     server.https.get(
         "/config/%3Cimg%20id=forged%3E?hostname=%3Cscript%3Ea%3C/script%3E",
         &["User-Agent: Ignition/<i id=forged>"],
     );
+    let page = in_a_browser(&server.admin.url("/"));
+    assert_has(
+        &page,
+        &["id=\"pools\"", "rendered-storage-", "sizeMiB", "SpecTooOld", "127.0.0.1", "&lt;img id=forged&gt;"],
+    );
+}
+
+/// Returns the document as Chromium has built it, which must hold no forged element and load nothing.
+pub fn in_a_browser(url: &str) -> String {
+    let profile = Folder::new();
     let mut browser =
         command("timeout", &["60", "chromium", "--headless", "--disable-gpu", "--no-first-run", "--dump-dom"]);
     browser.args(["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]);
     browser
         .arg("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
         .arg(format!("--user-data-dir={}", profile.root()));
-    browser.args(rustix::process::geteuid().is_root().then_some("--no-sandbox")).arg(server.admin.url("/"));
+    browser.args(rustix::process::geteuid().is_root().then_some("--no-sandbox")).arg(url);
     let page = run(browser, b"").ok();
-    assert_has(
-        &page,
-        &["id=\"pools\"", "rendered-storage-", "sizeMiB", "SpecTooOld", "127.0.0.1", "&lt;img id=forged&gt;"],
-    );
     for forbidden in ["id=\"forged\"", "<script", " src=", "href=\"http", "url("] {
         assert!(!page.contains(forbidden), "{forbidden} is in:\n{page}");
     }
+    page
 }
