@@ -65,6 +65,12 @@ impl Listing {
         Self(machines)
     }
 
+    /// Lists the armed machines as their records have them, whatever the inventory says now.
+    pub fn of_armed(records: Vec<Record>) -> Self {
+        let armed = records.into_iter().filter(|record| record.arming.is_some());
+        Self(armed.map(|record| Machine { armed: true, ..Machine::of(record) }).collect())
+    }
+
     /// Finds a machine by its name, or by its MAC, UUID or serial number in any spelling.
     pub fn find(&self, name: &str) -> Option<&Machine> {
         let by_name = self.0.iter().find(|machine| machine.name.eq_ignore_ascii_case(name));

@@ -150,11 +150,15 @@ impl Record {
         if self.give_up_installing(contact) {
             return;
         }
+        let detail = match self.arming {
+            Some(_) => "sent on to its disk though armed: its identities contradict its row, or /readyz shows a fault",
+            None => "sent on to its disk, since it is not armed",
+        };
         if self.state == State::Expected {
             // It may have been running for years, so no deadline starts.
-            self.finish(State::Booting, "sent on to its disk; `machines install` would install it".into(), contact);
+            self.finish(State::Booting, detail.into(), contact);
         } else {
-            self.remember(contact.time, Some(contact.address), "sent on to its disk".into());
+            self.remember(contact.time, Some(contact.address), detail.into());
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -45,6 +46,7 @@ pub struct Tracker {
     time_to_ready: Histogram,
     queue: Mutex<Queue>,
     has_work: Notify,
+    fleet_is_stale: AtomicBool,
     database: Mutex<Option<Database>>,
 }
 
@@ -84,14 +86,33 @@ impl Tracker {
         let signer = Signer::new(&state_dir)?;
         // The writer tries again, and reports a failure.
         _ = Database::create_directory(&state_dir).and_then(|()| signer.store());
-        let (queue, has_work, database) = Default::default();
-        Ok(Self { signer, state_dir, boot_deadline, problems, time_to_ready, queue, has_work, database })
+        let (queue, has_work, fleet_is_stale, database) = Default::default();
+        Ok(Self {
+            signer,
+            state_dir,
+            boot_deadline,
+            problems,
+            time_to_ready,
+            queue,
+            has_work,
+            fleet_is_stale,
+            database,
+        })
     }
 
     pub fn follow(&self, fleet: Arc<Fleet>, read_at: Millis) {
         let mut queue = self.queue();
         (queue.fleet, queue.unreviewed) = (Some(fleet), Some(read_at));
         self.has_work.notify_one();
+    }
+
+    /// While the last good fleet is served in place of a broken one, its rows may no longer be the operator's.
+    pub fn set_fleet_stale(&self, is_stale: bool) {
+        self.fleet_is_stale.store(is_stale, Ordering::Relaxed);
+    }
+
+    fn trusted_disk(&self, host: &Host) -> Option<Text> {
+        host.install_disk.clone().filter(|_| !self.fleet_is_stale.load(Ordering::Relaxed))
     }
 
     /// This never waits. Past the queue's limit, the observation is lost.
@@ -128,7 +149,7 @@ impl Tracker {
 
     /// Returns the disk that may be erased now, for a request that names `named`. On any doubt there is none.
     pub async fn disk_to_install(&self, host: &Host, named: &[HostId]) -> Option<Text> {
-        let (subject, disk, named) = (Subject::of_host(host), host.install_disk.clone()?, named.to_vec());
+        let (subject, disk, named) = (Subject::of_host(host), self.trusted_disk(host)?, named.to_vec());
         // This takes the lock for writing, since an installation whose end cannot be recorded would be repeated.
         let answer = self.write(move |table| {
             Ok(table
@@ -147,7 +168,7 @@ impl Tracker {
         named: &[HostId],
         address: IpAddr,
     ) -> Result<Option<(Text, String)>, Unavailable> {
-        let Some(disk) = host.install_disk.clone() else { return Ok(None) };
+        let Some(disk) = self.trusted_disk(host) else { return Ok(None) };
         let (subject, named, contact, serial) =
             (Subject::of_host(host), named.to_vec(), self.contact(address), next_serial());
         let machine = subject.identity_among(&named).clone();

@@ -1,11 +1,13 @@
 //! `machines install`, `machines cancel` and `machines forget`.
 
+use std::collections::HashSet;
 use std::io::{self, IsTerminal, Write};
 
 use clap::Args;
 
 use super::{LOCK_PATIENCE, Place, find, in_pool, listing};
 use crate::cli::console::{self, CommandError, Console, Outcome, counted, table};
+use crate::document::text::printable;
 use crate::fleet::{Host, Roster};
 use crate::fs::shown;
 use crate::machines::{self, Database, Listing, Machine, State, Subject};
@@ -108,8 +110,8 @@ impl Install {
 }
 
 impl Cancel {
+    /// Disarming is urgent, so neither a broken inventory nor a slip in one name holds up the rest.
     pub fn run(self, console: &Console) -> Outcome {
-        let roster = self.place.roster()?;
         // Saying "not armed" of the wrong directory would leave the real arming in force.
         let Some(mut database) = Database::open(&self.place.state.state_dir, LOCK_PATIENCE)? else {
             let place = shown(&self.place.state.state_dir);
@@ -117,7 +119,7 @@ impl Cancel {
                 format!("there is no state in {place}, so nothing is disarmed; pass the server's --state-dir").into()
             );
         };
-        let mut chosen = self.chosen.among(&roster, listing(&roster, Some(&mut database))?)?;
+        let (mut chosen, slip) = self.choose(&mut database)?;
         let (mut disarmed, mut installing) = (0, Vec::new());
         database.write(|table| {
             for machine in &chosen {
@@ -137,7 +139,39 @@ impl Cancel {
         for machine in &mut chosen {
             machine.armed = false;
         }
-        console.report(&chosen, || format!("Disarmed {}.\n", counted(disarmed, "machine")))
+        console.report(&chosen, || format!("Disarmed {}.\n", counted(disarmed, "machine")))?;
+        slip.map_or(Ok(()), Err)
+    }
+
+    /// Returns the machines that are meant, by the inventory or by their records, and any name that is in neither.
+    fn choose(&self, database: &mut Database) -> Result<(Vec<Machine>, Option<CommandError>), CommandError> {
+        let armed = Listing::of_armed(database.read(|table| table.all())?);
+        let (listed, is_pool) = match self.place.roster() {
+            Ok(roster) => {
+                let is_pool =
+                    self.chosen.pool.as_deref().is_some_and(|pool| roster.definition.pools.contains_key(pool));
+                (listing(&roster, Some(database))?, is_pool)
+            }
+            Err(_) => {
+                console::warn("the fleet cannot be read, so only the records count; `validate` says why");
+                (Listing(Vec::new()), false)
+            }
+        };
+        let (mut chosen, mut slip) = (Vec::new(), None);
+        if let Some(pool) = &self.chosen.pool {
+            chosen.extend(listed.0.iter().chain(&armed.0).filter(|machine| machine.pool.as_deref() == Some(pool)));
+            if chosen.is_empty() && !is_pool {
+                slip = Some(format!("there is no pool {}", printable(pool)).into());
+            }
+        }
+        for name in &self.chosen.names {
+            match (find(&listed, name), armed.find(name)) {
+                (Err(unknown), None) => slip = Some(unknown),
+                (by_row, by_record) => chosen.extend(by_row.into_iter().chain(by_record)),
+            }
+        }
+        let mut names = HashSet::new();
+        Ok((chosen.into_iter().filter(|machine| names.insert(&machine.name)).cloned().collect(), slip))
     }
 }
 

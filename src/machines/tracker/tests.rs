@@ -188,3 +188,12 @@ async fn a_download_that_is_observed_after_its_check_in_does_not_undo_it() {
     bench.see(Sighting::NetworkBoot(script));
     assert_eq!(bench.stands().await.0, State::Ready);
 }
+
+#[tokio::test]
+async fn nothing_is_installed_while_the_fleets_files_are_broken() {
+    let bench = Bench::armed();
+    bench.tracker.set_fleet_stale(true);
+    assert!(!bench.may_install().await && bench.begin().await.is_none());
+    bench.tracker.set_fleet_stale(false);
+    assert!(bench.may_install().await);
+}

@@ -156,6 +156,7 @@ impl Server {
         let time_to_ready = self.metrics.registry.add(Histogram::with_opts(histogram)?)?;
         let (state_dir, problems) = (options.state_dir.clone(), self.problems.clone());
         let tracker = Arc::new(Tracker::new(state_dir, options.boot_deadline, problems, time_to_ready)?);
+        tracker.set_fleet_stale(self.view().stale_since.is_some());
         // The task that follows the file reports a failure.
         let authorities = options.authorities.as_ref().and_then(|source| source.read().ok()).map(Arc::new);
         let reports = Mutex::new((Instant::now(), HashMap::new()));
@@ -186,7 +187,11 @@ async fn run(server: Arc<Server>) -> TaskResult {
 async fn follow_fleet(server: &Server, tracker: &Tracker) -> TaskResult {
     let (mut views, mut followed) = (server.views.subscribe(), None);
     loop {
-        let snapshot = views.borrow_and_update().snapshot.clone();
+        let (snapshot, is_stale) = {
+            let view = views.borrow_and_update();
+            (view.snapshot.clone(), view.stale_since.is_some())
+        };
+        tracker.set_fleet_stale(is_stale);
         if let Some(snapshot) = snapshot.filter(|snapshot| followed != Some(snapshot.built_at))
             && let Some(fleet) = snapshot.fleet()
         {

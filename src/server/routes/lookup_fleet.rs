@@ -5,12 +5,13 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::lookup::no_such_pool;
+use super::observe::subject_of;
 use super::request::NodeRequest;
 use crate::document::Text;
 use crate::fleet::{Fleet, Placement};
 use crate::ignition::{Spec, v3};
 use crate::machines::credential::{Credential, Purpose, next_serial};
-use crate::machines::{Subject, Unavailable, check_in};
+use crate::machines::{Unavailable, check_in};
 use crate::refusal::{Reason, Refusal};
 use crate::render::{Body, Encoding, LayeredConfig, NoBody, Pace};
 use crate::resource::HostId;
@@ -60,7 +61,7 @@ pub fn for_node(
     let name = placement.config_name().clone();
     let mut check_in = None;
     if fleet.definition.check_in
-        && let Some(subject) = Subject::named(fleet, named)
+        && let Some(subject) = subject_of(fleet, named)
     {
         // A machine that cannot report is better than one that cannot boot.
         match check_in_layer(server, request, subject.identity_among(named), &name) {

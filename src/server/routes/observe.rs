@@ -1,7 +1,8 @@
 //! What a request's event says about a machine of the fleet.
 
-use super::request::NodeRequest;
+use super::request::{NodeRequest, harmless};
 use crate::auth::token::Claims;
+use crate::fleet::Fleet;
 use crate::machines::credential::next_serial;
 use crate::machines::{Observation, Sighting, Subject};
 use crate::refusal::Reason;
@@ -23,11 +24,21 @@ pub fn observation(event: &Event, request: &NodeRequest, token_host: Option<&Hos
     let expired = request.token.as_deref().filter(|_| event.reason == Some(Reason::TokenExpired));
     let expired_host = expired.and_then(Claims::unverified).and_then(|claims| claims.host);
     let named = token_host.or(expired_host.as_ref()).map_or(&request.hosts[..], std::slice::from_ref);
-    let subject = Subject::named(fleet, named)?;
+    let subject = subject_of(fleet, named)?;
     if !subject.listed && event.reason == Some(Reason::AddressNotAllowed) {
         return None;
     }
     Some(Observation { subject, sighting })
+}
+
+/// A slip in a URL can put a token into an identity, and such a one must reach neither the state nor a credential.
+pub fn subject_of(fleet: &Fleet, named: &[HostId]) -> Option<Subject> {
+    let subject = Subject::named(fleet, named)?;
+    if subject.listed {
+        return Some(subject);
+    }
+    let plain: Vec<_> = named.iter().filter(|identity| harmless(&identity.value) == *identity.value).cloned().collect();
+    Subject::named(fleet, &plain)
 }
 
 fn of_config(event: &Event) -> Option<Sighting> {

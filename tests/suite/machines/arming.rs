@@ -55,3 +55,17 @@ fn an_arming_ends_for_good_when_its_row_changes() {
     server.machine_once("w1", "its old MAC", |machine| machine["macs"][0] == *mac(1));
     assert_eq!(armed(&site), ["w3"]);
 }
+
+#[test]
+fn cancel_works_despite_a_slip_in_a_name_or_a_broken_inventory() {
+    let site = Site::of(3);
+    site.machines("install", &["--pool=metal"]).ok();
+    site.machines("cancel", &["nobody", "w1"]).exits(1, &["Disarmed 1 machine", "no machine nobody"]);
+    site.machines("cancel", &["--pool=meta"]).exits(1, &["no pool meta"]);
+    let good = site.files.read("fleet/hosts.csv");
+    site.files.write("fleet/hosts.csv", format!("{good}w4,no MAC,metal\n"));
+    site.machines("cancel", &["w2"]).exits(0, &["Disarmed 1 machine", "the fleet cannot be read"]);
+    site.machines("cancel", &["--pool=metal"]).exits(0, &["Disarmed 1 machine"]);
+    site.files.write("fleet/hosts.csv", good);
+    assert!(armed(&site).is_empty());
+}

@@ -113,9 +113,14 @@ fn neither_a_secret_nor_a_credential_reaches_the_state() {
     let server = site.serve(&["--secrets-dir=secrets"]);
     let credential = server.boot(1);
     server.report(&credential, &format!("result=failed&detail=a@hunter2hunter2.service+{credential}+%1B[2J"));
+    let keys = site.files.write("keys", mcs(&["token", "keygen"]).ok());
+    let token = mcs(&["token", "new", "--pool=live", "--token-key-file", &keys]).ok();
+    let token = token.trim().split_once('.').unwrap().1;
+    server.https.get(&format!("/config?mac={}&serial=a?token={token}", mac(9)), &[&accept("3.4.0")]);
+    server.reaches(&mac(9), "discovered");
     let everything = site.files.read("state/machines.db") + &server.daemon.log() + &site.machines("show", &["w1"]).ok();
     assert_has(&everything, &["failed units: a@"]);
-    for forbidden in ["hunter2", credential.rsplit('.').next().unwrap(), "\x1b[2J"] {
+    for forbidden in ["hunter2", token, credential.rsplit('.').next().unwrap(), "\x1b[2J"] {
         assert!(!everything.contains(forbidden), "{forbidden}");
     }
 }
