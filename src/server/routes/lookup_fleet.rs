@@ -21,12 +21,12 @@ pub struct FleetConfig {
     pub name: Text,
     fleet: Arc<Fleet>,
     config: LayeredConfig,
-    check_in: Option<v3::Config>,
+    check_in: Option<Box<v3::Config>>,
 }
 
 impl FleetConfig {
     pub fn answer(&self, spec: Option<Spec>, encoding: Encoding, pace: Pace) -> Result<(Spec, Body), NoBody> {
-        let answer = self.config.answer(spec, self.check_in.as_ref(), encoding, pace);
+        let answer = self.config.answer(spec, self.check_in.as_deref(), encoding, pace);
         let (spec, mut body) = answer.map_err(|no_body| match no_body {
             NoBody::Refused(refusal) => NoBody::Refused(without_secrets(&self.fleet, refusal)),
             postponed => postponed,
@@ -65,7 +65,7 @@ pub fn for_node(
     {
         // A machine that cannot report is better than one that cannot boot.
         match check_in_layer(server, request, subject.identity_among(named), &name) {
-            Ok(layer) => check_in = Some(layer),
+            Ok(layer) => check_in = Some(Box::new(layer)),
             Err(why) => request.note(|notes| notes.remark = Some(format!("it has no check-in: {}", why.detail).into())),
         }
     }
