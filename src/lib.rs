@@ -27,6 +27,7 @@ mod inspect;
 mod k8s;
 mod machines;
 mod manifest;
+mod netboot;
 mod pki;
 mod pointer;
 mod refusal;

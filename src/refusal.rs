@@ -69,6 +69,7 @@ reasons! {
     StateUnavailable = 503,
     NoSecureAddress = 503,
     NotArmed = 503,
+    ImageUnavailable = 503,
     UnknownKey = 511,
 }
 

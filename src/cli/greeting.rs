@@ -82,7 +82,8 @@ impl Greeting {
                 let reach =
                     if address.ip().is_loopback() { " (other machines need --bind-address and --san)" } else { "" };
                 format!(
-                    "Fetch a config:\n  {curl}\nMake a pointer config to boot with{reach}:\n  {pointer}\n{}",
+                    "Fetch a config:\n  {curl}\nMake a pointer config to boot with{reach}:\n  {pointer}\n{}{}",
+                    flag(&addresses.boot_script, "Network boot begins at: ", "\n"),
                     flag(&page, "Status page: ", "\n")
                 )
             },

@@ -1,6 +1,7 @@
 //! The command line: a file for each command, and all printing.
 
 mod arguments;
+mod boot_flags;
 mod ca;
 mod console;
 mod diff;
@@ -8,6 +9,7 @@ mod doctor;
 mod drift;
 mod explain;
 mod greeting;
+mod images;
 mod init;
 mod machines;
 mod manual;
@@ -66,6 +68,8 @@ enum Command {
     Ca(ca::Command),
     #[command(subcommand)]
     Machines(machines::Command),
+    #[command(subcommand)]
+    Images(images::Command),
     Explain(explain::Explain),
     Diff(diff::Diff),
     Drift(drift::Drift),
@@ -108,6 +112,7 @@ impl Command {
             Self::Pointer(command) => command.run(console),
             Self::Token(command) => command.run(console),
             Self::Machines(command) => command.run(console),
+            Self::Images(command) => command.run(console),
             Self::Explain(command) => command.run(console),
             Self::Diff(command) => command.run(console),
             Self::Drift(command) => command.run(console),

@@ -167,6 +167,7 @@ impl ServerFlags {
             },
             shutdown_timeout: self.limits.shutdown_timeout,
             fleet: None,
+            boot: None,
         })
     }
 }
@@ -227,7 +228,7 @@ impl FromArgMatches for KlogFlags {
     }
 }
 
-fn port(text: &str) -> Result<Port, &'static str> {
+pub fn port(text: &str) -> Result<Port, &'static str> {
     if text == "off" {
         Ok(Port(None))
     } else {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use clap::Args;
 
 use super::arguments::{address, duration, pair};
+use super::boot_flags::{BootFlags, Setting};
 use super::console::{self, CommandError, Console, Outcome};
 use super::greeting::{Example, Greeting};
 use super::machines::StateDir;
@@ -33,6 +34,7 @@ const MAX_THREADS: usize = 8;
 #[derive(Args)]
 #[command(after_help = "Examples:
   machine-config-server serve ./fleet --secrets-dir ./secrets
+  machine-config-server serve ./fleet --bind-interface eth1 --boot-port 8080 --dhcp proxy
   machine-config-server serve ./manifests --bind-address :: --san mcs.example.com --ssh-key ~/.ssh/id_ed25519.pub")]
 pub struct Serve {
     /// A fleet, which has a fleet.yaml; or MachineConfigs, pools and HostConfigs
@@ -51,6 +53,8 @@ pub struct Serve {
     fleet: FleetFlags,
     #[command(flatten)]
     server: ServerFlags,
+    #[command(flatten)]
+    boot: BootFlags,
 }
 
 #[derive(Args)]
@@ -129,13 +133,13 @@ impl NodeExtras {
 
 impl Serve {
     pub fn run(self, console: &Console) -> Outcome {
-        let Self { dir, extras, cert_dir, san, state, fleet: fleet_flags, mut server } = self;
+        let Self { dir, extras, cert_dir, san, state, fleet: fleet_flags, mut server, boot } = self;
         if server.cert.is_some() != server.key.is_some() {
             return Err(CommandError::Usage("--cert and --key go together".into()));
         }
         let _flush = server.log.start()?;
         let secrets_dir = extras.secrets_dir.clone();
-        let directory = Directory { provisioning: server.provisioning.clone(), ..extras.of(dir) };
+        let directory = Directory { provisioning: server.provisioning.clone(), ..extras.of(dir.clone()) };
         let source = fleet::open(directory, secrets_dir).map_err(|error| match error {
             StartError::Io(error) => error.into(),
             StartError::Invalid(diagnostics) => CommandError::Findings(diagnostics),
@@ -145,20 +149,35 @@ impl Serve {
         if server.bind_interface.is_none() && server.provisioning.is_none() {
             server.bind_address.get_or_insert(Ipv4Addr::LOCALHOST.into());
         }
+        let inputs = source.states.borrow().inputs.clone();
+        let (advertise, state_dir) = (fleet_flags.advertise.as_ref(), &state.state_dir);
+        let setting =
+            Setting { directory: &dir, state_dir, advertise, san: &san, server: &server, inputs: inputs.as_ref() };
+        let mut boot = boot.check(&setting)?;
+        if let Some(printed) = boot.as_ref().and_then(|boot| boot.print_if_asked(console)) {
+            return printed;
+        }
         let mut ca = fleet_flags.ca.clone();
         if server.cert.is_none() && server.secure_port.0.is_some() {
-            let provisioned = source.states.borrow().inputs.as_ref().and_then(|all| all.provisioning.as_ref()?.ip);
+            let provisioned = inputs.as_ref().and_then(|all| all.provisioning.as_ref()?.ip);
             let advertised = fleet_flags.advertise.clone().or(provisioned.map(|address| address.to_string()));
+            let advertised = advertised.into_iter().chain(boot.as_ref().and_then(|boot| boot.host.clone()));
             let names = certificate_names(san.iter().cloned().chain(advertised).collect(), server.bind_address);
             let made = CertificateDir::prepare(&cert_dir, &names)?;
             (ca, server.cert, server.key) = (Some(made.ca), Some(made.chain), Some(made.key));
+            if let Some(boot) = &mut boot {
+                boot.options.own_certificate = Some((cert_dir, names));
+            }
         }
-        let example = Example::of(source.states.borrow().inputs.as_ref());
+        let example = Example::of(inputs.as_ref());
+        // This copy would keep the first state in memory for as long as the server runs.
+        drop(inputs);
         let key_file = server.token_key_file.clone().filter(|_| server.auth == AuthMode::Enforce);
         let public_name = fleet_flags.advertise.clone().or(san.into_iter().next());
         let fleet = fleet_flags.options(state.state_dir, ca.clone(), &server)?;
         let greeting = Greeting { example, ca, key_file, public_name };
-        let settings = ServerOptions { fleet: Some(fleet), ..server.settings("serve", None)? };
+        let boot = boot.map(|boot| boot.options);
+        let settings = ServerOptions { fleet: Some(fleet), boot, ..server.settings("serve", None)? };
         on_threads(async {
             Ok(server::serve(settings, source, |addresses| _ = greeting.print(addresses, console)).await?)
         })

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::files::within_directory;
+use super::image::{Image, Release, check_kernel_argument};
 use super::variables::{self, Variables};
 use crate::document::text::printable;
-use crate::document::{Code, Diagnostic, Element, Findings, Severity, Source, Text, nearest};
+use crate::document::{Code, Diagnostic, Element, Entry, Findings, Severity, Source, Text, nearest};
 use crate::resource::{self, Fields, OWN_GROUP, Provisioning};
 
 pub const FLEET_FILE: &str = "fleet.yaml";
@@ -18,7 +19,7 @@ pub struct Definition {
     pub check_in: bool,
     /// Machines that the inventory lacks get this pool. Without it they wait.
     pub default_pool: Option<Text>,
-    pub images: BTreeMap<Text, Element>,
+    pub images: BTreeMap<Text, Image>,
     pub pools: BTreeMap<Text, PoolDefinition>,
     /// Each Provisioning object of the file, by name.
     pub provisionings: BTreeMap<String, Provisioning>,
@@ -100,7 +101,10 @@ impl Reader<'_> {
         for object in &objects {
             self.refuse_repeated_keys(object);
             if object.text_at(&["kind"]) == "Provisioning" {
-                let (provisioning, findings) = Provisioning::read(object);
+                let (provisioning, mut findings) = Provisioning::read(object);
+                if let Some(Err(cause)) = provisioning.os_download_url.as_deref().map(Release::of_provisioning) {
+                    Fields::root(object, &mut findings).object("spec").error("provisioningOSDownloadURL", cause);
+                }
                 self.diagnostics.extend(self.source.locate_all(object, &findings));
                 provisionings.insert(resource::name_of(object).to_owned(), provisioning);
             } else if is_fleet(object) && fleet.is_none() {
@@ -128,17 +132,19 @@ impl Reader<'_> {
         let has_inventory = !spec.text("inventory").is_empty();
         let inventory = spec.node.get("inventory").filter(|_| has_inventory).and_then(|path| self.reference(path));
         let (check_in, default_pool) = (spec.flag("checkIn"), filled(spec.text("defaultPool")));
-        let images: BTreeMap<_, _> =
-            spec.object("images").node.entries().map(|entry| (Text::from(&*entry.key), entry.node.clone())).collect();
+        let mut images = BTreeMap::new();
+        for entry in spec.object("images").node.entries() {
+            self.check_name("an image", entry);
+            let mut findings = Findings::default();
+            images.insert(Text::from(&*entry.key), Image::read(&entry.node, self.source, &mut findings));
+            self.add_beneath("images", &entry.key, &entry.node, &findings);
+        }
         let variables = variables::read(self.source, spec.object("vars").node, &mut self.diagnostics);
 
         let mut pools = BTreeMap::new();
         for entry in spec.object("pools").node.entries() {
             let offset = entry.key_span.range().start;
-            if !resource::is_plain_name(&entry.key) {
-                let message = "a pool's name may hold only letters, digits, `-`, `.` and `_`";
-                self.diagnostics.push(self.source.at(offset, Severity::Error, message).with_code(Code::FleetField));
-            }
+            self.check_name("a pool", entry);
             pools.insert(Text::from(&*entry.key), self.pool(&entry.key, &entry.node, offset, &variables, &images));
         }
         if pools.is_empty() && !spec.findings.has_errors() {
@@ -153,13 +159,13 @@ impl Reader<'_> {
         Definition { name, inventory, check_in, default_pool, images, pools, provisionings, source }
     }
 
-    fn pool<T>(
+    fn pool(
         &mut self,
         name: &str,
         object: &Element,
         offset: usize,
         fleet_variables: &Variables,
-        images: &BTreeMap<Text, T>,
+        images: &BTreeMap<Text, Image>,
     ) -> PoolDefinition {
         let mut findings = Findings::default();
         let mut pool = Fields::root(object, &mut findings);
@@ -179,20 +185,28 @@ impl Reader<'_> {
         if let Some(Err(cause)) = install_disk.as_deref().map(check_disk) {
             pool.error("installDisk", cause).code(Code::FleetField);
         }
-        let kernel_arguments = pool.list("kernelArguments", |argument| {
-            let is_one_line = !argument.contains(char::is_control);
-            is_one_line
-                .then(|| argument.clone())
-                .ok_or("a kernel argument cannot hold a line break or control character")
-        });
+        let kernel_arguments = pool.list("kernelArguments", |text| check_kernel_argument(text).map(|()| text.clone()));
         let mut variables = fleet_variables.clone();
         variables.extend(variables::read(self.source, pool.object("vars").node, &mut self.diagnostics));
-        for mut diagnostic in self.source.locate_all(object, &findings) {
+        self.add_beneath("pools", name, object, &findings);
+        PoolDefinition { configs, image, kernel_arguments, install_disk, variables: variables.into(), offset }
+    }
+
+    fn check_name(&mut self, what: &str, entry: &Entry) {
+        if !resource::is_plain_name(&entry.key) {
+            let message = format!("{what}'s name may hold only letters, digits, `-`, `.` and `_`");
+            let finding = self.source.at(entry.key_span.range().start, Severity::Error, &message);
+            self.diagnostics.push(finding.with_code(Code::FleetField));
+        }
+    }
+
+    /// Adds the findings about the object at `spec.<section>.<name>`.
+    fn add_beneath(&mut self, section: &str, name: &str, object: &Element, findings: &Findings) {
+        for mut diagnostic in self.source.locate_all(object, findings) {
             diagnostic.field =
-                format!("spec.pools.{}.{}", printable(name), diagnostic.field).trim_end_matches('.').into();
+                format!("spec.{section}.{}.{}", printable(name), diagnostic.field).trim_end_matches('.').into();
             self.diagnostics.push(diagnostic);
         }
-        PoolDefinition { configs, image, kernel_arguments, install_disk, variables: variables.into(), offset }
     }
 
     fn reference(&mut self, path: &Element) -> Option<Reference> {

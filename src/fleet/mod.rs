@@ -4,6 +4,7 @@ mod build;
 mod config_file;
 mod definition;
 mod files;
+pub mod image;
 mod inventory;
 mod layer;
 mod library;

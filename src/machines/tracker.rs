@@ -20,6 +20,7 @@ use crate::fleet::{Fleet, Host};
 use crate::resource::HostId;
 use crate::telemetry::Problems;
 
+mod installer;
 #[cfg(test)]
 mod tests;
 mod writer;

@@ -13,6 +13,8 @@ pub enum StartError {
     #[error("cannot set up the metrics: {0}")]
     Metrics(#[from] prometheus::Error),
     #[error(transparent)]
+    Dhcp(#[from] crate::netboot::dhcp::DhcpError),
+    #[error(transparent)]
     File(#[from] UnusableFile),
 }
 

@@ -13,11 +13,12 @@ use crate::refusal::Reason;
 /// The step of a boot that a request belongs to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[allow(dead_code, reason = "the network boot is about to use it")]
 pub enum Step {
     BootScript,
     Asset,
     Pointer,
+    /// An installer asks whether it may still erase the disk.
+    Arming,
     Config,
     Report,
 }
@@ -28,6 +29,7 @@ impl Step {
             Self::BootScript => "bootScript",
             Self::Asset => "asset",
             Self::Pointer => "pointer",
+            Self::Arming => "arming",
             Self::Config => "config",
             Self::Report => "report",
         }
@@ -38,6 +40,7 @@ impl Step {
         match self {
             Self::BootScript => "boot script",
             Self::Asset => "image file",
+            Self::Arming => "leave to install",
             other => other.as_str(),
         }
     }
@@ -46,7 +49,6 @@ impl Step {
 /// What a boot script tells a machine to do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[allow(dead_code, reason = "the network boot is about to use it")]
 pub enum BootAnswer {
     Network,
     Disk,

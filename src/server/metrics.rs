@@ -83,7 +83,7 @@ impl Metrics {
         requests.with_label_values(&[OTHER_POOL, "none", "404"]);
         let duration = HistogramOpts::new("request_duration_seconds", "Time from a config request to its last byte.");
         Ok(Self {
-            connections: ConnectionMetrics::new(&registry)?,
+            connections: ConnectionMetrics::new(&registry, "")?,
             duration: registry.add(Histogram::with_opts(duration.buckets(DURATION_BUCKETS.into()))?)?,
             requests,
             steps: registry.counters(
@@ -127,17 +127,20 @@ impl Metrics {
 }
 
 impl ConnectionMetrics {
-    pub fn new(registry: &Registry) -> Result<Self> {
+    /// `prefix` tells the boot port's connections from the others.
+    pub fn new(registry: &Registry, prefix: &str) -> Result<Self> {
+        let name = |name: &str| format!("{prefix}{name}");
         Ok(Self {
-            accepted: registry.counter("connections_total", "Connections accepted.")?,
-            open: registry.gauge("connections_open", "Connections open now.")?,
-            limit: registry.gauge("connections_limit", "The most connections that may be open.")?,
-            probes: registry.counter("connection_probes_total", "Connections that closed without sending a byte.")?,
-            waits: registry.counter("connection_waits_total", "Connections that had to wait for room.")?,
+            accepted: registry.counter(&name("connections_total"), "Connections accepted.")?,
+            open: registry.gauge(&name("connections_open"), "Connections open now.")?,
+            limit: registry.gauge(&name("connections_limit"), "The most connections that may be open.")?,
+            probes: registry
+                .counter(&name("connection_probes_total"), "Connections that closed without sending a byte.")?,
+            waits: registry.counter(&name("connection_waits_total"), "Connections that had to wait for room.")?,
             accept_errors: registry
-                .counter("accept_errors_total", "Failures to accept, as for want of descriptors.")?,
+                .counter(&name("accept_errors_total"), "Failures to accept, as for want of descriptors.")?,
             faults: registry.counters_of(
-                "connection_faults_total",
+                &name("connection_faults_total"),
                 ("reason", Fault::ALL.map(Fault::as_str)),
                 "Connections ended early.",
             )?,

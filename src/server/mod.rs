@@ -1,6 +1,7 @@
 //! The server: its state, the snapshot of what it serves, its listeners and the supervisor of its tasks.
 
 pub mod admin;
+pub mod boot;
 mod error;
 mod event;
 pub mod fleet_state;
@@ -26,6 +27,7 @@ pub use reload::{ProfileSource, TlsFiles};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing::{info, warn};
 
+use self::boot::{Boot, BootOptions};
 use self::fleet_state::{FleetOptions, FleetState};
 use self::net::ports::{Port, Ports};
 use self::net::{Connections, Limits};
@@ -56,6 +58,7 @@ pub struct ServerOptions {
     pub shutdown_timeout: Duration,
     /// Only `serve` can have a fleet.
     pub fleet: Option<FleetOptions>,
+    pub boot: Option<BootOptions>,
 }
 
 /// Where the server turned out to listen.
@@ -63,6 +66,8 @@ pub struct Addresses {
     pub secure: Option<SocketAddr>,
     pub insecure: Option<SocketAddr>,
     pub admin: Option<SocketAddr>,
+    /// This is the URL that machines begin a network boot with.
+    pub boot_script: Option<String>,
 }
 
 /// Serves until SIGTERM or SIGINT, and then until the downloads under way are done.
@@ -90,7 +95,13 @@ pub async fn serve(
         key_file.follow(&mut supervisor, server.problems.clone());
     }
 
-    let limits = Limits { connections: connection_limit(options.limits.connections), ..options.limits };
+    let (mut descriptors, mut boot) = (take_descriptors(), None);
+    if let Some(boot_options) = options.boot {
+        let share = Boot::descriptors_of(descriptors);
+        descriptors -= share;
+        boot = Some(Boot::new(boot_options, options.limits, share, &server, &mut supervisor)?);
+    }
+    let limits = Limits { connections: connection_limit(options.limits.connections, descriptors), ..options.limits };
     let connections = Connections::new(limits, server.metrics.connections.clone(), supervisor.stopping.clone());
     let mut ports = Ports::new(server.clone(), options.bind_address, options.bind_interface, options.proxies);
     let router = routes::router(server.clone());
@@ -99,22 +110,35 @@ pub async fn serve(
             ports.add(Port { name, number, secure, router: router.clone(), connections: connections.clone() });
         }
     }
+    if let Some(boot) = &boot {
+        ports.add(boot.port(&server));
+    }
     let bound = ports.open(&mut supervisor)?;
     if let Some(address) = bound.get("https") {
         server.fleet_state.secure_port.get_or_init(|| address.port());
     }
     let admin = admin::listener::open(options.admin, admin::router(server.clone()), &mut supervisor)?;
+    if let (Some(boot), Some(address)) = (&boot, bound.get("boot")) {
+        boot.listening_on(address.port(), &server, &mut supervisor).await?;
+    }
 
-    let addresses = Addresses { secure: bound.get("https").copied(), insecure: bound.get("http").copied(), admin };
-    log_start(&server, &addresses);
+    let boot_script = boot.as_ref().and_then(|boot| boot.url(&server)).map(|url| url.at("/boot.ipxe"));
+    let addresses =
+        Addresses { secure: bound.get("https").copied(), insecure: bound.get("http").copied(), admin, boot_script };
+    log_start(&server, &addresses, bound.get("boot").copied());
     announce(&addresses);
 
     signals.stop_requested().await;
     info!("stopping once the downloads under way are done");
     supervisor.stopping.cancel();
-    connections.tasks.close();
+    let drained = async {
+        for connections in [&connections].into_iter().chain(boot.iter().map(|boot| &boot.connections)) {
+            connections.tasks.close();
+            connections.tasks.wait().await;
+        }
+    };
     tokio::select! {
-        () = connections.tasks.wait() => info!("stopped"),
+        () = drained => info!("stopped"),
         () = tokio::time::sleep(options.shutdown_timeout) => warn!("--shutdown-timeout has passed, so downloads are cut"),
         () = signals.stop_requested() => warn!("asked twice to stop, so downloads are cut"),
     }
@@ -130,7 +154,7 @@ fn follow_source(supervisor: &mut Supervisor, server: &Server, source: Source) {
     supervisor.keep_running("builder", move || snapshot::keep_built(states.clone(), views.clone()));
 }
 
-fn log_start(server: &Server, addresses: &Addresses) {
+fn log_start(server: &Server, addresses: &Addresses, boot: Option<SocketAddr>) {
     if server.access.require_host {
         info!("--require-host refuses a request that names an unknown host; one that names no host is served");
     }
@@ -140,18 +164,22 @@ fn log_start(server: &Server, addresses: &Addresses) {
         mode = server.mode,
         https = text(addresses.secure),
         http = text(addresses.insecure),
+        boot = text(boot),
         admin = text(addresses.admin),
         "listening"
     );
 }
 
-/// Takes all the descriptors that the process may have, and fits the limit within them.
-fn connection_limit(wanted: usize) -> usize {
+/// Takes all the descriptors that the process may have, and returns how many are for connections.
+fn take_descriptors() -> u64 {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-    let room = descriptors - RESERVED_DESCRIPTORS.min(descriptors / 2);
-    let limit = wanted.min(room.try_into().unwrap_or(usize::MAX));
+    descriptors - RESERVED_DESCRIPTORS.min(descriptors / 2)
+}
+
+fn connection_limit(wanted: usize, descriptors: u64) -> usize {
+    let limit = wanted.min(descriptors.try_into().unwrap_or(usize::MAX));
     if limit < wanted {
         warn!(descriptors, connections = limit, "the descriptor limit lowers --max-connections; others will wait");
     }

@@ -42,7 +42,7 @@ pub fn open(
     };
     let bound = socket.local_addr().ok();
     // Scrapes are not counted among the connections of nodes.
-    let unexported = ConnectionMetrics::new(&Registry::new()?)?;
+    let unexported = ConnectionMetrics::new(&Registry::new()?, "")?;
     let limits = Limits { connections: CONNECTIONS, ..Limits::default() };
     let connections = Connections::new(limits, unexported, CancellationToken::new());
     let endpoint = Arc::new(Endpoint { router, identity: None, proxies: Vec::new(), interface: None });

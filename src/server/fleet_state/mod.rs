@@ -18,7 +18,7 @@ use super::Server;
 use super::routes::request::NodeRequest;
 use super::supervisor::{Supervisor, TaskResult};
 use crate::document::Text;
-use crate::fleet::{Fleet, Host, Placement};
+use crate::fleet::Host;
 use crate::machines::check_in::REPORT_PATH;
 use crate::machines::{Tracker, Unavailable};
 use crate::refusal::{Reason, Refusal};
@@ -56,7 +56,6 @@ struct Active {
 }
 
 /// An installation is all that an installer needs to erase a disk and say how it went.
-#[allow(dead_code, reason = "the network boot is about to use it")]
 pub struct Installation {
     pub disk: Text,
     pub report_url: String,
@@ -89,22 +88,11 @@ impl Server {
     }
 
     /// Returns the disk that this request's machine may be installed on now. On any doubt there is none.
-    #[allow(dead_code, reason = "the network boot is about to use it")]
     pub async fn disk_to_install(&self, host: &Host, named: &[HostId]) -> Option<Text> {
         self.tracker()?.disk_to_install(host, named).await
     }
 
-    /// A machine that runs from memory always boots from the network, and one with a disk only while it is armed.
-    #[allow(dead_code, reason = "the network boot is about to use it")]
-    pub async fn boots_from_network(&self, fleet: &Fleet, placement: Placement<'_>, named: &[HostId]) -> bool {
-        match placement.host {
-            Some(host) => host.install_disk.is_none() || self.disk_to_install(host, named).await.is_some(),
-            None => fleet.definition.pools.get(placement.pool).is_some_and(|pool| pool.install_disk.is_none()),
-        }
-    }
-
     /// Each call counts as an attempt and supersedes the last, so it is only for a request that gets an installer.
-    #[allow(dead_code, reason = "the network boot is about to use it")]
     pub async fn begin_installation(
         &self,
         host: &Host,

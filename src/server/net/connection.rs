@@ -21,6 +21,7 @@ use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 use tracing::{debug, warn};
 
+use super::files::FileQueue;
 use super::proxy_header;
 use super::socket::Socket;
 use super::{Endpoint, Peer};
@@ -109,7 +110,10 @@ impl Connections {
             self.metrics.probes.inc();
             return Ok(());
         }
-        let Some(identity) = &peer.endpoint.identity else { return self.answer(socket, peer).await };
+        let Some(identity) = &peer.endpoint.identity else {
+            let writer = peer.files.insert(FileQueue::default()).writing_to(socket);
+            return self.answer(writer, peer).await;
+        };
         let handshake = identity.borrow().acceptor.accept(socket);
         match self.within(patience.saturating_sub(start.elapsed()), HANDSHAKE_GRACE, handshake).await {
             Some(Ok(secured)) => {

@@ -7,6 +7,7 @@ use axum::Router;
 use tokio::sync::watch;
 
 use super::delivery::Delivery;
+use super::files::FileQueue;
 use crate::pki::Identity;
 use crate::resource::AddressRange;
 
@@ -28,10 +29,12 @@ pub struct Peer {
     pub lacks_proxy_header: bool,
     pub endpoint: Arc<Endpoint>,
     pub delivery: Delivery,
+    /// Only a plain connection can be sent files.
+    pub files: Option<FileQueue>,
 }
 
 impl Peer {
     pub fn new(address: IpAddr, endpoint: Arc<Endpoint>) -> Self {
-        Self { address, lacks_proxy_header: false, endpoint, delivery: Delivery::default() }
+        Self { address, lacks_proxy_header: false, endpoint, delivery: Delivery::default(), files: None }
     }
 }

@@ -13,10 +13,11 @@ use tokio::time::{Instant, Sleep, sleep};
 /// Room for a ClientHello with a post-quantum key share.
 const READ_AHEAD: usize = 2048;
 /// A stalled write is tried this many times before the peer is given up on.
-const TRIES: u32 = 4;
+pub(super) const TRIES: u32 = 4;
 
 pub struct Socket {
-    stream: TcpStream,
+    /// There is none while a transfer has it, or after one has failed.
+    stream: Option<TcpStream>,
     unread: Vec<u8>,
     patience: Duration,
     stall: Option<Stall>,
@@ -31,15 +32,16 @@ struct Stall {
 
 impl Socket {
     pub fn new(stream: TcpStream, patience: Duration) -> Self {
-        Self { stream, unread: Vec::new(), patience, stall: None, has_written: false }
+        Self { stream: Some(stream), unread: Vec::new(), patience, stall: None, has_written: false }
     }
 
     /// Reads more into `unread`. False once the peer has gone.
     pub async fn read_ahead(&mut self) -> bool {
         // The buffer is made only when there is something to read, so silence costs no memory.
-        while self.stream.readable().await.is_ok() {
+        let Some(stream) = &self.stream else { return false };
+        while stream.readable().await.is_ok() {
             self.unread.reserve(READ_AHEAD);
-            match self.stream.try_read_buf(&mut self.unread) {
+            match stream.try_read_buf(&mut self.unread) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 outcome => return outcome.is_ok_and(|count| count > 0),
             }
@@ -55,12 +57,30 @@ impl Socket {
         self.unread = self.unread.split_off(count.min(self.unread.len()));
     }
 
+    pub fn patience(&self) -> Duration {
+        self.patience
+    }
+
+    /// Takes the stream from the async threads, so that they are not woken for each piece of a file.
+    pub fn lend(&mut self) -> io::Result<std::net::TcpStream> {
+        self.stream.take().ok_or(io::ErrorKind::NotConnected)?.into_std()
+    }
+
+    pub fn take_back(&mut self, stream: std::net::TcpStream) -> io::Result<()> {
+        self.stream = Some(TcpStream::from_std(stream)?);
+        Ok(())
+    }
+
+    fn stream(&mut self) -> io::Result<Pin<&mut TcpStream>> {
+        Ok(Pin::new(self.stream.as_mut().ok_or(io::ErrorKind::NotConnected)?))
+    }
+
     /// The kernel reports room only once a third of its buffer is free, which takes a slow reader minutes. So
     /// progress is found by trying to write.
     fn poll_stalled_write(&mut self, context: &mut Context<'_>, slices: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
         let pause = self.patience / TRIES;
         let stall = self.stall.get_or_insert_with(|| Stall { since: Instant::now(), next_try: Box::pin(sleep(pause)) });
-        let socket = SockRef::from(&self.stream);
+        let socket = SockRef::from(self.stream.as_ref().ok_or(io::ErrorKind::NotConnected)?);
         loop {
             ready!(stall.next_try.as_mut().poll(context));
             match socket.send_vectored(slices) {
@@ -79,8 +99,9 @@ impl Socket {
     /// The kernel may still hold the end of a body, which would be lost with a pod's network.
     pub async fn close_when_delivered(self) {
         if self.has_written
-            && SockRef::from(&self.stream).set_linger(Some(self.patience)).is_ok()
-            && let Ok(stream) = self.stream.into_std()
+            && let Some(stream) = self.stream
+            && SockRef::from(&stream).set_linger(Some(self.patience)).is_ok()
+            && let Ok(stream) = stream.into_std()
         {
             _ = tokio::task::spawn_blocking(move || drop(stream)).await;
         }
@@ -90,7 +111,7 @@ impl Socket {
 impl AsyncRead for Socket {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, out: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         if self.unread.is_empty() {
-            return Pin::new(&mut self.stream).poll_read(context, out);
+            return self.stream()?.poll_read(context, out);
         }
         let count = self.unread.len().min(out.remaining());
         out.put_slice(&self.unread[..count]);
@@ -109,7 +130,7 @@ impl AsyncWrite for Socket {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let outcome = match Pin::new(&mut self.stream).poll_write_vectored(context, slices) {
+        let outcome = match self.stream()?.poll_write_vectored(context, slices) {
             Poll::Ready(outcome) => outcome,
             Poll::Pending => ready!(self.poll_stalled_write(context, slices)),
         };
@@ -122,11 +143,12 @@ impl AsyncWrite for Socket {
         true
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(context)
+    /// A TCP stream has no buffer of its own.
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
+        self.stream()?.poll_shutdown(context)
     }
 }

@@ -4,6 +4,7 @@
 //! Admission and recording are layers around every route but `/healthz`, so a new route needs no code for them.
 
 mod admit;
+pub mod boot;
 mod config;
 pub mod lookup;
 mod lookup_fleet;
@@ -37,8 +38,8 @@ pub type Routes = Router<Arc<Server>>;
 /// The router of the ports that serve configs.
 pub fn router(server: Arc<Server>) -> Router {
     let configs = config::routes().route_layer(from_fn_with_state(server.clone(), tokens::check));
-    assemble(server.clone(), vec![(Step::Config, configs), (Step::Report, report::routes())])
-        .layer(from_fn_with_state(server, hide_the_fleets_routes))
+    let steps = vec![(Step::Config, configs), (Step::Report, report::routes()), (Step::Arming, boot::arming_routes())];
+    assemble(server.clone(), steps).layer(from_fn_with_state(server, hide_the_fleets_routes))
 }
 
 /// Makes a port's router from the routes of each step. It is the only way to one, so no route is left unguarded.

@@ -1,0 +1,170 @@
+//! `spec.images`: the operating systems that machines boot from the network.
+
+mod read;
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use self::read::check_kernel_argument;
+use super::files::within_directory;
+use crate::ignition::lint::Os;
+use crate::ignition::url::Url;
+
+const FEDORA_STREAMS: &str = "https://builds.coreos.fedoraproject.org/streams";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Architecture {
+    X86_64,
+    Aarch64,
+}
+
+#[derive(Serialize)]
+pub struct Image {
+    pub architectures: Vec<Architecture>,
+    #[serde(flatten)]
+    pub origin: Origin,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Origin {
+    /// CoreOS stream metadata names the files.
+    Stream(Location),
+    Files(Release),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Location {
+    Url(String),
+    /// The path is absolute, or relative to the fleet's directory.
+    Path(String),
+}
+
+/// A release is one set of files that belong together.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Release {
+    #[serde(serialize_with = "name_of_os")]
+    pub os: Os,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    pub artifacts: Vec<Artifact>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Artifact {
+    pub role: Role,
+    pub location: Location,
+    /// Only a path may go without one.
+    pub sha256: Option<Sha256>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Role {
+    Kernel,
+    Initrd,
+    Rootfs,
+    /// `flatcar-install` writes this to the disk.
+    DiskImage,
+    /// This is the file of `provisioningOSDownloadURL`, whose checksum covers its unpacked contents.
+    ProvisioningOs,
+}
+
+/// A checksum is 64 hex digits in lower case, so it is safe as a file's name.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, PartialOrd, Ord)]
+#[serde(try_from = "String")]
+pub struct Sha256(String);
+
+impl TryFrom<String> for Sha256 {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, &'static str> {
+        if text.len() != 64 || !text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Err("a SHA-256 checksum is 64 hex digits, as `sha256sum` prints it");
+        }
+        Ok(Self(text.to_ascii_lowercase()))
+    }
+}
+
+impl Sha256 {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Architecture {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x86_64",
+            Self::Aarch64 => "aarch64",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            "x86_64" | "amd64" => Some(Self::X86_64),
+            "aarch64" | "arm64" => Some(Self::Aarch64),
+            _ => None,
+        }
+    }
+}
+
+impl Location {
+    pub fn url(text: &str) -> Result<Self, &'static str> {
+        match Url::parse(text) {
+            Ok(url) if url.is_http() && !url.split_host().0.is_empty() => Ok(Self::Url(text.into())),
+            _ => Err("expected a URL that begins with https:// or http://"),
+        }
+    }
+
+    fn path(text: &str) -> Result<Self, &'static str> {
+        if text.contains("://") {
+            return Err("a download needs its checksum: write {url: …, sha256: …}");
+        }
+        if text.contains(char::is_control) {
+            return Err("a path cannot hold a line break or control character");
+        }
+        Ok(Self::Path(if text.starts_with('/') { text.into() } else { within_directory(text)? }))
+    }
+
+    fn of_stream(text: &str) -> Result<Self, &'static str> {
+        if text.contains("://") {
+            Self::url(text)
+        } else if !text.is_empty() && text.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-') {
+            Ok(Self::Url(format!("{FEDORA_STREAMS}/{text}.json")))
+        } else {
+            Self::path(text)
+        }
+    }
+
+    /// Returns the path, or the URL without what could be a credential.
+    pub fn shown(&self) -> String {
+        match self {
+            Self::Url(url) => Url::parse(url).map(|url| url.redacted()).unwrap_or_default(),
+            Self::Path(path) => path.clone(),
+        }
+    }
+
+    pub fn file_name(&self) -> &str {
+        let path = match self {
+            Self::Url(url) => Url::parse(url).map_or("", |url| url.path),
+            Self::Path(path) => path,
+        };
+        path.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+impl Release {
+    pub fn of_provisioning(url: &str) -> Result<Self, &'static str> {
+        let location = Location::url(url)?;
+        let sha256 = Url::parse(url)?.parameter("sha256");
+        let sha256 = sha256.ok_or("the URL must end in ?sha256= and the checksum of the unpacked image")?;
+        let artifact = Artifact { role: Role::ProvisioningOs, location, sha256: Some(sha256.try_into()?) };
+        Ok(Self { os: Os::CoreOs, version: None, artifacts: vec![artifact] })
+    }
+}
+
+fn name_of_os<S: serde::Serializer>(os: &Os, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_str(if *os == Os::Flatcar { "flatcar" } else { "fcos" })
+}

@@ -1,0 +1,37 @@
+//! CoreOS stream metadata, as Fedora publishes it and `openshift-install coreos print-stream-json` prints it.
+
+use serde_json::Value;
+
+use crate::document::text::{lenient, printable};
+use crate::fleet::image::{Architecture, Artifact, Location, Release, Role, Sha256};
+use crate::ignition::lint::Os;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StreamError {
+    #[error("is not stream metadata: it is not JSON at line {0}")]
+    NotJson(usize),
+    #[error("is not stream metadata: it has no `architectures`")]
+    NotAStream,
+    #[error("is larger than any stream metadata")]
+    TooLarge,
+    #[error("has no network boot files for {0}")]
+    NoPxeFiles(&'static str),
+    #[error("has no usable `{field}` for its {file}")]
+    BadField { file: &'static str, field: &'static str },
+}
+
+pub fn release(metadata: &[u8], architecture: Architecture) -> Result<Release, StreamError> {
+    let stream: Value = serde_json::from_str(&lenient(metadata)).map_err(|error| StreamError::NotJson(error.line()))?;
+    let architectures = stream.get("architectures").ok_or(StreamError::NotAStream)?;
+    let metal = &architectures[architecture.as_str()]["artifacts"]["metal"];
+    let pxe = metal["formats"].get("pxe").ok_or(StreamError::NoPxeFiles(architecture.as_str()))?;
+    let mut artifacts = Vec::new();
+    for (file, role) in [("kernel", Role::Kernel), ("initramfs", Role::Initrd), ("rootfs", Role::Rootfs)] {
+        let text = |field| pxe[file][field].as_str().unwrap_or_default();
+        let bad = |field| StreamError::BadField { file, field };
+        let location = Location::url(text("location")).or(Err(bad("location")))?;
+        let sha256 = Sha256::try_from(text("sha256").to_owned()).or(Err(bad("sha256")))?;
+        artifacts.push(Artifact { role, location, sha256: Some(sha256) });
+    }
+    Ok(Release { os: Os::CoreOs, version: metal["release"].as_str().map(printable), artifacts })
+}

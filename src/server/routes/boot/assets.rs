@@ -1,0 +1,64 @@
+//! The files of the images.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Extension, Router};
+use hyper::header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, IF_RANGE, RANGE};
+use hyper::{HeaderMap, Method, StatusCode, Uri};
+
+use super::range::Wanted;
+use crate::refusal::{Reason, Refusal};
+use crate::server::boot::Boot;
+use crate::server::net::{Peer, Transfer};
+use crate::server::routes::Routes;
+use crate::server::routes::request::NodeRequest;
+
+pub fn routes() -> Routes {
+    Router::new().route("/assets/{*path}", get(asset))
+}
+
+async fn asset(
+    Extension(boot): Extension<Arc<Boot>>,
+    Extension(peer): Extension<Peer>,
+    request: NodeRequest,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
+    let asset = boot.catalog.borrow().asset(uri.path()).cloned();
+    let Some((asset, files)) = asset.zip(peer.files) else {
+        return Err(Reason::NotFound.because("no image that is ready has such a file; `images list` shows them"));
+    };
+    request.note(|notes| notes.remark = Some(asset.url_path.as_str().into()));
+
+    let (length, etag) = (asset.identity.length, asset.etag());
+    let is_same_file = headers.get(IF_RANGE).is_none_or(|tag| *tag == etag);
+    let asked = headers.get(RANGE).filter(|_| is_same_file).and_then(|range| range.to_str().ok());
+    let (status, range, content_range) = match Wanted::of(asked, length) {
+        Wanted::Whole => (StatusCode::OK, 0..length, None),
+        Wanted::Part(range) => {
+            let content_range = format!("bytes {}-{}/{length}", range.start, range.end - 1);
+            (StatusCode::PARTIAL_CONTENT, range, Some([(CONTENT_RANGE, content_range)]))
+        }
+        Wanted::Beyond => {
+            return Ok(
+                (StatusCode::RANGE_NOT_SATISFIABLE, [(CONTENT_RANGE, format!("bytes */{length}"))]).into_response()
+            );
+        }
+    };
+
+    let turn = if method == Method::HEAD { None } else { boot.downloads.clone().acquire_owned().await.ok() };
+    let Ok(Some(file)) = tokio::task::spawn_blocking(move || asset.open()).await else {
+        return Err(Reason::ImageUnavailable.because("the file has changed or gone since it was verified"));
+    };
+    let described = [
+        (CONTENT_TYPE, "application/octet-stream".to_owned()),
+        (CONTENT_LENGTH, (range.end - range.start).to_string()),
+        (ACCEPT_RANGES, "bytes".to_owned()),
+        (ETAG, etag),
+    ];
+    Ok((status, described, content_range, Body::new(files.body(Transfer { file, range, turn }))).into_response())
+}
