@@ -7,11 +7,11 @@ use crate::support::process::{Daemon, PRODUCT, command, run};
 use crate::support::{Folder, wait_until};
 
 /// A network namespace that lasts as long as its one idle process.
-struct Machine(Daemon);
+pub struct Machine(pub Daemon);
 
 impl Machine {
-    fn new(mut unshare: Command) -> Self {
-        unshare.args(["--net", "sh", "-c", "ip link set lo up && echo up && exec sleep 600"]);
+    pub fn new(mut unshare: Command) -> Self {
+        unshare.args(["--net", "sh", "-c", "ip link set lo up && echo up && exec sleep 3600"]);
         let mut holder = Daemon::start(unshare);
         wait_until("the namespace", || {
             assert!(holder.child.try_wait().unwrap().is_none(), "{}", holder.log());
@@ -20,12 +20,12 @@ impl Machine {
         Self(holder)
     }
 
-    fn server() -> Self {
+    pub fn server() -> Self {
         Self::new(command("unshare", if is_root() { &[] } else { &["--map-root-user"] }))
     }
 
     /// Another machine, joined by `interface`. This one is `<network>.1`, and the other has `hosts`.
-    fn cable(&self, interface: &str, network: &str, hosts: &[u8]) -> Self {
+    pub fn cable(&self, interface: &str, network: &str, hosts: &[u8]) -> Self {
         let other = Self::new(self.command("unshare", &[]));
         let peer = other.0.child.id();
         self.shell(&format!("ip link add {interface} type veth peer name eth0 netns {peer}"));
@@ -35,7 +35,7 @@ impl Machine {
         other
     }
 
-    fn command(&self, program: &str, arguments: &[&str]) -> Command {
+    pub fn command(&self, program: &str, arguments: &[&str]) -> Command {
         let mut inside = command("nsenter", &["--target", &self.0.child.id().to_string(), "--net"]);
         inside
             .args(if is_root() { &[][..] } else { &["--user", "--preserve-credentials"] })
@@ -44,7 +44,7 @@ impl Machine {
         inside
     }
 
-    fn shell(&self, script: &str) {
+    pub fn shell(&self, script: &str) {
         run(self.command("sh", &["-c", script]), b"").ok();
     }
 

@@ -13,9 +13,12 @@ use crate::support::{Folder, assert_has, base64, in_repository};
 const SEPARATOR: &str = "--- the page shows output here ---";
 const KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f me@example.com\n";
 
-/// The script gets a network of its own, so that the default ports are free, and nothing that it starts outlives it.
 fn follow(page: &str, home: &Folder) {
-    let text = std::fs::read_to_string(in_repository(page)).unwrap();
+    follow_text(&std::fs::read_to_string(in_repository(page)).unwrap(), home, "180");
+}
+
+/// The script gets a network of its own, so that the default ports are free, and nothing that it starts outlives it.
+pub fn follow_text(text: &str, home: &Folder, seconds: &str) {
     let mut script = "set -euo pipefail\nip link set lo up\nmount --bind ~/hosts /etc/hosts\n".to_owned();
     let mut expected = Vec::new();
     for block in text.split("\n```").skip(1).step_by(2) {
@@ -33,7 +36,7 @@ fn follow(page: &str, home: &Folder) {
     home.write(".gitconfig", "[user]\nname = test\nemail = test@example.com\n");
     home.write("bin/machine-config-server", format!("#!/bin/sh\nexec '{PRODUCT}' \"$@\"\n"));
     home.set_mode("bin/machine-config-server", 0o755);
-    let isolated = ["180", "unshare", "--map-root-user", "--net", "--mount", "--pid", "--kill-child", "bash"];
+    let isolated = [seconds, "unshare", "--map-root-user", "--net", "--mount", "--pid", "--kill-child", "bash"];
     let mut shell = command("timeout", &[&["--signal=KILL"], &isolated[..], &[&home.write("script", script)]].concat());
     shell.current_dir(home.root()).env("HOME", home.root());
     shell.env("PATH", format!("{}:{}", home.path("bin"), std::env::var("PATH").unwrap()));

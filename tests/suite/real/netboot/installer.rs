@@ -1,0 +1,81 @@
+//! The installer's config and the images, under the real Ignition, coreos-installer, curl and xz.
+
+use serde_json::Value;
+
+use crate::netboot::{Lab, ONE};
+use crate::support::ignition::Node;
+use crate::support::process::{Ran, command, run};
+use crate::support::{Folder, assert_has};
+
+/// No machine has this disk, so the real installer can write to nothing.
+const DISK: &str = "/dev/disk/by-id/no-such-disk-0:0";
+
+#[test]
+#[ignore = "needs coreos-installer and Ignition"]
+fn coreos_installer_reads_the_initrd_and_its_settings() {
+    let lab = Lab::start("fcos", Some(DISK), &[]);
+    lab.machines("install", &["one"]).ok();
+    let initrd = lab.fetch(lab.script(ONE).initrds().last().unwrap()).body;
+    let unwrapped = run(command("coreos-installer", &["pxe", "ignition", "unwrap"]), &initrd).ok();
+    run(command("ignition-validate", &["-"]), unwrapped.as_bytes()).ok();
+    let live = Node::boot(&serde_json::from_str(&unwrapped).unwrap());
+
+    let (folder, pointer) = (Folder::new(), live.read("/etc/mcs-install/pointer.ign"));
+    let settings = live.read("/etc/coreos/installer.d/0000-mcs.yaml");
+    let settings = settings.replace("/etc/mcs-install/pointer.ign", &folder.write("pointer.ign", &pointer));
+    let (settings, image) = (folder.write("settings.yaml", settings), folder.write("image", [0; 4096]));
+    let install = ["install", "--config-file", &settings, "--image-file", &image, "--insecure"];
+    let said = run(command("coreos-installer", &install), b"")
+        .exits(1, &[&format!("--ignition-file {}", folder.path("pointer.ign"))]);
+    assert_has(said.split_once("Error").unwrap().1, &[DISK, "No such file"]);
+
+    let installed = Node::boot(&serde_json::from_str::<Value>(&pointer).unwrap());
+    assert_eq!(installed.read("/etc/hostname"), "one");
+}
+
+#[test]
+#[ignore = "needs curl and Ignition"]
+fn the_hook_stops_a_cancelled_installation_and_reports_a_failed_one() {
+    let lab = Lab::start("flatcar", Some(DISK), &[]);
+    let installer = || {
+        lab.machines("install", &["one"]).ok();
+        let (live, folder) = (Node::boot(&lab.live_config(ONE)), Folder::new());
+        for name in ["credential", "ca.crt", "hook.sh"] {
+            folder
+                .write(name, live.read(&format!("/etc/mcs-install/{name}")).replace("/etc/mcs-install", folder.root()));
+        }
+        for program in ["systemctl", "journalctl"] {
+            folder.write(program, format!("#!/bin/sh\necho {program} \"$@\"\n"));
+            folder.set_mode(program, 0o755);
+        }
+        folder
+    };
+    let hook = |folder: &Folder, step: &str| -> Ran {
+        let mut shell = command("sh", &[&folder.path("hook.sh"), step, "unit"]);
+        shell.env("PATH", format!("{}:{}", folder.root(), std::env::var("PATH").unwrap()));
+        shell.env("SERVICE_RESULT", "exit-code").env("EXIT_STATUS", "7");
+        run(shell, b"")
+    };
+
+    let cancelled = installer();
+    hook(&cancelled, "confirm").ok();
+    lab.machines("cancel", &["one"]).ok();
+    hook(&cancelled, "confirm").exits(1, &["no longer armed", "systemctl --no-block reboot"]);
+    hook(&cancelled, "stopped").ok();
+    assert_ne!(lab.record("one")["state"], "failed");
+
+    let failing = installer();
+    hook(&cancelled, "succeeded").exits(1, &["no reboot"]);
+    hook(&failing, "stopped").ok();
+    assert_has(&lab.record("one").to_string(), &["\"failed\"", "exit status 7"]);
+    assert!(lab.script(ONE).boots_from_disk());
+}
+
+#[test]
+#[ignore = "needs xz"]
+fn a_provisioning_objects_image_may_be_packed_with_xz() {
+    let folder = Folder::new();
+    run(command("xz", &[&folder.write("disk", "the disk")]), b"").ok();
+    let packed = std::fs::read(folder.path("disk.xz")).unwrap();
+    crate::netboot::images::check_provisioning_download("fcos.qcow2.xz", &packed);
+}

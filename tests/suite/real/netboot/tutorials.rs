@@ -1,0 +1,34 @@
+//! The tutorials of network boot, run as they are written, with the test system in place of Fedora CoreOS.
+
+use super::machines::coreos;
+use crate::real::tutorials::follow_text;
+use crate::support::{Folder, in_repository};
+
+/// `prelude` makes the machine that the page assumes.
+fn follow(page: &str, prelude: &str) {
+    let text = std::fs::read_to_string(in_repository(&format!("docs/tutorials/{page}"))).unwrap();
+    assert!(text.contains("{stream: stable}"));
+    let text = text.replace("{stream: stable}", &coreos().to_string());
+    follow_text(&format!("\n```sh\n{prelude}\n```\n{text}"), &Folder::new(), "1800");
+}
+
+#[test]
+#[ignore = "needs QEMU"]
+fn in_qemu() {
+    follow("qemu.md", "");
+}
+
+#[test]
+#[ignore = "needs dnsmasq and curl"]
+fn beside_a_dhcp_server() {
+    follow(
+        "real-machines.md",
+        "ip link add eth1 type bridge\nip address add 192.0.2.1/24 dev eth1\nip link set eth1 up",
+    );
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn coming_from_matchbox() {
+    follow("matchbox.md", "echo 127.0.0.1 matchbox.example.com >> ~/hosts");
+}
