@@ -53,7 +53,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Init(init::Init),
-    Serve(serving::Serve),
+    Serve(Box<serving::Serve>),
     Start(serving::Start),
     Bootstrap(serving::Bootstrap),
     Render(render::Render),

@@ -20,7 +20,7 @@ pub use host::{HostId, HostKind};
 pub use host_config::HostConfig;
 pub use machine_config::{DaemonSettings, MachineConfig};
 pub use pool::Pool;
-pub use provisioning::{Provisioning, ProvisioningMode};
+pub use provisioning::Provisioning;
 pub use selector::Labels;
 
 use crate::document::{Data, Element, Entry, SyntaxError, each_document};
