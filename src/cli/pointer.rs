@@ -169,7 +169,15 @@ impl Check {
             _ => String::new(),
         })?;
         match (&report.reason, &report.detail) {
-            (Some(reason), Some(detail)) => Err(format!("{url}: {reason}: {detail}").into()),
+            (Some(reason), Some(detail)) => {
+                if reason == "SpecTooOld" && self.spec.is_none() {
+                    let spec = pointer.spec();
+                    console::note(format!(
+                        "This assumes an Ignition that reads only the pointer's spec, {spec}. For a newer one, pass --spec."
+                    ));
+                }
+                Err(format!("{url}: {reason}: {detail}").into())
+            }
             _ => Ok(()),
         }
     }

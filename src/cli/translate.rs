@@ -132,6 +132,9 @@ impl CommonFlags {
         let Some(root) = butane::recognise(&source)? else {
             return Ok(Input::Ignition(Config::parse(&name, &bytes)?.into()));
         };
+        if source.name.contains(".tmpl.") {
+            console::warn("this is a fleet's template, and is not filled in here; use `render DIR --host NAME`");
+        }
         match butane::translate(&root, &mut *self.local.files(), &butane::Options::default()) {
             (Some(translated), findings) => Ok(Input::Butane(ButaneFile { source, root, translated, findings }.into())),
             (None, findings) => Err(CommandError::Findings(source.locate_all(&root, &findings))),

@@ -12,6 +12,7 @@ use super::console::{self, CommandError, Console, Format, Outcome, counted, read
 use crate::Manifests;
 use crate::butane::{LocalFiles, NoFiles};
 use crate::document::{Code, Diagnostic, Severity, json};
+use crate::fleet::FLEET_FILE;
 use crate::ignition::lint::Os;
 use crate::manifest::check_alone;
 use crate::source::fleet;
@@ -74,6 +75,11 @@ impl Validate {
     }
 
     fn findings(&self, path: &Path) -> Vec<Diagnostic> {
+        // A Fleet means nothing without the files that it names.
+        let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+        if path.ends_with(FLEET_FILE) && fleet::is_fleet(folder) {
+            return self.directory_findings(folder);
+        }
         if path.is_dir() { self.directory_findings(path) } else { self.file_findings(path) }
     }
 

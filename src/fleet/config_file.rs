@@ -120,7 +120,23 @@ impl Reader<'_, '_> {
         let translation = butane::translate(&document.root, &mut files, &butane::Options::default());
         let (layer, findings) = Layer::of_butane(translation, &document, Vec::new());
         self.findings.extend(findings);
+        self.warn_of_unfilled_files(&document.root);
         Ok(layer.map(|layer| self.fixed(layer)).into_iter().collect())
+    }
+
+    fn warn_of_unfilled_files(&mut self, element: &Element) {
+        for entry in element.entries() {
+            if entry.key.ends_with("local") && entry.node.text().is_some_and(|path| path.ends_with(".j2")) {
+                let message = "this file is embedded as it is, because the config is no template";
+                let finding = self.source.at(entry.node.span.range().start, Severity::Warning, message);
+                self.findings
+                    .push(finding.with_code(Code::Unfilled).with_hint("to fill it in, name the config NAME.tmpl.bu"));
+            }
+            self.warn_of_unfilled_files(&entry.node);
+        }
+        for item in element.items() {
+            self.warn_of_unfilled_files(item);
+        }
     }
 
     fn ignition(&mut self) -> Result<Vec<Part>, ConfigError> {

@@ -98,7 +98,7 @@ impl Inventory {
         };
         let mut findings = RowFindings::new(&source);
         inventory.read_header(&header, &mut findings);
-        if findings.is_empty() {
+        if !findings.has_errors() {
             for row in &rows {
                 inventory.add(row, definition, &mut findings);
             }
@@ -134,6 +134,18 @@ impl Inventory {
             }
             self.columns.push((!name.is_empty()).then(|| name.into()));
         }
+        for (near, meant) in [("mac_address", "mac"), ("macs", "mac"), ("config", "configs")] {
+            if self.column(near).is_some() && self.column(meant).is_none() {
+                let message = format!("the column `{near}` is only a variable for templates");
+                findings.add(
+                    header.offset,
+                    Severity::Warning,
+                    Code::InventoryRow,
+                    message,
+                    &format!("did you mean `{meant}`?"),
+                );
+            }
+        }
         if ["mac", "uuid", "serial"].iter().all(|name| self.column(name).is_none()) {
             let hint = "name a column exactly `mac`, `uuid` or `serial`";
             findings.error(header.offset, "no column tells the machines apart".into(), hint);
@@ -145,6 +157,10 @@ impl Inventory {
         if cells.iter().skip(self.columns.len()).any(Option::is_some) {
             let hint = "put quotes around a value that holds the separator";
             return findings.error(row.offset, "the row has more cells than the header".into(), hint);
+        }
+        if cells.iter().flatten().any(|cell| holds_a_row(cell, definition)) {
+            let message = "a quote that opens in this row takes in the rows after it";
+            return findings.error(row.offset, message.into(), "close it, or remove it");
         }
         if let Some(unnamed) = cells.iter().zip(&self.columns).position(|(cell, name)| cell.is_some() && name.is_none())
         {
@@ -253,6 +269,14 @@ impl Inventory {
             }
         }
     }
+}
+
+/// Two stray quotes make one cell of all the rows between them, and those hosts would be lost.
+fn holds_a_row(cell: &str, definition: &Definition) -> bool {
+    cell.lines().skip(1).any(|line| {
+        let fields: Vec<_> = line.split([',', ';', '\t']).collect();
+        fields.len() > 2 && fields.iter().any(|field| definition.pools.contains_key(field.trim()))
+    })
 }
 
 /// The error is a message and a hint.

@@ -127,5 +127,13 @@ pub(super) fn with_settings(
         let words: Vec<_> = if entry.contains('"') { vec![&**entry] } else { entry.split_whitespace().collect() };
         arguments.kernel_arguments.should_exist.extend(words.into_iter().map(Text::from));
     }
+    let words = &arguments.kernel_arguments.should_exist;
+    if words.iter().collect::<std::collections::HashSet<_>>().len() < words.len() {
+        let message = "a kernel argument is repeated, and Ignition can set each only once";
+        findings
+            .warn(at, message)
+            .code(Code::Duplicate)
+            .hint("if the repeat matters, set it with `rpm-ostree kargs` in a unit");
+    }
     ignition::merge(vec![config, arguments])
 }

@@ -70,6 +70,14 @@ impl<'a> Library<'a> {
                 "this folder holds no config",
             ));
         }
+        for name in
+            names.iter().filter(|name| [".bu.j2", ".bu.tmpl", ".butane"].iter().any(|ending| name.ends_with(ending)))
+        {
+            let message = "this is not named as a config, so it is left out";
+            let finding =
+                self.files.finding_about(&format!("{folder}/{name}"), Severity::Warning, Code::LeftOut, message);
+            self.findings.push(finding.with_hint("name it NAME.bu, or NAME.tmpl.bu if it is a template"));
+        }
         let mut parts = Vec::new();
         for path in paths {
             if !self.by_path.contains_key(&path) {

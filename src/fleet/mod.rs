@@ -12,16 +12,18 @@ mod pool_plan;
 mod report;
 mod secrets;
 mod sheet;
+mod strictness;
 mod template;
 mod text_template;
 mod variables;
+mod workshop;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 pub use self::build::{BuildOptions, Roster, build};
 pub use self::config_file::{is_config, may_be_config};
-pub use self::definition::{Definition, FLEET_FILE, PoolDefinition};
+pub use self::definition::{Definition, FLEET_FILE};
 pub use self::files::{FleetFiles, SecretError};
 pub use self::inventory::{Host, Inventory};
 pub use self::secrets::SecretUse;
@@ -97,7 +99,7 @@ impl Fleet {
         };
         if asked_pool.is_some_and(|asked| asked != &**own_pool) {
             let who = host.map_or("a machine that the inventory lacks".into(), |host| format!("host {}", host.name));
-            let detail = format!("{who} belongs to pool {own_pool}; ask for /config, or for /config/{own_pool}");
+            let detail = format!("{who} belongs to pool {own_pool}; leave the pool out, or name that one");
             return Err(Reason::WrongPool.because(detail));
         }
         match host {

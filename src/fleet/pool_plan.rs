@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::config_file::Part;
 use super::definition::{Definition, PoolDefinition};
 use super::layer::Layer;
-use super::text_template::Workshop;
 use super::variables::Machine;
+use super::workshop::Workshop;
 use super::{CHECK_IN_DIRECTORY, CHECK_IN_UNIT, MachineLayers};
 use crate::document::{At, Code, Diagnostic, Finding, Findings, Severity, Text};
 use crate::ignition::lint::{Carrier, Context, Layout, Os};
@@ -82,7 +82,12 @@ impl<'a> PoolPlan<'a> {
             .iter()
             .filter_map(|part| if let Part::Fixed(layer) = part { Some(layer.clone()) } else { None })
             .collect();
-        self.merge_errors(self.shared.merged(), &layers)
+        let mut errors = self.merge_errors(self.shared.merged(), &layers);
+        // The pool's first host might hide such a fault with a config of its own.
+        for layer in &layers {
+            errors.extend(layer.locate_all(self.shared_layout.paths_beneath_files(&layer.config, None)));
+        }
+        errors
     }
 
     /// `extra` are the parts of the host's own `configs`.
@@ -161,6 +166,15 @@ impl<'a> PoolPlan<'a> {
             let message = "Ignition discards all else that the machine gets in favour of a `replace`";
             let at = At::Root.key("ignition");
             findings.error(&at.key("config").key("replace"), message).code(Code::ConflictingFields).hint("use `merge`");
+        }
+        for (file, at) in each(&layer.config.storage.files, &At::Root.key("storage").key("files")) {
+            if file.contents.source.is_none() && file.contents.is_gzip() {
+                let message = "without a source of its own, this would mark another config's contents as compressed";
+                findings
+                    .error(&at.key("contents").key("compression"), message)
+                    .code(Code::Compression)
+                    .hint("remove it");
+            }
         }
         if self.fleet.check_in {
             refuse_check_in_paths(&layer.config, &mut findings);

@@ -21,8 +21,8 @@ impl<'a> RowFindings<'a> {
         Self { source, by_message: IndexMap::new() }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.by_message.is_empty()
+    pub fn has_errors(&self) -> bool {
+        self.by_message.values().any(|(finding, _)| finding.is_error())
     }
 
     pub fn line(&self, offset: usize) -> usize {

@@ -1,6 +1,6 @@
 //! The secrets that templates name, and keeping them out of messages.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use super::files::{SecretError, SharedFiles};
@@ -23,11 +23,13 @@ pub enum SecretUse {
 pub(super) struct Secrets {
     pub usage: SecretUse,
     known: Arc<RwLock<BTreeMap<String, Text>>>,
+    /// These values were made from a secret, perhaps through a filter.
+    holders: Arc<RwLock<BTreeSet<Text>>>,
 }
 
 impl Secrets {
     pub fn new(usage: SecretUse) -> Self {
-        Self { usage, known: Arc::default() }
+        Self { usage, known: Arc::default(), holders: Arc::default() }
     }
 
     /// Returns nothing for a secret that has to be loaded first.
@@ -47,7 +49,14 @@ impl Secrets {
         Ok(())
     }
 
+    pub fn note_holder(&self, value: &Text) {
+        self.holders.write().unwrap_or_else(PoisonError::into_inner).insert(value.clone());
+    }
+
     pub fn hide_in(&self, text: &str) -> String {
+        if self.holders.read().unwrap_or_else(PoisonError::into_inner).contains(text) {
+            return "<secret>".into();
+        }
         let mut text = text.to_owned();
         if self.usage == SecretUse::Read {
             let known = self.known.read().unwrap_or_else(PoisonError::into_inner);

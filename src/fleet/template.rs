@@ -4,12 +4,11 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use minijinja::Value;
-
 use super::layer::{Document, Layer};
 use super::secrets::{SecretUse, fit_stand_in};
-use super::text_template::{Context, FLEET_LIMIT_HINT, TextTemplate, Unfilled, Workshop};
-use super::variables::Machine;
+use super::text_template::{TextTemplate, Unfilled};
+use super::variables::{Machine, Origin};
+use super::workshop::{Context, FLEET_LIMIT_HINT, Workshop};
 use crate::butane::{self, LocalError, LocalFiles, TreeEntry};
 use crate::document::{Code, Data, Diagnostic, Element, Severity, Span, Text};
 use crate::ignition::v3;
@@ -24,10 +23,12 @@ pub(super) struct Template {
     /// Each `.j2` file is compiled when it is first named, since its path may be a template too.
     local_files: Mutex<HashMap<String, Result<Arc<TextTemplate>, Unfilled>>>,
     /// Earlier expansions are here by the variables that they read, and then by those variables' values.
-    expansions: Mutex<HashMap<Vec<String>, HashMap<Vec<Option<Value>>, Arc<Expansion>>>>,
+    expansions: Mutex<HashMap<Vec<String>, ByValues>>,
     /// Later hosts share the contents that they have in common with this one.
     first_config: OnceLock<Arc<v3::Config>>,
 }
+
+type ByValues = HashMap<Vec<Origin>, Arc<Expansion>>;
 
 /// A template, filled in for one machine.
 #[derive(Default)]
@@ -58,7 +59,7 @@ impl Template {
     }
 
     pub fn expand(&self, machine: &Machine, workshop: &Workshop<'_>) -> Arc<Expansion> {
-        let values = |names: &[String]| names.iter().map(|name| machine.get(name)).collect::<Vec<_>>();
+        let values = |names: &[String]| names.iter().map(|name| machine.origin(name)).collect::<Vec<_>>();
         if let Some(known) = lock(&self.expansions).iter().find_map(|(names, known)| known.get(&values(names))) {
             return known.clone();
         }
@@ -84,7 +85,12 @@ impl Template {
                         stand_in_lines.push(self.lines_of(span));
                         *text = fit_stand_in(key, filled.text).into();
                     }
-                    Ok(filled) => *text = filled.text.into(),
+                    Ok(filled) => {
+                        *text = filled.text.into();
+                        if filled.has_secret && !matches!(key, "inline" | "contents") {
+                            workshop.secrets.note_holder(text);
+                        }
+                    }
                     Err(fault) => filler.faults.push(fault),
                 }
             }

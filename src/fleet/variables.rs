@@ -9,7 +9,7 @@ use minijinja::value::{Enumerator, Object};
 
 use super::definition::Definition;
 use super::inventory::Inventory;
-use crate::document::{Code, Data, Diagnostic, Element, Severity, Source, Text};
+use crate::document::{Code, Data, Diagnostic, Element, Entry, Severity, Source, Text};
 
 /// The server gives these their values.
 pub(super) const RESERVED: [&str; 5] = ["name", "pool", "mac", "hosts", "secret"];
@@ -24,9 +24,17 @@ pub(super) fn read(source: &Source, vars: &Element, diagnostics: &mut Vec<Diagno
             let finding = source.at(entry.key_span.range().start, Severity::Error, &message);
             diagnostics.push(finding.with_code(Code::FleetField).with_hint("give the variable another name"));
         }
-        variables.insert((*entry.key).into(), value_of(source, &entry.node));
+        variables.insert(name_of(source, entry).into(), value_of(source, &entry.node));
     }
     variables
+}
+
+/// YAML reads the keys `n` and `on` as booleans.
+fn name_of<'a>(source: &'a Source, entry: &'a Entry) -> &'a str {
+    match &*entry.key {
+        "true" | "false" => source.slice(entry.key_span).trim_matches(['"', '\'']),
+        key => key,
+    }
 }
 
 /// A scalar prints as it was written: `no`, `0644` and `1.10` stay text.
@@ -40,7 +48,8 @@ fn value_of(source: &Source, element: &Element) -> Value {
         Data::Bool(_) | Data::Int(_) | Data::Number(_) => written.into(),
         Data::List(items) => Value::from_object(items.iter().map(|item| value_of(source, item)).collect::<Vec<_>>()),
         Data::Map(_) => {
-            let fields = element.entries().map(|entry| (entry.key.to_string(), value_of(source, &entry.node)));
+            let fields =
+                element.entries().map(|entry| (name_of(source, entry).to_owned(), value_of(source, &entry.node)));
             Value::from_object(fields.collect::<BTreeMap<_, _>>())
         }
     }
@@ -56,7 +65,25 @@ pub(super) struct Machine {
     position: Option<usize>,
 }
 
+/// Two machines with the same origin for a variable have the same value. Comparing the values would not do, since
+/// MiniJinja takes `true` for `1`.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum Origin {
+    Cell(Text),
+    Pool(Text),
+    Unset,
+}
+
 impl Machine {
+    pub fn origin(&self, name: &str) -> Origin {
+        match self.position.and_then(|position| self.inventory.variable(position, name)) {
+            _ if name == "pool" => Origin::Pool(self.pool.clone()),
+            Some(cell) => Origin::Cell(cell),
+            None if self.of_pool.contains_key(name) => Origin::Pool(self.pool.clone()),
+            None => Origin::Unset,
+        }
+    }
+
     pub fn new(definition: &Definition, inventory: &Arc<Inventory>, pool: &Text, position: Option<usize>) -> Self {
         let of_pool = definition.pools.get(pool).map(|pool| pool.variables.clone()).unwrap_or_default();
         Self { pool: pool.clone(), of_pool, inventory: inventory.clone(), position }

@@ -94,6 +94,10 @@ pub(super) fn without_kind(source: &Source, node: &Element) -> Option<LeftOut> {
 /// Names an object of another kind that a cluster would turn into node config, and any that it wraps.
 pub(super) fn within(source: &Source, object: &Element) -> Vec<LeftOut> {
     let kind = object.text_at(&["kind"]);
+    if kind == "Fleet" && is_our_group(group_of(object)) {
+        let words = ("a Fleet is read only from the directory's fleet.yaml, so this is skipped", "rename the file");
+        return vec![LeftOut::at(source, object, words, Twin::Never)];
+    }
     let mut found = Vec::new();
     if let Some(part) = generated_name(object).filter(|_| object.get("spec").is_some()) {
         let message = format!("only a cluster turns a {kind} into node config, so it is skipped");

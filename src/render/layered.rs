@@ -22,6 +22,12 @@ use crate::refusal::Refusal;
 /// Merges as a fleet does: as Ignition merges, except that a file's compression and hash follow the source that wins.
 fn merge_layers(mut layers: Vec<v3::Config>) -> v3::Config {
     let_the_last_source_win(layers.iter_mut());
+    let mut with_key = HashSet::new();
+    for volume in layers.iter_mut().rev().flat_map(|layer| &mut layer.storage.luks) {
+        if volume.key_file.source.is_some() && !with_key.insert(volume.name.clone()) {
+            volume.key_file = v3::Resource::default();
+        }
+    }
     compression_follows_source(ignition::merge(layers))
 }
 

@@ -11,7 +11,8 @@ use crate::refusal::{Reason, Refusal};
 use crate::resource::{HostId, HostKind};
 use crate::source::fleet::InvalidFleet;
 
-pub const HOST_NEEDS_A_FLEET: &str = "--host is for a fleet, and this has no fleet.yaml; pass --pool and --hostname";
+pub const HOST_NEEDS_A_FLEET: &str =
+    "--host is for a directory that has a fleet.yaml; for manifests, pass --pool and --hostname";
 
 pub struct MachineChoice {
     /// The inventory must have a row of this name.

@@ -111,3 +111,35 @@ fn diff_groups_the_hosts_that_change_alike_and_blocks_nothing() {
     assert_eq!((&report["blocked"], &report["changes"][0]["hosts"]), (&json!(false), &json!(["one", "two"])));
     mcs(&["diff", old.0.root(), &in_repository("deploy/example")]).exits(2, &["only with a fleet"]);
 }
+
+#[test]
+fn a_shared_fault_is_found_even_if_the_first_host_hides_it() {
+    let fleet = Fleet::new(json!({"pools": {"worker": {"configs": ["a.bu", "b.bu"]}}}));
+    fleet.0.write("a.bu", butane("/etc/x", ""));
+    fleet.0.write("b.bu", butane("/etc/x/y", ""));
+    fleet.0.write("own.bu", "variant: fcos\nversion: 1.4.0\nstorage: {directories: [{path: /etc/x}]}\n");
+    fleet.0.write("hosts.csv", "name,serial,pool,configs\na,1,worker,own.bu\nb,2,worker,\n");
+    mcs(&["validate", &fleet.0.path("fleet.yaml")]).exits(1, &["b.bu:5:", "beneath /etc/x"]);
+}
+
+#[test]
+fn compression_and_hash_follow_the_source_that_wins() {
+    let hash = format!("sha512-{}", "0".repeat(128));
+    let packed = json!({"source": "https://example.com/a.gz", "compression": "gzip", "verification": {"hash": hash}});
+    let config = |contents: &serde_json::Value| {
+        let luks = json!([{"name": "data", "device": "/dev/sdb", "keyFile": contents}]);
+        json!({"ignition": {"version": "3.2.0"}, "storage": {"files": [{"path": "/etc/a", "contents": contents}], "luks": luks}})
+    };
+    let fleet = Fleet::new(json!({"pools": {"worker": {"configs": ["a.ign", "b.ign"]}}}));
+    fleet.0.put("a.ign", &config(&packed));
+    fleet.0.put("b.ign", &config(&json!({"source": "data:,plain"})));
+    let rendered = fleet.run("render", &["--pool=worker"]).json();
+    assert_eq!(meaning("", &rendered), meaning("", &config(&json!({"source": "data:,plain"}))));
+}
+
+#[test]
+fn a_fleet_under_another_name_is_pointed_out() {
+    let fleet = Fleet::writing("");
+    std::fs::rename(fleet.0.path("fleet.yaml"), fleet.0.path("fleet.yml")).unwrap();
+    fleet.run("validate", &[]).exits(0, &["fleet.yml:", "fleet.yaml"]);
+}

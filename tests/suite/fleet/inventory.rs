@@ -55,6 +55,7 @@ fn each_mistake_is_named_with_its_rows() {
         ("a,,worker,1.23457E+11".into(), &["rounded like a number"]),
         (",52:54:00:00:00:0a,worker".into(), &["no name"]),
         ("a b,52:54:00:00:00:0a,worker".into(), &["a name may hold only"]),
+        (format!("{a},\"old\nb,52:54:00:00:00:0b,worker,19\" rack\n"), &["hosts.csv:2:", "takes in the rows after it"]),
         (format!("{a},,,,surplus"), &["more cells than the header"]),
         (format!("{a},,../a.bu"), &["leads out of the fleet's directory"]),
         (format!("{a},,absent.bu"), &["hosts.csv:2:", "cannot use `absent.bu`"]),

@@ -161,7 +161,7 @@ fn a_secret_reaches_its_machine_and_nothing_that_an_operator_sees() {
     let secrets = Folder::new();
     secrets.write("word", "hunter2hunter2\n");
     let fleet = Fleet::writing("{{ secret('word') }}");
-    let revealing = "    - path: \"/etc/{{ secret('word') }}\"\n      mode: 644\nkernel_arguments:\n  should_exist: [\"a={{ secret('word') }}\"]\n";
+    let revealing = "    - path: \"/etc/{{ secret('word') }}\"\n      mode: 644\nkernel_arguments:\n  should_exist: [\"a={{ secret('word') | upper }}\"]\n";
     fleet.0.write("a.tmpl.bu", fleet.0.read("a.tmpl.bu") + revealing);
     let server = fleet.serve(&["--secrets-dir", secrets.root(), "--v=9"]);
     assert_eq!(out(&server, "?hostname=one"), "hunter2hunter2");
@@ -175,7 +175,7 @@ fn a_secret_reaches_its_machine_and_nothing_that_an_operator_sees() {
     }
     seen += &server.daemon.log();
     assert_has(&seen, &["mode 644 is decimal", "<secret>"]);
-    assert!(!seen.contains("hunter2"), "{seen}");
+    assert!(!seen.to_lowercase().contains("hunter2"), "{seen}");
 }
 
 #[test]

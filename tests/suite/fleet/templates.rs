@@ -60,6 +60,8 @@ fn work_and_output_are_limited() {
         ("{{ name }}{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "2000000 steps"),
         ("{{ name * 5000000 }}", "8 MiB"),
         ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}", "recursion"),
+        ("{% set n = namespace(x=1) %}{% set n.x = n %}{{ n }}", "a.tmpl.bu:7:"),
+        ("{{ [1] | tojson(indent=90000000000) }}", "indent is past the limit"),
         ("{% include '/etc/passwd' %}", "a.tmpl.bu:7:"),
     ] {
         let fleet = Fleet::writing(text);
@@ -110,4 +112,53 @@ fn only_a_machine_that_holds_a_secret_needs_it_to_be_rendered() {
     fleet.run("explain", &["--host=one"]).exits(0, &["a.tmpl.bu"]);
     assert_eq!(fleet.file("two", "/etc/out"), "");
     fleet.run("render", &["--host=one"]).exits(1, &["for host one", "the secret `word`", "--secrets-dir"]);
+}
+
+#[test]
+fn an_undefined_value_inside_a_list_is_an_error_too() {
+    let with_gap = |text: &str| {
+        let fleet = Fleet::writing(text);
+        fleet.0.write("hosts.csv", super::HOSTS.replace("192.0.2.2", ""));
+        fleet
+    };
+    for text in [
+        "{{ hosts | map(attribute='ip') | join(',') }}",
+        "{{ hosts | join(',', attribute='ip') }}",
+        "{{ [name, typo] | join(';') }}",
+        "{{ {'a': typo} | tojson }}",
+        "{{ [typo] }}",
+        "{{ hosts | selectattr('pol', 'eq', 'worker') | list | length }}",
+    ] {
+        with_gap(text).run("validate", &[]).exits(1, &["a.tmpl.bu:7:", "is undefined"]);
+    }
+    let guarded =
+        "{{ hosts | selectattr('ip', 'defined') | map(attribute='ip') | join(',') }} {{ {'a': [name]} | tojson }}";
+    assert_eq!(with_gap(guarded).file("two", "/etc/out").replace(' ', ""), r#"192.0.2.1{"a":["two"]}"#);
+}
+
+#[test]
+fn pools_that_share_a_template_keep_their_own_values() {
+    let pool = |value| json!({"configs": ["a.tmpl.bu"], "vars": {"x": value}});
+    let fleet = Fleet::writing("{{ x }}");
+    fleet.define(json!({"inventory": "hosts.csv", "pools": {"worker": pool(json!(true)), "other": pool(json!(1))}}));
+    fleet.0.write("hosts.csv", "name,serial,pool\na,1,worker\nb,2,other\n");
+    assert_eq!([fleet.file("a", "/etc/out"), fleet.file("b", "/etc/out")], ["true", "1"]);
+}
+
+#[test]
+fn a_filter_that_refuses_a_stand_in_hides_neither_a_mistake_nor_a_change() {
+    Fleet::writing("{{ secret('pin') | int }} {{ typo }}").run("validate", &[]).exits(1, &["`typo` is undefined"]);
+    let [old, new] =
+        ["old", "new"].map(|word| Fleet::writing(&format!("{{{{ (secret('pair') | split(':'))[1] }}}} {word}")));
+    assert_eq!(old.run("validate", &[]).ok(), "ok\n");
+    old.run("diff", &[new.0.root()]).exits(0, &["/etc/out"]);
+}
+
+#[test]
+fn a_template_that_nothing_fills_in_draws_a_warning() {
+    let fleet = Fleet::new(json!({"pools": {"worker": {"configs": ["worker/"]}}}));
+    fleet.0.write("worker/a.bu", butane("/etc/out", "").replace("inline: \"\"", "local: out.j2"));
+    fleet.0.write("out.j2", "{{ name }}");
+    fleet.0.write("worker/b.bu.j2", "");
+    fleet.run("validate", &[]).exits(0, &["a.bu:7:", "embedded as it is", "b.bu.j2: warning", "2 warnings"]);
 }
