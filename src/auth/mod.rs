@@ -106,11 +106,17 @@ impl Scope<'_> {
             let detail = "the token is for another pool; make one with `token new --pool`";
             return Err(Reason::TokenForOtherPool.because(detail));
         }
-        if claims.host.as_ref().is_some_and(|own| self.hosts.iter().any(|host| host != own)) {
+        if claims.host.as_ref().is_some_and(|own| self.hosts.iter().any(|host| !self.are_one_machine(own, host))) {
             let detail = "the token names its own host; drop the other host parameters";
             return Err(Reason::TokenForOtherHost.because(detail));
         }
         Ok(claims.host)
+    }
+
+    /// Only an inventory knows that a MAC and a hostname belong together.
+    fn are_one_machine(&self, one: &HostId, other: &HostId) -> bool {
+        let name_of = |identity| Some(&self.fleet?.inventory.find(std::slice::from_ref(identity)).ok()??.name);
+        one == other || name_of(one).is_some_and(|name| name_of(other) == Some(name))
     }
 
     fn pool_is_opened_by(&self, claims: &Claims) -> bool {

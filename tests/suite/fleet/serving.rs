@@ -143,6 +143,8 @@ fn a_hosts_token_follows_its_row_and_a_pools_token_opens_only_that_pool() {
     ask(&server, "?hostname=one").refused(401, "TokenMissing");
     assert_eq!(out(&server, &format!("?token={of_host}")), "one in worker");
     assert_eq!(out(&server, &format!("?hostname=two&token={of_pool}")), "two in worker");
+    assert_eq!(out(&server, &format!("?mac=52:54:00:00:00:01&token={of_host}")), "one in worker");
+    ask(&server, &format!("?mac=52:54:00:00:00:02&token={of_host}")).refused(403, "TokenForOtherHost");
     ask(&server, &format!("?hostname=two&token={of_host}")).refused(403, "TokenForOtherHost");
     ask(&server, &format!("/spare?token={of_host}")).refused(503, "WrongPool");
     ask(&server, &format!("/spare?token={of_pool}")).refused(403, "TokenForOtherPool");
