@@ -134,7 +134,9 @@ impl Cancel {
             Ok(())
         })?;
         for name in installing {
-            console::warn(format!("{name} already has its installer, which only a power-off can stop"));
+            console::warn(format!(
+                "{name} already has its installer; if that has begun to write, only a power-off can stop it"
+            ));
         }
         for machine in &mut chosen {
             machine.armed = false;

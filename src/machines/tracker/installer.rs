@@ -7,6 +7,9 @@ use crate::machines::credential::Serial;
 impl Tracker {
     /// Returns the serial of the one installer that may erase the host's disk now. A cancelled one may not.
     pub async fn armed_installer(&self, host: &Host) -> Result<Option<Serial>, Unavailable> {
+        if host.install_disk.is_some() && self.trusted_disk(host).is_none() {
+            return Err(Unavailable);
+        }
         let name = host.name.clone();
         // As in `disk_to_install`, the lock for writing shows that the end could be recorded.
         let record = self.write(move |table| table.get(&name)).await?;

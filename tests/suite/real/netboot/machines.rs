@@ -56,7 +56,11 @@ struct Emulated(Daemon);
 
 impl Emulated {
     fn power_on(site: &Site, firmware: &str) -> Self {
-        let arguments = ["tap0", MAC, firmware, &site.work.path("disk")];
+        Self::trying_first(site, firmware, "network")
+    }
+
+    fn trying_first(site: &Site, firmware: &str, device: &str) -> Self {
+        let arguments = ["tap0", MAC, firmware, &site.work.path("disk"), device];
         Self(Daemon::start(site.network.command(&in_repository("tests/test-os/boot"), &arguments)))
     }
 
@@ -106,9 +110,16 @@ fn install_and_boot_from_disk(site: &Site, firmware: &str) -> String {
     let record = site.record("one");
     assert_eq!((&record["state"], &record["armed"]), (&json!("installed"), &json!(false)));
 
-    let console = Emulated::power_on(site, firmware).becomes(site, "ready");
-    assert_has(&console, &["one is not armed, so it boots from its disk", "RUNNING as one"]);
-    assert!(!console.contains("WROTE"));
+    let mut machine = Emulated::power_on(site, firmware);
+    machine.shows("one is not armed, so it boots from its disk");
+    if firmware == "uefi" {
+        // OVMF goes on to three more kinds of network boot, and takes minutes to give up on them.
+        machine.shows(">>Start PXE over IPv6");
+        drop(machine);
+        machine = Emulated::trying_first(site, firmware, "disk");
+    }
+    let console = machine.becomes(site, "ready");
+    assert!(console.contains("RUNNING as one") && !console.contains("WROTE"), "{console}");
     installer
 }
 

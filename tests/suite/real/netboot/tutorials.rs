@@ -9,7 +9,9 @@ fn follow(page: &str, prelude: &str) {
     let text = std::fs::read_to_string(in_repository(&format!("docs/tutorials/{page}"))).unwrap();
     assert!(text.contains("{stream: stable}"));
     let text = text.replace("{stream: stable}", &coreos().to_string());
-    follow_text(&format!("\n```sh\n{prelude}\n```\n{text}"), &Folder::new(), "1800");
+    // Within another virtual machine, KVM may be there and yet hang in iPXE.
+    let text = text.replace("accel=kvm:tcg -cpu max", "accel=tcg");
+    follow_text(&format!("\n```sh\n{prelude}\n```\n{text}"), &Folder::new(), "1200");
 }
 
 #[test]
