@@ -23,7 +23,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use self::build::{BuildOptions, Roster, build};
 pub use self::config_file::{is_config, may_be_config};
-pub use self::definition::{Definition, FLEET_FILE};
+pub use self::definition::{Definition, FLEET_FILE, PoolDefinition};
 pub use self::files::{FleetFiles, SecretError};
 pub use self::inventory::{Host, Inventory};
 pub use self::secrets::SecretUse;
