@@ -19,8 +19,8 @@ use support::server::Server;
 use support::{Folder, wait_until};
 
 const ROUNDS: usize = 7;
-/// The kernel counts CPU in hundredths of a second, so a round sends this much.
-const MEBIBYTES_A_ROUND: u64 = 8 << 10;
+/// The kernel counts CPU in hundredths of a second, so a round has several downloads.
+const DOWNLOADS: usize = 8;
 const AT_ONCE: usize = 200;
 /// Each of the many downloads takes this much of the image, which keeps the run short.
 const MEBIBYTES_OF_EACH: u64 = 128;
@@ -73,11 +73,10 @@ fn write_fleet(mebibytes: u64) -> Folder {
 fn against_nginx(server: &Server, boot: &Client, fleet: &Folder, mebibytes: u64) {
     let work = Folder::new();
     let (mut nginx, of_nginx) = start_nginx(fleet, &work);
-    let downloads = (MEBIBYTES_A_ROUND / mebibytes).max(1) as usize;
     let mut rounds = [Vec::new(), Vec::new()];
     for _ in 0..ROUNDS {
         for (rounds, (daemon, client)) in rounds.iter_mut().zip([(&server.daemon, boot), (&nginx, &of_nginx)]) {
-            let round = Round::of(daemon.child.id(), downloads, 1, |_| Some(drain(begin(client, &[])) as usize));
+            let round = Round::of(daemon.child.id(), DOWNLOADS, 1, |_| Some(drain(begin(client, &[])) as usize));
             assert_eq!(round.bytes as u64, mebibytes << 20);
             rounds.push(round);
         }
@@ -86,7 +85,7 @@ fn against_nginx(server: &Server, boot: &Client, fleet: &Folder, mebibytes: u64)
     nginx.signal(Signal::TERM);
     nginx.exit_code();
 
-    println!("\nOne download of {mebibytes} MiB, as the median of {ROUNDS} rounds of {downloads}");
+    println!("\nOne download of {mebibytes} MiB, as the median of {ROUNDS} rounds of {DOWNLOADS}");
     let cpu_ms = |rounds: &[Round]| median(rounds.iter().map(|round| round.cpu_ms));
     for (name, rounds) in ["ours", "nginx"].into_iter().zip(&rounds) {
         let speed = median(rounds.iter().map(|round| round.per_second)) * mebibytes as f64;
@@ -110,6 +109,8 @@ fn many_at_once(server: &Server, boot: &Client, bytes: u64) {
     let mut waits = Vec::new();
     std::thread::scope(|scope| {
         let download = || {
+            // These threads stand for other machines, which would take no CPU from the server.
+            rustix::process::nice(10).unwrap();
             let body = begin(boot, &[&range]);
             all_begun.wait();
             assert_eq!(drain(body), bytes);

@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::net::TcpStream;
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use socket2::SockRef;
@@ -15,6 +16,10 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use super::socket::TRIES;
 
 const STACK_BYTES: usize = 128 << 10;
+/// Further transfers get a lower priority. That costs CPU in switches, so it is not done to the first few.
+const AT_FULL_PRIORITY: usize = 8;
+
+static RUNNING: AtomicUsize = AtomicUsize::new(0);
 
 pub struct Transfer {
     pub file: File,
@@ -34,8 +39,11 @@ impl Transfer {
     pub(super) fn start(self, stream: TcpStream, patience: Duration) -> io::Result<Running> {
         let (done, running) = oneshot::channel();
         std::thread::Builder::new().name("download".into()).stack_size(STACK_BYTES).spawn(move || {
-            give_way_to_configs();
+            if RUNNING.fetch_add(1, Ordering::Relaxed) >= AT_FULL_PRIORITY {
+                give_way_to_configs();
+            }
             let outcome = self.send(&stream, patience).map(|()| (stream, self.length()));
+            RUNNING.fetch_sub(1, Ordering::Relaxed);
             drop(self.turn);
             _ = done.send(outcome);
         })?;
@@ -81,6 +89,6 @@ fn send_some(mut stream: &TcpStream, file: &File, offset: u64, count: usize) -> 
 /// Only Linux gives each thread a priority of its own.
 fn give_way_to_configs() {
     if cfg!(target_os = "linux") {
-        _ = rustix::process::nice(5);
+        _ = rustix::process::nice(10);
     }
 }

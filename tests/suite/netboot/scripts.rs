@@ -106,7 +106,8 @@ fn nothing_is_installed_once_the_state_directory_is_deleted() {
     let lab = Lab::start("fcos", Some("/dev/sda"), &[]);
     lab.machines("install", &["one"]).ok();
     assert!(!lab.script(ONE).boots_from_disk());
-    std::fs::remove_dir_all(lab.work.path("state")).unwrap();
+    // Deleting file by file would race with the server's own writes.
+    std::fs::rename(lab.work.path("state"), lab.work.path("deleted")).unwrap();
     assert_is_left_alone(&lab);
     let Lab { server, fleet, work, .. } = lab;
     drop(server);
