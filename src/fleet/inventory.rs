@@ -17,6 +17,7 @@ pub struct Inventory {
     pub hosts: Vec<Host>,
     /// Each column's variable. A column without a heading has none.
     columns: Vec<Option<Text>>,
+    separator: Option<u8>,
     /// A host's name is here as its hostname.
     by_identity: HashMap<HostId, usize>,
     pub(super) source: Option<Arc<Source>>,
@@ -59,6 +60,16 @@ impl Inventory {
     pub fn named(&self, name: &str) -> Option<&Host> {
         let position = self.by_identity.get(&HostId::new(HostKind::Hostname, name).ok()?)?;
         Some(&self.hosts[*position])
+    }
+
+    /// Returns each column's variable, which is empty for one without a heading, and the sheet's separator.
+    pub fn layout(&self) -> (Vec<&str>, u8) {
+        match self.separator {
+            Some(separator) => {
+                (self.columns.iter().map(|name| name.as_deref().unwrap_or_default()).collect(), separator)
+            }
+            None => (vec!["name", "mac", "pool"], b','),
+        }
     }
 
     pub(super) fn variable(&self, position: usize, name: &str) -> Option<Text> {
@@ -113,6 +124,7 @@ impl Inventory {
     }
 
     fn read_header(&mut self, header: &Row, findings: &mut RowFindings<'_>) {
+        self.separator = Some(header.separator);
         for heading in header.cells() {
             let name = match &*squashed(heading) {
                 own @ ("name" | "pool" | "mac" | "uuid" | "serial" | "configs" | "ip") => own.to_owned(),

@@ -10,6 +10,7 @@ const HEADER_WITHIN: usize = 50;
 const MAX_ROWS: usize = 100_000;
 
 pub(super) struct Row {
+    pub separator: u8,
     /// This is where the row starts in the text.
     pub offset: usize,
     cells: StringRecord,
@@ -80,7 +81,7 @@ fn after_header(text: &str, separator: u8) -> Option<(Row, impl Iterator<Item = 
     let rows = records.flatten().map(move |cells| {
         let start = cells.position().map_or(0, |position| position.byte() as usize);
         let line_breaks = text.as_bytes()[start..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
-        Row { offset: start + line_breaks, cells }
+        Row { separator, offset: start + line_breaks, cells }
     });
     let mut rows = rows.filter(|row| row.cells().any(|cell| !cell.is_empty()));
     let has = |row: &Row, heading: &str| row.cells().any(|cell| squashed(cell) == heading);

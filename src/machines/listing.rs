@@ -152,8 +152,8 @@ impl Machine {
     }
 
     /// Returns a row for the inventory, in the order of its columns. The operator fills in the name.
-    pub fn csv_row(&self, _inventory: &Inventory) -> String {
-        let (columns, separator) = (["name", "mac", "pool"], b',');
+    pub fn csv_row(&self, inventory: &Inventory) -> String {
+        let (columns, separator) = inventory.layout();
         let cell = |column: &str| match column {
             "name" => "NAME".to_owned(),
             "pool" => self.pool.as_deref().unwrap_or("POOL").to_owned(),

@@ -41,7 +41,8 @@ fn the_table_is_filtered_sorted_and_paged_by_its_address() {
 
 #[test]
 fn a_discovered_machines_row_can_be_pasted_into_the_inventory() {
-    let site = Site::of(1);
+    let site = Site::of(0);
+    site.files.write("fleet/hosts.csv", format!("Pool;Rack;Name;MAC\nmetal;1;w1;{}\n", mac(1)));
     let server = site.serve(&[]);
     server.fetch(9).refused(503, "UnknownHost");
     server.reaches(&mac(9), "discovered");
