@@ -14,7 +14,10 @@ pub async fn serve(port: u16, folder: &str) {
     let body = Bytes::from(std::fs::read(format!("{folder}/body")).unwrap());
     let chain = vec![CertificateDer::from_pem_file(format!("{folder}/tls.crt")).unwrap()];
     let key = PrivateKeyDer::from_pem_file(format!("{folder}/tls.key")).unwrap();
-    let builder = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    // With P-384 on its list, rustls would ask every client for a second key share.
+    let mut provider = rustls::crypto::aws_lc_rs::default_provider();
+    provider.kx_groups = vec![rustls::crypto::aws_lc_rs::kx_group::X25519];
+    let builder = rustls::ServerConfig::builder_with_provider(provider.into());
     let mut config = builder
         .with_safe_default_protocol_versions()
         .unwrap()

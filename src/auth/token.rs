@@ -30,12 +30,6 @@ pub enum KeyError {
     NoRandomness,
 }
 
-impl From<KeyError> for String {
-    fn from(error: KeyError) -> Self {
-        error.to_string()
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claims {
     /// A host's token may leave the pool out, and then opens whichever pool a fleet's inventory gives that host.

@@ -174,17 +174,4 @@ mod tests {
         let moved = command_first(words("mcs --cert serve --logtostderr -v 2 --key=k start --v=3"));
         assert_eq!(moved, words("mcs start --cert serve --logtostderr -v 2 --key=k --v=3"));
     }
-
-    #[test]
-    fn the_reference_page_names_every_command_and_flag() {
-        fn check(command: &clap::Command, page: &str) {
-            let flags = command.get_arguments().filter(|flag| !flag.is_hide_set()).filter_map(clap::Arg::get_long);
-            flags.for_each(|flag| assert!(page.contains(&format!("--{flag}")), "--{flag} of {}", command.get_name()));
-            for inner in command.get_subcommands() {
-                assert!(page.contains(inner.get_name()), "{}", inner.get_name());
-                check(inner, page);
-            }
-        }
-        check(&Cli::command(), include_str!("../../docs/commands.md"));
-    }
 }

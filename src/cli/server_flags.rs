@@ -68,7 +68,7 @@ pub struct ServerFlags {
     /// Take the peer's address from the PROXY header of these load balancers; repeatable
     #[arg(long, value_name = "CIDR", help_heading = "Access")]
     proxy_protocol_from: Vec<AddressRange>,
-    /// Answer 503 to a named host that no HostConfig matches. A request that names no host is still served
+    /// Answer 503 to a named host that no HostConfig or inventory row matches. A request that names no host is not affected
     #[arg(long, help_heading = "Access", num_args = 0..=1, require_equals = true, value_name = "BOOL")]
     #[arg(
         default_value_t = false,

@@ -1,13 +1,11 @@
 //! A certificate and its key, ready for handshakes.
 
 use std::path::Path;
-use std::sync::Arc;
 
-use rustls::ServerConfig;
 use rustls::pki_types::CertificateDer;
-use rustls::server::NoServerSessionStorage;
-use tokio_rustls::TlsAcceptor;
+use rustls::sign::CertifiedKey;
 
+use super::acceptor::Acceptor;
 use super::certificate::{Summary, read_bundle};
 use super::{PemError, Profile, pem};
 use crate::fs::shown;
@@ -17,7 +15,7 @@ const PRIME_FIELD: [u8; 9] = [0x06, 0x07, 0x2a, 0x86, 0x48, 0xce, 0x3d, 0x01, 0x
 
 /// All that a handshake needs. A reload swaps it whole.
 pub struct Identity {
-    pub acceptor: TlsAcceptor,
+    pub acceptor: Acceptor,
     pub certificate: Summary,
 }
 
@@ -55,19 +53,14 @@ impl Identity {
         }
         let certificate = chain[0].summary.clone();
         let chain: Vec<CertificateDer<'_>> = chain.into_iter().map(|certificate| certificate.der.into()).collect();
-        let builder = ServerConfig::builder_with_provider(Arc::new(profile.provider()))
-            .with_protocol_versions(profile.versions())
-            .map_err(IdentityError::Profile)?
-            .with_no_client_auth();
+        let provider = profile.provider();
 
         let mut failure = IdentityError::Mismatch { chain: chain_name.clone(), key: key_name.clone() };
         for key in keys {
-            match builder.clone().with_single_cert(chain.clone(), key.clone_key()) {
-                Ok(mut config) => {
-                    // A node connects once, so resumption would only cost time and memory.
-                    config.session_storage = Arc::new(NoServerSessionStorage {});
-                    config.send_tls13_tickets = 0;
-                    return Ok(Self { acceptor: Arc::new(config).into(), certificate });
+            match CertifiedKey::from_der(chain.clone(), key.clone_key(), &provider) {
+                Ok(pair) => {
+                    let acceptor = Acceptor::new(pair, profile).map_err(IdentityError::Profile)?;
+                    return Ok(Self { acceptor, certificate });
                 }
                 Err(rustls::Error::InconsistentKeys(_)) => {}
                 Err(rustls::Error::InvalidCertificate(_)) => {
@@ -85,10 +78,4 @@ impl Identity {
 
 fn spells_out_its_curve(der: &[u8]) -> bool {
     der.windows(PRIME_FIELD.len()).any(|window| window == PRIME_FIELD)
-}
-
-impl From<IdentityError> for String {
-    fn from(error: IdentityError) -> Self {
-        error.to_string()
-    }
 }

@@ -1,5 +1,6 @@
 //! The server's side of TLS: its certificate, its CA, its versions and its cipher suites.
 
+mod acceptor;
 pub mod authority;
 pub mod certificate;
 pub mod identity;

@@ -1,9 +1,13 @@
 //! Certificates, keys and profiles.
 
+use std::net::TcpStream;
+
+use rustls::crypto::aws_lc_rs::kx_group::{SECP256R1, SECP384R1, X25519, X25519MLKEM768};
 use rustls::version::{TLS12, TLS13};
+use rustls::{ClientConnection, HandshakeKind};
 use serde_json::json;
 
-use crate::support::client::{Client, tls_config};
+use crate::support::client::{Client, tls_config, tls_config_with_groups};
 use crate::support::objects::*;
 use crate::support::pki::Ca;
 use crate::support::server::Server;
@@ -77,4 +81,23 @@ fn a_new_certificate_is_taken_and_a_broken_one_is_not() {
     wait_until("the reload", || works(&Client::secure(server.https.address, &next.pem)));
     assert!(!works(&server.https));
     wait_until("the count", || server.metric(r#"mcs_connection_faults_total{reason="CertificateRejected"}"#) > 0.0);
+}
+
+#[test]
+fn a_client_keeps_the_key_exchange_that_it_began_with() {
+    let (server, _files) = Server::of(&[machine_config("base", "worker", with_files(&[]))], &[]);
+    for groups in [
+        vec![X25519, SECP256R1, SECP384R1],
+        vec![X25519MLKEM768, X25519, SECP256R1, SECP384R1],
+        vec![SECP256R1, SECP384R1],
+        vec![SECP384R1, X25519],
+        vec![SECP384R1],
+    ] {
+        let first = groups[0].name();
+        let config = tls_config_with_groups(&server.ca.pem, &[&TLS13], groups);
+        let mut tls = ClientConnection::new(config, "127.0.0.1".try_into().unwrap()).unwrap();
+        tls.complete_io(&mut TcpStream::connect(server.https.address).unwrap()).unwrap();
+        assert_eq!(tls.negotiated_key_exchange_group().unwrap().name(), first);
+        assert_eq!(tls.handshake_kind(), Some(HandshakeKind::Full), "{first:?} needed a second greeting");
+    }
 }

@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 
+use rustls::crypto::SupportedKxGroup;
 use rustls::crypto::aws_lc_rs::kx_group::{SECP256R1, SECP384R1, X25519};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -32,13 +33,21 @@ pub fn accept(spec: &str) -> String {
     format!("Accept: application/vnd.coreos.ignition+json;version={spec}, */*;q=0.1")
 }
 
+/// This is the greeting of Ignition, as of any Go program: AES-128 first, and a key share for X25519.
 pub fn tls_config(ca: &str, versions: &[&'static SupportedProtocolVersion]) -> Arc<ClientConfig> {
+    tls_config_with_groups(ca, versions, vec![X25519, SECP256R1, SECP384R1])
+}
+
+pub fn tls_config_with_groups(
+    ca: &str,
+    versions: &[&'static SupportedProtocolVersion],
+    groups: Vec<&'static dyn SupportedKxGroup>,
+) -> Arc<ClientConfig> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(ca.as_bytes()).flatten());
-    // This is the greeting of Ignition, as of any Go program: AES-128 first, and a key share for X25519.
     let mut provider = rustls::crypto::aws_lc_rs::default_provider();
     provider.cipher_suites.sort_by_key(|suite| suite.suite() != rustls::CipherSuite::TLS13_AES_128_GCM_SHA256);
-    provider.kx_groups = vec![X25519, SECP256R1, SECP384R1];
+    provider.kx_groups = groups;
     let builder = ClientConfig::builder_with_provider(provider.into());
     let mut config =
         builder.with_protocol_versions(versions).unwrap().with_root_certificates(roots).with_no_client_auth();

@@ -114,7 +114,7 @@ impl Connections {
             let writer = peer.files.insert(FileQueue::default()).writing_to(socket);
             return self.answer(writer, peer).await;
         };
-        let handshake = identity.borrow().acceptor.accept(socket);
+        let handshake = identity.borrow().acceptor.clone().accept(socket);
         match self.within(patience.saturating_sub(start.elapsed()), HANDSHAKE_GRACE, handshake).await {
             Some(Ok(secured)) => {
                 let tls = secured.get_ref().1;
