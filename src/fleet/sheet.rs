@@ -69,7 +69,8 @@ pub(super) fn read(source: &Source) -> Result<(Row, Vec<Row>), Box<Diagnostic>> 
         .cells()
         .find(|cell| !cell.is_empty())
         .is_some_and(|cell| matches!(&*squashed(cell), "name" | "mac" | "pool"));
-    rows.retain(|row| !row.cells().eq(header.cells()) && !(starts_with_name && is_comment(row)));
+    let is_no_machine = |row: &Row| row.cells().eq(header.cells()) || (starts_with_name && is_comment(row));
+    rows.retain(|row| !is_no_machine(row));
     Ok((header, rows))
 }
 
