@@ -86,16 +86,25 @@ fn main() {
     }
     target("MiB at the peak, once all have booted", peak_mib(process), 60.0);
 
-    let sheet = fleet.read("hosts.csv");
-    let delays = (0..5).map(|round| {
-        let (start, rack) = (Instant::now(), format!("moved{round}"));
-        fleet.write("hosts.csv", sheet.replacen(",r0\n", &format!(",{rack}\n"), 1));
+    let mut edits = 0;
+    let mut edit = |file: &str, place: &str| {
+        edits += 1;
+        let (start, mark) = (Instant::now(), format!("edit{edits}x"));
+        fleet.write(file, fleet.read(file).replacen(place, &format!("{mark}{place}"), 1));
         wait_until("the edit", || {
             let config = server.https.boot(&format!("worker?mac={}", mac(0)), "3.5.0").json();
-            contents(&config, "/etc/node.env").unwrap().contains(&rack)
+            contents(&config, "/etc/node.env").unwrap().contains(&mark)
         });
-        start.elapsed().as_secs_f64()
-    });
-    target("seconds until an edited row is served, the slowest of 5", delays.fold(0.0, f64::max), 2.0);
-    target("MiB at the peak, after those edits", peak_mib(process), 60.0);
+        let delay = start.elapsed().as_secs_f64();
+        // A server in use is watched while it reloads.
+        for path in ["/metrics", "/", "/status", "/machines"] {
+            assert_eq!(server.admin.get(path, &[]).status, 200);
+        }
+        delay
+    };
+    let delays = (0..10).map(|_| edit("hosts.csv", "r0\n"));
+    target("seconds until an edited row is served, the slowest of 10", delays.fold(0.0, f64::max), 2.0);
+    let delays = (0..5).map(|_| edit("service.tmpl.bu", "{{ rack }}"));
+    target("seconds until an edited template is served, the slowest of 5", delays.fold(0.0, f64::max), 2.0);
+    target("MiB at the peak, after those edits and scrapes", peak_mib(process), 60.0);
 }

@@ -1,6 +1,7 @@
 //! From a fleet's files to every machine's config, or to all that is wrong with them.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::sync::{Arc, OnceLock};
 
 use super::config_file::Part;
@@ -8,19 +9,22 @@ use super::definition::Definition;
 use super::files::{FleetFiles, SharedFiles};
 use super::inventory::{Host, Inventory};
 use super::library::{Library, in_fleet_terms};
+use super::packed::{HOSTS_IN_A_BUNDLE, PackedLayers, pack};
 use super::pool_plan::{Depth, Outcome, PoolPlan};
 use super::report::{HostFindings, RowFindings};
 use super::secrets::{SecretUse, Secrets};
 use super::variables::Machine;
 use super::workshop::Workshop;
-use super::{Fleet, FleetPool, MachineLayers};
+use super::{Fleet, FleetPool};
 use crate::document::{Code, Diagnostic, Severity, Source, Text};
 use crate::ignition::{Spec, v3};
 use crate::manifest::in_reading_order;
 
-/// A thread is worth starting for this many hosts.
-const HOSTS_FOR_A_THREAD: usize = 200;
+/// A thread is worth starting for this many bundles of hosts.
+const BUNDLES_FOR_A_THREAD: usize = 12;
 const MAX_THREADS: usize = 4;
+/// The threads' findings are folded after this many hosts, since a warning may hold for every host.
+const HOSTS_AT_A_TIME: usize = 1024;
 
 pub struct BuildOptions {
     /// The user `core` of every machine gets these.
@@ -32,16 +36,18 @@ pub struct BuildOptions {
 pub struct Roster {
     pub definition: Definition,
     pub inventory: Arc<Inventory>,
+    /// Findings about rows are placed in this.
+    sheet: Option<Source>,
 }
 
 impl Roster {
     /// `source` is `fleet.yaml`. A roster comes back unless that file has an error; the inventory's are only added.
     pub fn read(source: Source, files: &mut dyn FleetFiles, findings: &mut Vec<Diagnostic>) -> Option<Self> {
         let definition = Definition::read(source, findings)?;
-        let mut inventory = Inventory::default();
+        let (mut inventory, mut sheet) = (Inventory::default(), None);
         if let Some(reference) = &definition.inventory {
             match files.read(&reference.path).map(|bytes| sheet_source(&files.shown(&reference.path), &bytes)) {
-                Ok(Ok(source)) => inventory = Inventory::read(source, &definition, findings),
+                Ok(Ok(source)) => inventory = Inventory::read(sheet.insert(source), &definition, findings),
                 Ok(Err(fault)) => findings.push(*fault),
                 Err(cause) => {
                     let message = format!("cannot use the inventory: {}", in_fleet_terms(&cause));
@@ -49,7 +55,7 @@ impl Roster {
                 }
             }
         }
-        Some(Self { definition, inventory: inventory.into() })
+        Some(Self { definition, inventory: inventory.into(), sheet })
     }
 }
 
@@ -65,11 +71,11 @@ pub fn build(source: Source, files: &mut dyn FleetFiles, options: &BuildOptions)
     let (mut findings, secrets) = (Vec::new(), Secrets::new(options.secrets));
     let fleet = Roster::read(source, files, &mut findings).and_then(|roster| {
         let files = SharedFiles::new(files);
-        let workshop = Workshop::new(&files, secrets.clone(), Machine::all(&roster.definition, &roster.inventory));
+        let workshop = Workshop::new(&files, secrets.clone(), &roster);
         let builder =
             Builder { roster: &roster, library: Library::new(&files), workshop: &workshop, findings: &mut findings };
         let (pools, host_configs) = builder.build(keys_layer(&options.ssh_keys))?;
-        let Roster { definition, inventory } = roster;
+        let Roster { definition, inventory, .. } = roster;
         Some(Fleet { definition, inventory, pools, host_configs, secrets: secrets.clone() })
     });
     for finding in &mut findings {
@@ -96,7 +102,7 @@ struct Builder<'a> {
 type Plans<'a> = BTreeMap<&'a Text, PoolPlan<'a>>;
 
 impl<'a> Builder<'a> {
-    fn build(mut self, keys: Option<Arc<v3::Config>>) -> Option<(BTreeMap<Text, FleetPool>, Vec<MachineLayers>)> {
+    fn build(mut self, keys: Option<Arc<v3::Config>>) -> Option<(BTreeMap<Text, FleetPool>, Vec<PackedLayers>)> {
         let plans = self.plans(keys);
         let extra_parts = self.extra_parts();
         // A config that could not be read would only draw more findings from the merges that lack it.
@@ -141,7 +147,7 @@ impl<'a> Builder<'a> {
     /// Returns the parts of each host's `configs` cell.
     fn extra_parts(&mut self) -> Vec<Vec<Part>> {
         let inventory = &self.roster.inventory;
-        let Some(source) = &inventory.source else { return Vec::new() };
+        let Some(source) = &self.roster.sheet else { return Vec::new() };
         let (mut all, mut findings) = (Vec::new(), RowFindings::new(source));
         for host in &inventory.hosts {
             let mut parts = Vec::new();
@@ -157,10 +163,12 @@ impl<'a> Builder<'a> {
         all
     }
 
-    fn hosts(&mut self, plans: &Plans<'_>, extra_parts: &[Vec<Part>]) -> Option<Vec<MachineLayers>> {
-        let (Roster { definition, inventory }, workshop) = (self.roster, self.workshop);
-        let first_hosts: BTreeMap<_, _> =
-            inventory.hosts.iter().rev().map(|host| (&host.pool, host.position)).collect();
+    fn hosts(&mut self, plans: &Plans<'_>, extra_parts: &[Vec<Part>]) -> Option<Vec<PackedLayers>> {
+        let (Roster { definition, inventory, .. }, workshop) = (self.roster, self.workshop);
+        let mut first_hosts = BTreeMap::new();
+        for host in &inventory.hosts {
+            first_hosts.entry(&host.pool).or_insert(host.position);
+        }
         let one = |host: &Host| {
             let Some(plan) = plans.get(&host.pool).filter(|_| !workshop.is_past_limit()) else {
                 return Outcome::default();
@@ -170,13 +178,22 @@ impl<'a> Builder<'a> {
             let machine = Machine::new(definition, inventory, &host.pool, Some(host.position));
             plan.machine(&machine, &extra_parts[host.position], depth, workshop)
         };
+        let bundle = |hosts: &[Host]| {
+            let mut outcomes: Vec<_> = hosts.iter().map(one).collect();
+            (pack(outcomes.iter_mut().filter_map(|outcome| outcome.draft.take()).collect()), outcomes)
+        };
         let (mut configs, mut findings) = (Vec::with_capacity(inventory.hosts.len()), HostFindings::default());
-        for (host, outcome) in inventory.hosts.iter().zip(in_parallel(&inventory.hosts, one)) {
-            for finding in &outcome.findings {
-                findings.add(&host.name, finding);
+        for some_hosts in inventory.hosts.chunks(HOSTS_AT_A_TIME) {
+            let bundles: Vec<_> = some_hosts.chunks(HOSTS_IN_A_BUNDLE).collect();
+            for (hosts, (packed, outcomes)) in bundles.iter().zip(in_parallel(&bundles, |hosts| bundle(hosts))) {
+                configs.extend(self.note_failure(packed));
+                for (host, outcome) in hosts.iter().zip(outcomes) {
+                    for finding in &outcome.findings {
+                        findings.add(&host.name, finding);
+                    }
+                    self.findings.extend(outcome.pool_findings);
+                }
             }
-            self.findings.extend(outcome.pool_findings);
-            configs.extend(outcome.layers);
         }
         self.findings.extend(findings.finish());
         if workshop.is_past_limit() && !self.findings.iter().any(Diagnostic::is_error) {
@@ -187,7 +204,7 @@ impl<'a> Builder<'a> {
     }
 
     fn pool(&mut self, name: &Text, plan: &PoolPlan<'_>) -> FleetPool {
-        let Roster { definition, inventory } = self.roster;
+        let Roster { definition, inventory, .. } = self.roster;
         let first_host = inventory.hosts.iter().position(|host| host.pool == *name);
         let is_default = definition.default_pool.as_ref() == Some(name);
         let outcome = plan.machine(&Machine::new(definition, inventory, name, None), &[], Depth::Whole, self.workshop);
@@ -205,14 +222,23 @@ impl<'a> Builder<'a> {
             // No host has shown what is wrong with this pool.
             self.findings.extend(findings);
         }
-        let without_host = outcome.layers.ok_or_else(|| cause.into());
+        let packed = outcome.draft.map(|draft| self.note_failure(pack(vec![draft])));
+        let without_host = packed.and_then(|mut packed| packed.pop()).ok_or_else(|| cause.into());
         FleetPool { layers: plan.layers(), without_host, first_host, obstacles: OnceLock::new() }
+    }
+
+    fn note_failure(&mut self, packed: io::Result<Vec<PackedLayers>>) -> Vec<PackedLayers> {
+        packed.unwrap_or_else(|error| {
+            let message = format!("the machines' configs cannot be packed: {error}");
+            self.findings.push(self.roster.definition.finding_at(0, Severity::Error, &message));
+            Vec::new()
+        })
     }
 }
 
 fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> impl Iterator<Item = R> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-    let share = items.len().div_ceil(threads).max(HOSTS_FOR_A_THREAD);
+    let share = items.len().div_ceil(threads).max(BUNDLES_FOR_A_THREAD);
     let run = |chunk: &[T]| chunk.iter().map(&work).collect::<Vec<_>>();
     let results = std::thread::scope(|scope| {
         let mut chunks = items.chunks(share);

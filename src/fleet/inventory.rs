@@ -1,10 +1,11 @@
 //! The inventory: one row for each machine.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
+use super::cells::{Cells, CellsOfRow};
 use super::definition::{Definition, check_disk};
 use super::files::within_directory;
+use super::identity_index::IdentityIndex;
 use super::report::RowFindings;
 use super::sheet::{self, Row, squashed};
 use crate::document::text::printable;
@@ -18,9 +19,8 @@ pub struct Inventory {
     /// Each column's variable. A column without a heading has none.
     columns: Vec<Option<Text>>,
     separator: Option<u8>,
-    /// A host's name is here as its hostname.
-    by_identity: HashMap<HostId, usize>,
-    pub(super) source: Option<Arc<Source>>,
+    cells: Cells,
+    by_identity: IdentityIndex,
 }
 
 pub struct Host {
@@ -35,7 +35,7 @@ pub struct Host {
     /// This is the host's place among the rows.
     pub(super) position: usize,
     pub(super) offset: usize,
-    cells: Box<[Option<Text>]>,
+    cells: CellsOfRow,
 }
 
 impl Host {
@@ -47,19 +47,18 @@ impl Host {
 impl Inventory {
     /// Finds the one host that any of the identities belongs to.
     pub fn find(&self, named: &[HostId]) -> Result<Option<&Host>, Refusal> {
-        let mut found = named.iter().filter_map(|identity| self.by_identity.get(identity));
+        let mut found = named.iter().filter_map(|identity| self.by_identity.find(identity, &self.hosts));
         let Some(first) = found.next() else { return Ok(None) };
-        if let Some(other) = found.find(|other| *other != first) {
-            let (one, other) = (&self.hosts[*first].name, &self.hosts[*other].name);
+        if let Some(other) = found.find(|other| other.position != first.position) {
+            let (one, other) = (&first.name, &other.name);
             let detail = format!("the request names both {one} and {other}; correct their rows in the inventory");
             return Err(Reason::AmbiguousHost.because(detail));
         }
-        Ok(Some(&self.hosts[*first]))
+        Ok(Some(first))
     }
 
     pub fn named(&self, name: &str) -> Option<&Host> {
-        let position = self.by_identity.get(&HostId::new(HostKind::Hostname, name).ok()?)?;
-        Some(&self.hosts[*position])
+        self.by_identity.find(&HostId::new(HostKind::Hostname, name).ok()?, &self.hosts)
     }
 
     /// Returns each column's variable, which is empty for one without a heading, and the sheet's separator.
@@ -72,13 +71,17 @@ impl Inventory {
         }
     }
 
-    pub(super) fn variable(&self, position: usize, name: &str) -> Option<Text> {
+    pub(super) fn variable(&self, position: usize, name: &str) -> Option<&str> {
         let host = &self.hosts[position];
         match name {
-            "mac" => host.macs().next().map(Text::from),
-            "install_disk" => host.install_disk.clone(),
-            _ => host.cells.get(self.column(name)?)?.clone(),
+            "mac" => host.macs().next(),
+            "install_disk" => host.install_disk.as_deref(),
+            _ => self.cells.get(&host.cells, self.column(name)?),
         }
+    }
+
+    pub(super) fn has_column(&self, name: &str) -> bool {
+        self.column(name).is_some()
     }
 
     pub(super) fn variable_names(&self) -> impl Iterator<Item = Text> {
@@ -86,9 +89,8 @@ impl Inventory {
     }
 
     /// The inventory is whole only if no error is added to `diagnostics`.
-    pub(super) fn read(source: Source, definition: &Definition, diagnostics: &mut Vec<Diagnostic>) -> Self {
-        let source = Arc::new(source);
-        let mut inventory = Self { source: Some(source.clone()), ..Self::default() };
+    pub(super) fn read(source: &Source, definition: &Definition, diagnostics: &mut Vec<Diagnostic>) -> Self {
+        let mut inventory = Self::default();
         if let Some(damage) = source.damage() {
             let finding = Diagnostic::of_file(
                 Severity::Error,
@@ -100,19 +102,21 @@ impl Inventory {
             diagnostics.push(finding);
             return inventory;
         }
-        let (header, rows) = match sheet::read(&source) {
+        let (header, rows) = match sheet::read(source) {
             Ok(sheet) => sheet,
             Err(fault) => {
                 diagnostics.push(*fault);
                 return inventory;
             }
         };
-        let mut findings = RowFindings::new(&source);
+        let mut findings = RowFindings::new(source);
         inventory.read_header(&header, &mut findings);
         if !findings.has_errors() {
-            for row in &rows {
-                inventory.add(row, definition, &mut findings);
+            for row in rows {
+                inventory.add(&row, definition, &mut findings);
             }
+            inventory.hosts.shrink_to_fit();
+            inventory.cells.shrink_to_fit();
             inventory.warn_of_shared_addresses(&mut findings);
         }
         diagnostics.extend(findings.finish());
@@ -165,53 +169,47 @@ impl Inventory {
     }
 
     fn add(&mut self, row: &Row, definition: &Definition, findings: &mut RowFindings<'_>) {
-        let mut cells: Vec<_> = row.cells().map(|cell| (!cell.is_empty()).then(|| Text::from(cell))).collect();
-        if cells.iter().skip(self.columns.len()).any(Option::is_some) {
+        let cells: Vec<_> = row.cells().collect();
+        if cells.iter().skip(self.columns.len()).any(|cell| !cell.is_empty()) {
             let hint = "put quotes around a value that holds the separator";
             return findings.error(row.offset, "the row has more cells than the header".into(), hint);
         }
-        if cells.iter().flatten().any(|cell| holds_a_row(cell, definition)) {
+        if cells.iter().any(|cell| holds_a_row(cell, definition)) {
             let message = "a quote that opens in this row takes in the rows after it";
             return findings.error(row.offset, message.into(), "close it, or remove it");
         }
-        if let Some(unnamed) = cells.iter().zip(&self.columns).position(|(cell, name)| cell.is_some() && name.is_none())
+        if let Some(unnamed) =
+            cells.iter().zip(&self.columns).position(|(cell, name)| !cell.is_empty() && name.is_none())
         {
             let message = format!("column {} has no heading, so its values are ignored", unnamed + 1);
             findings.add(row.offset, Severity::Warning, Code::InventoryRow, message, "give it a heading");
         }
-        cells.resize(self.columns.len(), None);
-        let cell = |name: &str| self.column(name).and_then(|column| cells[column].clone());
+        let cell = |name: &str| cells.get(self.column(name)?).copied().filter(|cell| !cell.is_empty());
         let mut fault = |message: String, hint: &str| findings.error(row.offset, message, hint);
 
         let Some(name) = cell("name") else {
             return fault("the row has no name".into(), "name the machine, or clear the row");
         };
-        if !is_plain_name(&name) {
+        if !is_plain_name(name) {
             return fault(
                 "a name may hold only letters, digits, `-`, `.` and `_`".into(),
                 "use the machine's hostname",
             );
         }
         let asked = cell("pool").unwrap_or_default();
-        let Some((pool, of_pool)) = definition.pools.get_key_value(&asked) else {
+        let Some((pool, of_pool)) = definition.pools.get_key_value(asked) else {
             let message = if asked.is_empty() {
                 "the row has no pool".into()
             } else {
-                format!("there is no pool `{}`", printable(&asked))
+                format!("there is no pool `{}`", printable(asked))
             };
-            return findings.add(
-                row.offset,
-                Severity::Error,
-                Code::UnknownPool,
-                message,
-                &definition.pool_hint(&asked),
-            );
+            return findings.add(row.offset, Severity::Error, Code::UnknownPool, message, &definition.pool_hint(asked));
         };
         let identities = match identities(cell("mac"), cell("uuid"), cell("serial")) {
             Ok(identities) => identities,
             Err((message, hint)) => return fault(message, hint),
         };
-        let install_disk = cell("install_disk").or(of_pool.install_disk.clone());
+        let install_disk = cell("install_disk").map(Text::from).or(of_pool.install_disk.clone());
         if let Some(Err(cause)) = install_disk.as_deref().map(check_disk) {
             return fault(cause.into(), "leave the cell empty for the pool's disk");
         }
@@ -223,14 +221,14 @@ impl Inventory {
         };
         let (position, offset) = (self.hosts.len(), row.offset);
         self.hosts.push(Host {
-            name,
+            name: name.into(),
             pool: pool.clone(),
             identities,
             install_disk,
             configs,
             position,
             offset,
-            cells: cells.into(),
+            cells: self.cells.add_row(&cells),
         });
         self.index(position, findings);
     }
@@ -239,10 +237,13 @@ impl Inventory {
         let host = &self.hosts[position];
         let hostname = HostId::new(HostKind::Hostname, &host.name);
         for identity in hostname.into_iter().chain(host.identities.iter().cloned()) {
-            let what = if identity.kind == HostKind::Hostname { "name" } else { identity.kind.as_str() };
-            let value = printable(&identity.value);
-            let first = &self.hosts[*self.by_identity.entry(identity).or_insert(position)];
+            let Some(first) = self.by_identity.find(&identity, &self.hosts) else {
+                self.by_identity.add(&identity, host);
+                continue;
+            };
             if first.position != position {
+                let what = if identity.kind == HostKind::Hostname { "name" } else { identity.kind.as_str() };
+                let value = printable(&identity.value);
                 let message = format!(
                     "the {what} {value} is also that of {} on line {}",
                     first.name,
@@ -263,11 +264,11 @@ impl Inventory {
         let mut first_with = HashMap::new();
         for host in &self.hosts {
             let Some(address) = self.variable(host.position, "ip") else { continue };
-            let first = *first_with.entry(address.clone()).or_insert(host);
+            let first = *first_with.entry(address).or_insert(host);
             if first.position != host.position {
                 let message = format!(
                     "the ip {} is also that of {} on line {}",
-                    printable(&address),
+                    printable(address),
                     first.name,
                     findings.line(first.offset)
                 );
@@ -293,15 +294,15 @@ fn holds_a_row(cell: &str, definition: &Definition) -> bool {
 
 /// The error is a message and a hint.
 fn identities(
-    macs: Option<Text>,
-    uuid: Option<Text>,
-    serial: Option<Text>,
+    macs: Option<&str>,
+    uuid: Option<&str>,
+    serial: Option<&str>,
 ) -> Result<Box<[HostId]>, (String, &'static str)> {
     const AS_TEXT: &str = "format the column as text in the spreadsheet, and enter the value again";
     let macs = macs.iter().flat_map(|macs| macs.split_whitespace()).map(|mac| (HostKind::Mac, mac));
-    let others = [(HostKind::Uuid, &uuid), (HostKind::Serial, &serial)];
+    let others = [(HostKind::Uuid, uuid), (HostKind::Serial, serial)];
     let mut all = Vec::new();
-    for (kind, text) in macs.chain(others.into_iter().filter_map(|(kind, text)| Some((kind, text.as_deref()?)))) {
+    for (kind, text) in macs.chain(others.into_iter().filter_map(|(kind, text)| Some((kind, text?)))) {
         if text.contains("E+") && text.replace(',', ".").parse::<f64>().is_ok() {
             return Err((format!("the {} has been rounded like a number", kind.as_str()), AS_TEXT));
         }

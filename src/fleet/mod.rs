@@ -1,13 +1,18 @@
 //! A fleet: pools of Butane and Ignition files, and an inventory of the machines in them. Nothing here does I/O.
 
 mod build;
+mod cells;
 mod config_file;
 mod definition;
+mod expansions;
 mod files;
+mod identity_index;
 pub mod image;
 mod inventory;
 mod layer;
 mod library;
+mod packed;
+mod placement;
 mod pool_plan;
 mod report;
 mod secrets;
@@ -26,13 +31,15 @@ pub use self::config_file::{is_config, may_be_config};
 pub use self::definition::{Definition, FLEET_FILE, PoolDefinition};
 pub use self::files::{FleetFiles, SecretError};
 pub use self::inventory::{Host, Inventory};
+use self::packed::PackedLayers;
+pub use self::placement::Placement;
+use self::placement::Seat;
 pub use self::secrets::SecretUse;
 use self::secrets::Secrets;
 use crate::document::Text;
 use crate::document::text::printable;
 use crate::ignition::{Spec, v3};
 use crate::refusal::{Reason, Refusal};
-use crate::render::LayeredConfig;
 use crate::resource::HostId;
 
 /// With `checkIn`, the server puts its files in this directory and adds this unit.
@@ -45,7 +52,7 @@ pub struct Fleet {
     pub inventory: Arc<Inventory>,
     pub pools: BTreeMap<Text, FleetPool>,
     /// These are in the order of the inventory.
-    host_configs: Vec<MachineLayers>,
+    host_configs: Vec<PackedLayers>,
     secrets: Secrets,
 }
 
@@ -53,28 +60,10 @@ pub struct FleetPool {
     /// The name of each layer, with the config of those that all hosts share.
     layers: Vec<(Text, Option<Arc<v3::Config>>)>,
     /// A pool whose templates need a host's variables has no config of its own, and this says why.
-    without_host: Result<MachineLayers, Text>,
+    without_host: Result<PackedLayers, Text>,
     /// The inventory's first row in this pool.
     first_host: Option<usize>,
     obstacles: OnceLock<BTreeMap<Spec, String>>,
-}
-
-struct MachineLayers {
-    config: LayeredConfig,
-    /// These name the layers of the inventory's `configs` column.
-    extra_names: Box<[Text]>,
-    has_stand_in: bool,
-    digest: OnceLock<Text>,
-}
-
-/// A placement is a machine's place in the fleet.
-#[derive(Clone, Copy)]
-pub struct Placement<'a> {
-    pub pool: &'a Text,
-    /// A machine that the inventory lacks has none.
-    pub host: Option<&'a Host>,
-    of_pool: &'a FleetPool,
-    layers: &'a MachineLayers,
 }
 
 /// A fleet is built anew only when a file has changed, so no two count as equal.
@@ -87,25 +76,12 @@ impl PartialEq for Fleet {
 impl Fleet {
     /// Finds the machine that a request names. `asked_pool`, if there is one, must exist.
     pub fn place(&self, asked_pool: Option<&str>, named: &[HostId]) -> Result<Placement<'_>, Refusal> {
-        if named.is_empty() {
-            let detail =
-                "the inventory chooses the pool, so name the machine: /config?mac=…, or uuid, serial or hostname";
-            return self.pool_alone(asked_pool.ok_or_else(|| Reason::HostRequired.because(detail))?);
-        }
-        let host = self.inventory.find(named)?;
-        let Some(own_pool) = host.map(|host| &host.pool).or(self.definition.default_pool.as_ref()) else {
-            let detail = "the inventory has no such machine, and the fleet has no defaultPool; add a row for it";
-            return Err(Reason::UnknownHost.because(detail));
-        };
-        if asked_pool.is_some_and(|asked| asked != &**own_pool) {
-            let who = host.map_or("a machine that the inventory lacks".into(), |host| format!("host {}", host.name));
-            let detail = format!("{who} belongs to pool {own_pool}; leave the pool out, or name that one");
-            return Err(Reason::WrongPool.because(detail));
-        }
-        match host {
-            Some(host) => self.placement_of(host),
-            None => self.pool_alone(own_pool),
-        }
+        self.seat(asked_pool, named)?.into_placement()
+    }
+
+    /// Returns the name of the config that `place` would find for these identities.
+    pub fn config_name_of(&self, named: &[HostId]) -> Option<Text> {
+        self.seat(None, named).ok()?.config_name()
     }
 
     /// Returns the pool that `place` would put these identities in.
@@ -115,17 +91,12 @@ impl Fleet {
     }
 
     pub fn placement_of<'a>(&'a self, host: &'a Host) -> Result<Placement<'a>, Refusal> {
-        let (pool, of_pool) = self.pool(&host.pool)?;
-        Ok(Placement { pool, host: Some(host), of_pool, layers: &self.host_configs[host.position] })
+        self.seat_of(host)?.into_placement()
     }
 
     /// Returns the pool's config for a machine that has no row.
     pub fn pool_alone(&self, name: &str) -> Result<Placement<'_>, Refusal> {
-        let (pool, of_pool) = self.pool(name)?;
-        let layers = of_pool.without_host.as_ref().map_err(|why| {
-            Reason::HostRequired.because(format!("pool {pool} is served only to a host of the inventory: {why}"))
-        })?;
-        Ok(Placement { pool, host: None, of_pool, layers })
+        self.seat_without_row(name)?.into_placement()
     }
 
     /// Returns a machine that stands for the pool: its first host, or else the pool alone.
@@ -139,7 +110,7 @@ impl Fleet {
     /// Returns what stops each spec from holding the config of the pool's `sample_of`.
     pub fn obstacles(&self, name: &str) -> Result<&BTreeMap<Spec, String>, Refusal> {
         let sample = self.sample_of(name)?;
-        Ok(sample.of_pool.obstacles.get_or_init(|| {
+        Ok(self.pool(name)?.1.obstacles.get_or_init(|| {
             sample.config().obstacles().into_iter().map(|(spec, why)| (spec, self.without_secrets(&why))).collect()
         }))
     }
@@ -147,6 +118,41 @@ impl Fleet {
     /// A template may put a secret into a path or a name, which messages quote.
     pub fn without_secrets(&self, text: &str) -> String {
         self.secrets.hide_in(text)
+    }
+
+    fn seat(&self, asked_pool: Option<&str>, named: &[HostId]) -> Result<Seat<'_>, Refusal> {
+        if named.is_empty() {
+            let detail =
+                "the inventory chooses the pool, so name the machine: /config?mac=…, or uuid, serial or hostname";
+            return self.seat_without_row(asked_pool.ok_or_else(|| Reason::HostRequired.because(detail))?);
+        }
+        let host = self.inventory.find(named)?;
+        let Some(own_pool) = host.map(|host| &host.pool).or(self.definition.default_pool.as_ref()) else {
+            let detail = "the inventory has no such machine, and the fleet has no defaultPool; add a row for it";
+            return Err(Reason::UnknownHost.because(detail));
+        };
+        if asked_pool.is_some_and(|asked| asked != &**own_pool) {
+            let who = host.map_or("a machine that the inventory lacks".into(), |host| format!("host {}", host.name));
+            let detail = format!("{who} belongs to pool {own_pool}; leave the pool out, or name that one");
+            return Err(Reason::WrongPool.because(detail));
+        }
+        match host {
+            Some(host) => self.seat_of(host),
+            None => self.seat_without_row(own_pool),
+        }
+    }
+
+    fn seat_of<'a>(&'a self, host: &'a Host) -> Result<Seat<'a>, Refusal> {
+        let (pool, of_pool) = self.pool(&host.pool)?;
+        Ok(Seat { pool, host: Some(host), of_pool, packed: &self.host_configs[host.position] })
+    }
+
+    fn seat_without_row(&self, name: &str) -> Result<Seat<'_>, Refusal> {
+        let (pool, of_pool) = self.pool(name)?;
+        let packed = of_pool.without_host.as_ref().map_err(|why| {
+            Reason::HostRequired.because(format!("pool {pool} is served only to a host of the inventory: {why}"))
+        })?;
+        Ok(Seat { pool, host: None, of_pool, packed })
     }
 
     fn pool(&self, name: &str) -> Result<(&Text, &FleetPool), Refusal> {
@@ -158,32 +164,5 @@ impl Fleet {
                 known.join(", ")
             ))
         })
-    }
-}
-
-impl<'a> Placement<'a> {
-    pub fn config(&self) -> &'a LayeredConfig {
-        &self.layers.config
-    }
-
-    /// Whether the config holds a stand-in for a secret, and so is not what the machine gets.
-    pub fn has_stand_in(&self) -> bool {
-        self.layers.has_stand_in
-    }
-
-    /// The name changes whenever the config does.
-    pub fn config_name(&self) -> &'a Text {
-        self.layers.digest.get_or_init(|| format!("{}-{}", self.pool, self.config().digest()).into())
-    }
-
-    /// Returns each layer with the name of its file, in the order that they are merged.
-    pub fn layers(&self) -> Vec<(&'a Text, &'a v3::Config)> {
-        let mut own = self.config().own_layers().iter();
-        let mut layers = Vec::new();
-        for (name, shared) in &self.of_pool.layers {
-            layers.extend(shared.as_ref().or_else(|| own.next()).map(|config| (name, &**config)));
-        }
-        layers.extend(self.layers.extra_names.iter().zip(own.map(|config| &**config)));
-        layers
     }
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::config_file::Part;
 use super::definition::{Definition, PoolDefinition};
 use super::layer::Layer;
+use super::packed::{Draft, MachineLayers};
 use super::variables::Machine;
 use super::workshop::Workshop;
-use super::{CHECK_IN_DIRECTORY, CHECK_IN_UNIT, MachineLayers};
+use super::{CHECK_IN_DIRECTORY, CHECK_IN_UNIT};
 use crate::document::{At, Code, Diagnostic, Finding, Findings, Severity, Text};
 use crate::ignition::lint::{Carrier, Context, Layout, Os};
 use crate::ignition::{each, path, v3, validate};
@@ -36,7 +37,7 @@ pub(super) enum Depth {
 #[derive(Default)]
 pub(super) struct Outcome {
     /// There is none if a finding is an error.
-    pub layers: Option<MachineLayers>,
+    pub draft: Option<Draft>,
     pub findings: Vec<Diagnostic>,
     /// These findings are about shared layers, and so hold for every host of the pool.
     pub pool_findings: Vec<Diagnostic>,
@@ -93,20 +94,21 @@ impl<'a> PoolPlan<'a> {
     /// `extra` are the parts of the host's own `configs`.
     pub fn machine(&self, machine: &Machine, extra: &[Part], depth: Depth, workshop: &Workshop<'_>) -> Outcome {
         let mut outcome = Outcome { lacks_variables: true, ..Outcome::default() };
-        let (mut all, mut own, mut is_complete) = (Vec::new(), Vec::new(), true);
+        let (mut all, mut own, mut patterns, mut is_complete) = (Vec::new(), Vec::new(), Vec::new(), true);
         for (position, part) in self.parts.iter().chain(extra).enumerate() {
-            let layer = match part {
-                Part::Fixed(layer) => Some(layer.clone()),
+            let (layer, pattern) = match part {
+                Part::Fixed(layer) => (Some(layer.clone()), None),
                 Part::Template(template) => {
                     let expansion = template.expand(machine, workshop);
                     outcome.findings.extend_from_slice(&expansion.findings);
                     outcome.lacks_variables &= expansion.layer.is_some() || expansion.lacks_variables;
-                    expansion.layer.clone()
+                    (expansion.layer.clone(), expansion.pattern.clone())
                 }
             };
             is_complete &= layer.is_some();
             if matches!(part, Part::Template(_)) || position >= self.parts.len() {
                 own.extend(layer.clone());
+                patterns.push(pattern);
             }
             all.extend(layer);
         }
@@ -118,12 +120,12 @@ impl<'a> PoolPlan<'a> {
         self.check(&config, &all, &own, depth, &mut outcome);
         if !outcome.findings.iter().chain(&outcome.pool_findings).any(Diagnostic::is_error) {
             let extra_names = all[self.parts.len()..].iter().map(|layer| layer.document.name.clone());
-            outcome.layers = Some(MachineLayers {
+            let layers = MachineLayers {
                 config,
                 extra_names: extra_names.collect(),
                 has_stand_in: own.iter().any(|layer| !layer.stand_in_lines.is_empty()),
-                digest: Default::default(),
-            });
+            };
+            outcome.draft = Some(Draft { layers, patterns });
         }
         outcome
     }

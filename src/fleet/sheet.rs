@@ -36,7 +36,7 @@ pub(super) fn squashed(heading: &str) -> String {
 }
 
 /// Returns the header and the rows beneath it.
-pub(super) fn read(source: &Source) -> Result<(Row, Vec<Row>), Box<Diagnostic>> {
+pub(super) fn read(source: &Source) -> Result<(Row, impl Iterator<Item = Row>), Box<Diagnostic>> {
     let fault = |offset, message: &str, hint: &str| {
         Box::new(source.at(offset, Severity::Error, message).with_code(Code::InventoryRow).with_hint(hint))
     };
@@ -46,19 +46,20 @@ pub(super) fn read(source: &Source) -> Result<(Row, Vec<Row>), Box<Diagnostic>> 
             "the header needs `name`, `pool` and one of `mac`, `uuid` and `serial`, between commas, semicolons or tabs";
         return Err(fault(0, "no row is a header with the columns `name` and `pool`", hint));
     };
-    let mut rows = Vec::new();
-    for row in rest {
-        if rows.len() == MAX_ROWS {
+    // The rows are read twice, so that they need never all be held at once.
+    let mut last = None;
+    for (count, row) in rest.enumerate() {
+        if count == MAX_ROWS {
             return Err(fault(
                 row.offset,
                 &format!("the inventory is past the limit of {MAX_ROWS} rows"),
                 "split the fleet",
             ));
         }
-        rows.push(row);
+        last = Some(row);
     }
     // The reader takes all that follows an unclosed quote for one cell, and so would drop those hosts.
-    if let Some(last) = rows.last()
+    if let Some(last) = last
         && last.cells().any(|cell| cell.contains('\n'))
         && source.text[last.offset..].matches('"').count() % 2 == 1
     {
@@ -69,8 +70,10 @@ pub(super) fn read(source: &Source) -> Result<(Row, Vec<Row>), Box<Diagnostic>> 
         .cells()
         .find(|cell| !cell.is_empty())
         .is_some_and(|cell| matches!(&*squashed(cell), "name" | "mac" | "pool"));
-    let is_no_machine = |row: &Row| row.cells().eq(header.cells()) || (starts_with_name && is_comment(row));
-    rows.retain(|row| !is_no_machine(row));
+    let rows = after_header(&source.text, header.separator).into_iter().flat_map(move |(header, rows)| {
+        let is_no_machine = move |row: &Row| row.cells().eq(header.cells()) || (starts_with_name && is_comment(row));
+        rows.filter(move |row| !is_no_machine(row))
+    });
     Ok((header, rows))
 }
 

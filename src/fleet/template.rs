@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use super::expansions::SharedExpansions;
 use super::layer::{Document, Layer};
 use super::secrets::{SecretUse, fit_stand_in};
 use super::text_template::{TextTemplate, Unfilled};
-use super::variables::{Machine, Origin};
+use super::variables::Machine;
 use super::workshop::{Context, FLEET_LIMIT_HINT, Workshop};
 use crate::butane::{self, LocalError, LocalFiles, TreeEntry};
 use crate::document::{Code, Data, Diagnostic, Element, Severity, Span, Text};
@@ -22,19 +23,18 @@ pub(super) struct Template {
     strings: HashMap<usize, TextTemplate>,
     /// Each `.j2` file is compiled when it is first named, since its path may be a template too.
     local_files: Mutex<HashMap<String, Result<Arc<TextTemplate>, Unfilled>>>,
-    /// Earlier expansions are here by the variables that they read, and then by those variables' values.
-    expansions: Mutex<HashMap<Vec<String>, ByValues>>,
+    expansions: SharedExpansions,
     /// Later hosts share the contents that they have in common with this one.
     first_config: OnceLock<Arc<v3::Config>>,
 }
-
-type ByValues = HashMap<Vec<Origin>, Arc<Expansion>>;
 
 /// A template, filled in for one machine.
 #[derive(Default)]
 pub(super) struct Expansion {
     /// There is none if a finding is an error.
     pub layer: Option<Arc<Layer>>,
+    /// A layer that no other host has can be packed against this config.
+    pub pattern: Option<Arc<v3::Config>>,
     pub findings: Vec<Diagnostic>,
     /// Every error is an undefined value.
     pub lacks_variables: bool,
@@ -59,18 +59,17 @@ impl Template {
     }
 
     pub fn expand(&self, machine: &Machine, workshop: &Workshop<'_>) -> Arc<Expansion> {
-        let values = |names: &[String]| names.iter().map(|name| machine.origin(name)).collect::<Vec<_>>();
-        if let Some(known) = lock(&self.expansions).iter().find_map(|(names, known)| known.get(&values(names))) {
-            return known.clone();
+        if let Some(known) = self.expansions.find(machine) {
+            return known;
         }
         let context = workshop.context(machine.clone());
-        let expansion = Arc::new(self.fill(&context, workshop));
-        let names = context.variables_seen();
-        let is_only_this_hosts = names.iter().any(|name| matches!(&**name, "name" | "mac" | "ip"));
-        if !is_only_this_hosts {
-            let values = values(&names);
-            lock(&self.expansions).entry(names).or_default().insert(values, expansion.clone());
+        let expansion = self.fill(&context, workshop);
+        let variables = context.variables_seen();
+        if workshop.uniqueness.is_alone_in(machine, &variables) {
+            return Arc::new(Expansion { pattern: self.first_config.get().cloned(), ..expansion });
         }
+        let expansion = Arc::new(expansion);
+        self.expansions.add(machine, variables, expansion.clone());
         expansion
     }
 
@@ -121,7 +120,7 @@ impl Template {
             self.first_config.get_or_init(|| layer.config.clone());
         }
         let is_valid = !findings.iter().any(Diagnostic::is_error);
-        Expansion { layer: layer.filter(|_| is_valid).map(Arc::new), findings, lacks_variables: false }
+        Expansion { layer: layer.filter(|_| is_valid).map(Arc::new), findings, ..Expansion::default() }
     }
 
     /// Returns the size of all the contents.
@@ -154,7 +153,7 @@ impl Template {
 impl Expansion {
     fn failed(faults: Vec<Unfilled>) -> Self {
         let lacks_variables = !faults.is_empty() && faults.iter().all(|fault| fault.is_undefined);
-        Self { layer: None, findings: faults.into_iter().map(|fault| *fault.finding).collect(), lacks_variables }
+        Self { findings: faults.into_iter().map(|fault| *fault.finding).collect(), lacks_variables, ..Self::default() }
     }
 }
 

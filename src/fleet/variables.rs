@@ -62,7 +62,7 @@ pub(super) struct Machine {
     of_pool: Arc<Variables>,
     inventory: Arc<Inventory>,
     /// A pool that is rendered alone has no row.
-    position: Option<usize>,
+    pub position: Option<usize>,
 }
 
 /// Two machines with the same origin for a variable have the same value. Comparing the values would not do, since
@@ -78,7 +78,7 @@ impl Machine {
     pub fn origin(&self, name: &str) -> Origin {
         match self.position.and_then(|position| self.inventory.variable(position, name)) {
             _ if name == "pool" => Origin::Pool(self.pool.clone()),
-            Some(cell) => Origin::Cell(cell),
+            Some(cell) => Origin::Cell(cell.into()),
             None if self.of_pool.contains_key(name) => Origin::Pool(self.pool.clone()),
             None => Origin::Unset,
         }

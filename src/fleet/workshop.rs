@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use minijinja::value::Object;
 use minijinja::{Error, ErrorKind, Value};
 
+use super::build::Roster;
+use super::expansions::Uniqueness;
 use super::files::SharedFiles;
 use super::secrets::Secrets;
 use super::variables::Machine;
@@ -17,6 +19,7 @@ const MAX_FLEET_OUTPUT: u64 = 512 << 20;
 pub(super) struct Workshop<'a> {
     pub files: &'a SharedFiles<'a>,
     pub secrets: Secrets,
+    pub uniqueness: Uniqueness,
     /// This is the value of the variable `hosts`.
     hosts: Value,
     steps: AtomicU64,
@@ -25,8 +28,10 @@ pub(super) struct Workshop<'a> {
 }
 
 impl<'a> Workshop<'a> {
-    pub fn new(files: &'a SharedFiles<'a>, secrets: Secrets, hosts: Value) -> Self {
-        Self { files, secrets, hosts, steps: 0.into(), output: 0.into(), past_limit: false.into() }
+    pub fn new(files: &'a SharedFiles<'a>, secrets: Secrets, roster: &Roster) -> Self {
+        let hosts = Machine::all(&roster.definition, &roster.inventory);
+        let uniqueness = Uniqueness::new(roster.inventory.clone());
+        Self { files, secrets, uniqueness, hosts, steps: 0.into(), output: 0.into(), past_limit: false.into() }
     }
 
     /// Once a limit has been passed, the other hosts would only take as long to fail alike.

@@ -6,20 +6,25 @@ pub mod credential;
 mod database;
 mod history;
 mod listing;
+mod machine;
 mod record;
 mod report;
+mod roll_call;
 mod state;
 mod subject;
 mod table;
 mod tracker;
 
-pub use self::database::{Database, StoreError};
+pub use self::database::{Cause, Database, StoreError};
 pub use self::history::HistoryEntry;
-pub use self::listing::{Listing, Machine};
+pub use self::listing::Listing;
+pub use self::machine::Machine;
 pub use self::record::{Observation, Sighting};
 pub use self::report::{Receipt, Report};
+pub use self::roll_call::RollCall;
 pub use self::state::State;
 pub use self::subject::Subject;
+use self::table::Table;
 pub use self::tracker::{Tracker, Unavailable};
 
 /// A moment, in milliseconds since 1970.

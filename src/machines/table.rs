@@ -16,19 +16,21 @@ const MOST_UNLISTED: i64 = 1000;
 
 pub struct Table<'a> {
     pub(super) connection: &'a Connection,
-    /// These two run for every request, so each is compiled once for the transaction.
+    /// These run for every machine, so each is compiled once for the transaction.
     select: RefCell<Statement<'a>>,
+    select_brief: RefCell<Statement<'a>>,
     upsert: RefCell<Statement<'a>>,
 }
 
 impl<'a> Table<'a> {
     pub(super) fn new(connection: &'a Connection) -> Result<Self, Cause> {
         let select = connection.prepare("SELECT record, history FROM machines WHERE key = ?1")?;
+        let select_brief = connection.prepare("SELECT record FROM machines WHERE key = ?1")?;
         let upsert = connection.prepare(
             "INSERT INTO machines (key, unlisted_seen, record, history) VALUES (?1, ?2, ?3, ?4)
              ON CONFLICT (key) DO UPDATE SET unlisted_seen = ?2, record = ?3, history = ?4",
         )?;
-        Ok(Self { connection, select: select.into(), upsert: upsert.into() })
+        Ok(Self { connection, select: select.into(), select_brief: select_brief.into(), upsert: upsert.into() })
     }
 
     /// Returns the record under this name, whichever machine it is about.
@@ -44,14 +46,29 @@ impl<'a> Table<'a> {
         Ok(self.get(name)?.unwrap_or_default().history.entries())
     }
 
-    /// Returns every record, without its history.
-    pub fn all(&self) -> Result<Vec<Record>, Cause> {
+    /// As `get`, without the history.
+    pub(super) fn brief(&self, name: &str) -> Result<Option<Record>, Cause> {
+        let text =
+            self.select_brief.borrow_mut().query_row([key_of(name)], |row| row.get::<_, String>(0)).optional()?;
+        Ok(text.map(|text| serde_json::from_str(&text)).transpose()?)
+    }
+
+    /// Visits every record, without its history.
+    pub(super) fn each(&self, mut visit: impl FnMut(Record)) -> Result<(), Cause> {
         let mut statement = self.connection.prepare("SELECT record FROM machines")?;
-        let mut records = Vec::new();
         for text in statement.query_map([], |row| row.get::<_, String>(0))? {
-            records.push(serde_json::from_str(&text?)?);
+            visit(serde_json::from_str(&text?)?);
         }
-        Ok(records)
+        Ok(())
+    }
+
+    /// Visits a name by which each record can be had.
+    pub(super) fn each_key(&self, mut visit: impl FnMut(&str)) -> Result<(), Cause> {
+        let mut statement = self.connection.prepare("SELECT key FROM machines")?;
+        for key in statement.query_map([], |row| row.get::<_, String>(0))? {
+            visit(&key?);
+        }
+        Ok(())
     }
 
     pub fn put(&self, record: &Record) -> Result<(), Cause> {
@@ -109,27 +126,31 @@ impl<'a> Table<'a> {
 
     /// Brings the records in line with a fleet that was read at `read_at`. An arming made since may be for a newer one.
     pub(super) fn review(&self, fleet: &Fleet, read_at: Millis) -> Result<(), Cause> {
-        for brief in self.all()? {
-            let host = fleet.inventory.named(&brief.name);
-            let is_void = brief
-                .arming
-                .as_ref()
-                .is_some_and(|arming| arming.time < read_at && !host.is_some_and(|host| arming.holds_for(host)));
-            let outdated = is_outdated(&brief, fleet);
-            let has_a_row_now =
-                brief.name.contains('=') && matches!(fleet.inventory.find(&brief.identities), Ok(Some(_)));
-            if (is_void || outdated != brief.outdated)
-                && let Some(mut record) = self.get(&brief.name)?
-            {
-                if is_void {
-                    record.disarm("its row has changed", now());
-                }
-                self.put(&Record { outdated, ..record })?;
+        let is_void = |record: &Record| {
+            let host = fleet.inventory.named(&record.name);
+            let arming = record.arming.as_ref();
+            arming.is_some_and(|arming| arming.time < read_at && !host.is_some_and(|host| arming.holds_for(host)))
+        };
+        let (mut changed, mut with_a_row_now) = (Vec::new(), Vec::new());
+        self.each(|record| {
+            if record.name.contains('=') && matches!(fleet.inventory.find(&record.identities), Ok(Some(_))) {
+                with_a_row_now.extend(Subject::named(fleet, &record.identities));
             }
-            // Its record must be safe from the limit on unlisted machines, even if it never asks again.
-            if has_a_row_now && let Some(subject) = Subject::named(fleet, &brief.identities) {
-                self.put(&self.take_up(&subject)?)?;
+            if is_void(&record) || is_outdated(&record, fleet) != record.outdated {
+                changed.push(record.name);
             }
+        })?;
+        for name in changed {
+            let Some(mut record) = self.get(&name)? else { continue };
+            if is_void(&record) {
+                record.disarm("its row has changed", now());
+            }
+            record.outdated = is_outdated(&record, fleet);
+            self.put(&record)?;
+        }
+        // Such a record must be safe from the limit on unlisted machines, even if its machine never asks again.
+        for subject in with_a_row_now {
+            self.put(&self.take_up(&subject)?)?;
         }
         Ok(())
     }
@@ -137,5 +158,5 @@ impl<'a> Table<'a> {
 
 pub(super) fn is_outdated(record: &Record, fleet: &Fleet) -> bool {
     let Some(config) = &record.config else { return false };
-    fleet.place(None, &record.identities).is_ok_and(|placement| placement.config_name() != config)
+    fleet.config_name_of(&record.identities).is_some_and(|name| name != *config)
 }

@@ -12,11 +12,11 @@ use tokio::time::timeout;
 
 use super::credential::{Credential, Purpose, Signer, next_serial};
 use super::database::Cause;
-use super::record::{Contact, Record};
+use super::record::Contact;
 use super::table::{Table, is_outdated};
-use super::{Database, HistoryEntry, Millis, Observation, Receipt, Report, State, Subject, now};
+use super::{Database, HistoryEntry, Millis, Observation, Receipt, Report, RollCall, State, Subject, now};
 use crate::document::Text;
-use crate::fleet::{Fleet, Host};
+use crate::fleet::{Fleet, Host, Inventory};
 use crate::resource::HostId;
 use crate::telemetry::Problems;
 
@@ -184,9 +184,13 @@ impl Tracker {
         .await
     }
 
-    /// The records include everything that was observed before the call.
-    pub async fn records(&self) -> Result<Vec<Record>, Unavailable> {
-        self.read(|table| table.all()).await
+    /// The roll reflects everything that was observed before the call.
+    pub async fn call_roll<T: Send + 'static>(
+        &self,
+        inventory: Arc<Inventory>,
+        ask: impl FnOnce(&RollCall<'_, '_>) -> Result<T, Cause> + Send + 'static,
+    ) -> Result<T, Unavailable> {
+        self.read(move |table| ask(&RollCall::new(&inventory, table, now())?)).await
     }
 
     pub async fn history(&self, name: Text) -> Result<Vec<HistoryEntry>, Unavailable> {

@@ -66,6 +66,16 @@ pub struct LayeredConfig {
     own: Box<[Arc<v3::Config>]>,
 }
 
+/// Equal configs have equal digests, on every replica and after every restart.
+#[derive(Clone, Copy)]
+pub struct ConfigDigest([u8; 16]);
+
+impl std::fmt::Display for ConfigDigest {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&hex::encode(self.0))
+    }
+}
+
 impl SharedLayers {
     pub fn new(layers: Vec<Option<Arc<v3::Config>>>) -> Self {
         let merged = merge_layers(layers.iter().flatten().map(|layer| (**layer).clone()).collect());
@@ -147,6 +157,16 @@ impl LayeredConfig {
         &self.own
     }
 
+    /// The config is right only while these layers reach the same shared entries as those that it was made with.
+    pub fn own_layers_mut(&mut self) -> &mut [Arc<v3::Config>] {
+        &mut self.own
+    }
+
+    /// Whether the two share all their parts in memory.
+    pub fn is_made_of_the_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.split, &other.split) && self.own.iter().map(Arc::as_ptr).eq(other.own.iter().map(Arc::as_ptr))
+    }
+
     /// Returns the merge without the shared files and units that the host's layers leave alone. If the pool's shared
     /// layers are valid together, any fault of the whole merge shows here.
     pub fn frame(&self, last: Option<&v3::Config>) -> v3::Config {
@@ -165,14 +185,14 @@ impl LayeredConfig {
         ignition::merge(vec![blocks, self.frame(None)])
     }
 
-    /// Equal configs have equal digests, on every replica and after every restart.
-    pub fn digest(&self) -> String {
+    pub fn digest(&self) -> ConfigDigest {
         let mut hash = digest::Context::new(&SHA256);
         for block in &self.split.blocks {
             hash.update(block.digest.as_ref());
         }
         hash.update(json::compact(&self.frame(None)).as_bytes());
-        hex::encode(&hash.finish().as_ref()[..16])
+        let hash = hash.finish();
+        ConfigDigest(std::array::from_fn(|position| hash.as_ref()[position]))
     }
 
     /// Returns what stops each spec from holding the config.

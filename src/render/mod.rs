@@ -18,6 +18,6 @@ pub use body::{Body, Encoding};
 pub use client::{Effort, NoBody, Pace};
 pub use hosts::{HostIndex, unmatched_hosts};
 pub use inputs::{Additions, PoolInput};
-pub use layered::{LayeredConfig, SharedLayers};
+pub use layered::{ConfigDigest, LayeredConfig, SharedLayers};
 pub use node_config::NodeConfig;
 pub use overlay::forget_replaced_contents;

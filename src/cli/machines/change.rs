@@ -147,7 +147,7 @@ impl Cancel {
 
     /// Returns the machines that are meant, by the inventory or by their records, and any name that is in neither.
     fn choose(&self, database: &mut Database) -> Result<(Vec<Machine>, Option<CommandError>), CommandError> {
-        let armed = Listing::of_armed(database.read(|table| table.all())?);
+        let armed = database.read(Listing::of_armed)?;
         let (listed, is_pool) = match self.place.roster() {
             Ok(roster) => {
                 let is_pool =

@@ -80,11 +80,10 @@ impl Place {
 }
 
 fn listing(roster: &Roster, database: Option<&mut Database>) -> Result<Listing, StoreError> {
-    let records = match database {
-        Some(database) => database.read(|table| table.all())?,
-        None => Vec::new(),
-    };
-    Ok(Listing::new(&roster.inventory, records, machines::now()))
+    match database {
+        Some(database) => database.read(|table| Listing::new(&roster.inventory, table, machines::now())),
+        None => Ok(Listing::without_records(&roster.inventory, machines::now())),
+    }
 }
 
 fn find<'a>(listing: &'a Listing, name: &str) -> Result<&'a Machine, CommandError> {

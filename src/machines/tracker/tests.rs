@@ -6,7 +6,8 @@ use prometheus::HistogramOpts;
 
 use super::*;
 use crate::fleet::Roster;
-use crate::machines::{Listing, Machine, Sighting};
+use crate::machines::record::Record;
+use crate::machines::{Machine, Sighting};
 use crate::resource::HostKind;
 
 const PEER: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
@@ -80,7 +81,7 @@ impl Bench {
 
     async fn stands(&self) -> (State, bool) {
         let Machine { state, armed, .. } =
-            Listing::new(&self.roster.inventory, self.tracker.records().await.unwrap(), now()).0.remove(0);
+            self.tracker.call_roll(self.roster.inventory.clone(), |roll| roll.machine(0)).await.unwrap();
         (state, armed)
     }
 }

@@ -106,9 +106,7 @@ fn write(database: &mut Database, batch: &mut Queue) -> Result<(), StoreError> {
     let review = batch.fleet.as_deref().zip(batch.unreviewed);
     if let Some((fleet, _)) = review {
         // Naming thousands of configs takes a while, so the fleet learns the names before the lock is taken.
-        for record in database.read(|table| table.all())? {
-            is_outdated(&record, fleet);
-        }
+        database.read(|table| table.each(|record| _ = is_outdated(&record, fleet)))?;
     }
     let replies = database.write(|table| {
         for (observation, contact) in &batch.observations {

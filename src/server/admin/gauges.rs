@@ -2,7 +2,7 @@
 
 use prometheus::Result;
 
-use super::roll::Roll;
+use super::roll::{Roll, Tally};
 use super::status::Status;
 use crate::machines::State;
 use crate::server::metrics::OTHER_POOL;
@@ -10,7 +10,7 @@ use crate::telemetry::Impact;
 use crate::telemetry::metrics::Registry;
 
 /// The registry is made anew for each scrape, so that a pool that has gone leaves no series behind.
-pub fn of(status: &Status, roll: Option<&Roll>) -> Result<Registry> {
+pub fn of(status: &Status, roll: Option<&Roll<Tally>>) -> Result<Registry> {
     let registry = Registry::new()?;
     let build = registry.gauges("build_info", &["version", "mode"], "Always 1.")?;
     build.with_label_values(&[status.version, status.mode]).set(1);
@@ -55,8 +55,8 @@ pub fn of(status: &Status, roll: Option<&Roll>) -> Result<Registry> {
     Ok(registry)
 }
 
-fn add_machines(registry: &Registry, roll: &Roll) -> Result<()> {
-    let Ok(listing) = &roll.listing else { return Ok(()) };
+fn add_machines(registry: &Registry, roll: &Roll<Tally>) -> Result<()> {
+    let Ok(tally) = &roll.answer else { return Ok(()) };
     let machines = registry.gauges("machines", &["pool", "state"], "Machines in each state.")?;
     let armed = registry.gauges("machines_armed", &["pool"], "Machines whose next network boot erases their disk.")?;
     let outdated = registry.gauges("machines_outdated", &["pool"], "Machines provisioned from an older config.")?;
@@ -68,14 +68,14 @@ fn add_machines(registry: &Registry, roll: &Roll) -> Result<()> {
         outdated.with_label_values(&[pool]);
     }
     machines.with_label_values(&[OTHER_POOL, State::Discovered.as_str()]);
-    for machine in &listing.0 {
-        let pool = machine.pool.as_deref().filter(|pool| roll.fleet.pools.contains_key(*pool)).unwrap_or(OTHER_POOL);
-        machines.with_label_values(&[pool, machine.state.as_str()]).inc();
-        if machine.armed {
-            armed.with_label_values(&[pool]).inc();
+    for ((pool, state), counts) in &tally.0 {
+        let pool = pool.as_deref().filter(|pool| roll.fleet.pools.contains_key(*pool)).unwrap_or(OTHER_POOL);
+        machines.with_label_values(&[pool, state.as_str()]).add(counts.all as i64);
+        if counts.armed > 0 {
+            armed.with_label_values(&[pool]).add(counts.armed as i64);
         }
-        if machine.outdated {
-            outdated.with_label_values(&[pool]).inc();
+        if counts.outdated > 0 {
+            outdated.with_label_values(&[pool]).add(counts.outdated as i64);
         }
     }
     Ok(())

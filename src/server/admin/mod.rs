@@ -16,12 +16,11 @@ use axum::routing::get;
 use hyper::header::{CONTENT_SECURITY_POLICY, HeaderValue};
 use hyper::{StatusCode, Uri};
 
-use self::page::Selection;
-use self::roll::Roll;
+use self::page::{Excerpt, Selection};
+use self::roll::{Roll, Tally};
 use self::status::Status;
 use crate::document::json;
 use crate::inspect::diff::redact;
-use crate::machines::Listing;
 use crate::refusal::{Reason, Refusal};
 use crate::render::Effort;
 use crate::server::Server;
@@ -48,12 +47,13 @@ pub fn router(server: Arc<Server>) -> Router {
 
 async fn status_page(State(server): State<Arc<Server>>, uri: Uri) -> Response {
     let selection = Selection::parse(uri.query().unwrap_or_default());
-    let roll = Roll::call(&server).await;
-    let machine = roll.as_ref().and_then(|roll| roll.listing.as_ref().ok()?.find(selection.machine.as_deref()?));
+    let asked = selection.clone();
+    let roll = Roll::call(&server, move |roll| Excerpt::of(roll, &asked)).await;
+    let machine = roll.as_ref().and_then(|roll| roll.answer.as_ref().ok()?.machine.as_ref());
     let status = Status::of(&server);
     let (code, text) = match (&roll, machine) {
         (Some(roll), Some(machine)) => {
-            let history = Roll::history(&server, machine).await;
+            let history = roll::history(&server, machine).await;
             (StatusCode::OK, page::of_machine(&status, &roll.fleet, machine, history, &selection))
         }
         _ => {
@@ -68,17 +68,18 @@ async fn status_page(State(server): State<Arc<Server>>, uri: Uri) -> Response {
 }
 
 async fn status(State(server): State<Arc<Server>>) -> Response {
-    let listing = Roll::call(&server).await.and_then(|roll| roll.listing.ok());
+    let tally = Roll::call(&server, Tally::of).await.and_then(|roll| roll.answer.ok());
     let mut status = Status::of(&server);
     if let Some(fleet) = &mut status.fleet {
-        fleet.machines = listing.map(|listing| Listing::count(&listing.0));
+        fleet.machines = tally.as_ref().map(Tally::by_state);
     }
     response::document(StatusCode::OK, "application/json", json::pretty(&status) + "\n")
 }
 
 async fn machines(State(server): State<Arc<Server>>) -> Result<Response, Refusal> {
-    let roll = Roll::call(&server).await.ok_or_else(|| Reason::NotFound.because("only a fleet has machines"))?;
-    Ok(response::document(StatusCode::OK, "application/json", json::pretty(&roll.listing?.0) + "\n"))
+    let roll = Roll::call(&server, roll::as_json).await;
+    let chunks = roll.ok_or_else(|| Reason::NotFound.because("only a fleet has machines"))?.answer?;
+    Ok(response::document(StatusCode::OK, "application/json", response::body_of(chunks.into())))
 }
 
 async fn readiness(State(server): State<Arc<Server>>) -> Response {
@@ -87,7 +88,7 @@ async fn readiness(State(server): State<Arc<Server>>) -> Response {
 }
 
 async fn metrics(State(server): State<Arc<Server>>) -> Response {
-    let roll = Roll::call(&server).await;
+    let roll = Roll::call(&server, Tally::of).await;
     match gauges::of(&Status::of(&server), roll.as_ref()) {
         Ok(gauges) => response::metrics(&[server.metrics.registry.0.gather(), gauges.0.gather()].concat()),
         Err(error) => response::document(StatusCode::INTERNAL_SERVER_ERROR, "text/plain", error.to_string()),

@@ -58,7 +58,7 @@ pub fn for_node(
             .because("the inventory has no such machine, and --require-host is set; add a row for it"));
     }
     let placement = place(fleet, request, named)?;
-    let name = placement.config_name().clone();
+    let name = placement.config_name();
     let mut check_in = None;
     if fleet.definition.check_in
         && let Some(subject) = subject_of(fleet, named)

@@ -23,7 +23,7 @@ pub fn config(body: Body, compression: Compression, request: &HeaderMap) -> Resp
     if client_has(&etag, request) {
         response = StatusCode::NOT_MODIFIED.into_response();
     } else {
-        response = Response::new(axum::body::Body::new(Chunks { chunks, next: 0, remaining: length }));
+        response = Response::new(body_of(chunks));
         let media_type = if compression == Compression::File { "application/gzip" } else { "application/json" };
         response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
         response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
@@ -73,13 +73,13 @@ impl IntoResponse for Refusal {
     }
 }
 
-pub fn document(status: StatusCode, media_type: &'static str, text: String) -> Response {
+pub fn document(status: StatusCode, media_type: &'static str, text: impl Into<axum::body::Body>) -> Response {
     let headers = [
         (header::CONTENT_TYPE, media_type),
         (header::CACHE_CONTROL, "no-store"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    (status, headers, text).into_response()
+    (status, headers, text.into()).into_response()
 }
 
 pub fn metrics(families: &[MetricFamily]) -> Response {
@@ -94,7 +94,12 @@ pub fn readiness(ready: bool, notes: impl IntoIterator<Item = String>) -> Respon
     let (status, verdict) =
         if ready { (StatusCode::OK, "ready") } else { (StatusCode::SERVICE_UNAVAILABLE, "not ready") };
     let lines = [verdict.to_owned()].into_iter().chain(notes).map(|line| line + "\n");
-    document(status, "text/plain; charset=utf-8", lines.collect())
+    document(status, "text/plain; charset=utf-8", lines.collect::<String>())
+}
+
+pub fn body_of(chunks: Arc<[Bytes]>) -> axum::body::Body {
+    let remaining = chunks.iter().map(Bytes::len).sum();
+    axum::body::Body::new(Chunks { chunks, next: 0, remaining })
 }
 
 struct Chunks {

@@ -2,6 +2,7 @@
 
 mod commands;
 mod inventory;
+mod packing;
 mod properties;
 mod serving;
 mod templates;

@@ -4,44 +4,40 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
+use super::excerpt::{Excerpt, ROWS_A_PAGE};
 use super::selection::{Column, Selection};
 use crate::fleet::Fleet;
-use crate::machines::{self, Listing, Machine, State, age, timestamp};
+use crate::machines::{self, Machine, State, age, timestamp};
 use crate::server::admin::roll::Roll;
 
-const ROWS_A_PAGE: usize = 100;
-
-pub fn section(roll: &Roll, selection: &Selection) -> Markup {
+pub fn section(roll: &Roll<Excerpt>, selection: &Selection) -> Markup {
     html! {
         section #machines {
             h2 { "Machines" }
-            @match &roll.listing {
-                Ok(listing) => (contents(&roll.fleet, listing, selection)),
+            @match &roll.answer {
+                Ok(excerpt) => (contents(&roll.fleet, excerpt, selection)),
                 Err(_) => p .bad { "The machines' state cannot be read. Configs are still served, and no machine is installed." },
             }
         }
     }
 }
 
-fn contents(fleet: &Fleet, listing: &Listing, asked: &Selection) -> Markup {
+fn contents(fleet: &Fleet, excerpt: &Excerpt, asked: &Selection) -> Markup {
     let selection = &Selection { machine: None, ..asked.clone() };
-    let mut machines = selection.matching(&listing.0);
-    let counts = Listing::count(machines.iter().copied());
-    selection.arrange(&mut machines);
-    let page = selection.page.min(machines.len().saturating_sub(1) / ROWS_A_PAGE);
+    let Excerpt { counts, total, page, rows, .. } = excerpt;
     html! {
         @if let Some(name) = &asked.machine { p .warn { "There is no machine " code { (name) } "." } }
-        (tiles(&counts, selection))
-        div .tools { (filter(fleet, selection)) (pager(page, machines.len(), selection)) }
-        @if let Some(rows) = machines.chunks(ROWS_A_PAGE).nth(page) {
+        (tiles(counts, selection))
+        div .tools { (filter(fleet, selection)) (pager(*page, *total, selection)) }
+        @if !rows.is_empty() {
             div .scrolls {
                 table {
                     thead { tr { @for column in Column::ALL { (heading(column, selection)) } th { "MAC" } th { "Detail" } } }
                     tbody { @for machine in rows { (row(fleet, machine, selection)) } }
                 }
             }
-            @if machines.len() > ROWS_A_PAGE { div .tools { (pager(page, machines.len(), selection)) } }
-        } @else if listing.0.is_empty() {
+            @if *total > ROWS_A_PAGE { div .tools { (pager(*page, *total, selection)) } }
+        } @else if excerpt.is_fleet_empty {
             p .muted { "The inventory is empty. A machine that asks for its config will appear here." }
         } @else {
             p .muted { "No machine matches." }

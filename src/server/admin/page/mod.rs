@@ -1,5 +1,6 @@
 //! The status page. maud escapes every value, and the page loads nothing and runs no script.
 
+mod excerpt;
 mod fleet;
 mod machine;
 mod requests;
@@ -8,6 +9,7 @@ mod server;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+pub use self::excerpt::Excerpt;
 pub use self::selection::Selection;
 use super::recent::Repeats;
 use super::roll::Roll;
@@ -20,7 +22,7 @@ const REFRESH_SECONDS: u32 = 10;
 /// A fleet's page is about its machines, so it has fewer requests beneath them.
 const REQUESTS_OF_A_FLEET: usize = 25;
 
-pub fn overview(status: &Status, roll: Option<&Roll>, requests: &[Repeats], selection: &Selection) -> String {
+pub fn overview(status: &Status, roll: Option<&Roll<Excerpt>>, requests: &[Repeats], selection: &Selection) -> String {
     let shown = if roll.is_some() { requests.len().min(REQUESTS_OF_A_FLEET) } else { requests.len() };
     let content = html! {
         @if let Some(roll) = roll { (fleet::section(roll, selection)) }

@@ -1,7 +1,5 @@
 //! Which machines the page shows, and in which order. All of it is in the page's address.
 
-use std::cmp::{Ordering, Reverse};
-
 use crate::machines::{Machine, State};
 
 #[derive(Default, Clone)]
@@ -41,22 +39,6 @@ impl Column {
             Self::Address => "address",
         }
     }
-
-    /// The listing is in the order of names already, so that is what equal machines keep.
-    fn compare(self, one: &Machine, other: &Machine) -> Ordering {
-        match self {
-            Self::Name => Ordering::Equal,
-            Self::Pool => one.pool.cmp(&other.pool),
-            Self::State => urgency(one.state).cmp(&urgency(other.state)),
-            Self::Since => Reverse(one.since).cmp(&Reverse(other.since)),
-            Self::Address => (one.address.is_none(), one.address).cmp(&(other.address.is_none(), other.address)),
-        }
-    }
-}
-
-/// What needs an operator sorts first.
-fn urgency(state: State) -> (bool, State) {
-    (!matches!(state, State::Failed | State::Overdue), state)
 }
 
 impl Selection {
@@ -105,22 +87,13 @@ impl Selection {
     }
 
     /// Applies the search and the pool. The state is left out, since the page counts the machines in each.
-    pub fn matching<'a>(&self, machines: &'a [Machine]) -> Vec<&'a Machine> {
-        let search = self.search.to_lowercase();
-        let has_words = |machine: &Machine| {
+    pub fn matches(&self, machine: &Machine) -> bool {
+        let has_words = || {
             let row = searchable(machine);
-            search.split_whitespace().all(|word| row.contains(word))
+            self.search.to_lowercase().split_whitespace().all(|word| row.contains(word))
         };
-        let in_pool = |machine: &&Machine| self.pool.is_none() || machine.pool.as_deref() == self.pool.as_deref();
-        machines.iter().filter(in_pool).filter(|machine| search.is_empty() || has_words(machine)).collect()
-    }
-
-    pub fn arrange(&self, machines: &mut Vec<&Machine>) {
-        machines.retain(|machine| self.state.is_none_or(|state| machine.state == state));
-        machines.sort_by(|one, other| self.sort.compare(one, other));
-        if self.descending {
-            machines.reverse();
-        }
+        let is_in_pool = self.pool.is_none() || machine.pool.as_deref() == self.pool.as_deref();
+        is_in_pool && (self.search.is_empty() || has_words())
     }
 }
 
