@@ -1,7 +1,6 @@
 //! From a fleet's files to every machine's config, or to all that is wrong with them.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::sync::{Arc, OnceLock};
 
 use super::config_file::Part;
@@ -186,7 +185,7 @@ impl<'a> Builder<'a> {
         for some_hosts in inventory.hosts.chunks(HOSTS_AT_A_TIME) {
             let bundles: Vec<_> = some_hosts.chunks(HOSTS_IN_A_BUNDLE).collect();
             for (hosts, (packed, outcomes)) in bundles.iter().zip(in_parallel(&bundles, |hosts| bundle(hosts))) {
-                configs.extend(self.note_failure(packed));
+                configs.extend(packed);
                 for (host, outcome) in hosts.iter().zip(outcomes) {
                     for finding in &outcome.findings {
                         findings.add(&host.name, finding);
@@ -222,17 +221,8 @@ impl<'a> Builder<'a> {
             // No host has shown what is wrong with this pool.
             self.findings.extend(findings);
         }
-        let packed = outcome.draft.map(|draft| self.note_failure(pack(vec![draft])));
-        let without_host = packed.and_then(|mut packed| packed.pop()).ok_or_else(|| cause.into());
+        let without_host = outcome.draft.and_then(|draft| pack(vec![draft]).pop()).ok_or_else(|| cause.into());
         FleetPool { layers: plan.layers(), without_host, first_host, obstacles: OnceLock::new() }
-    }
-
-    fn note_failure(&mut self, packed: io::Result<Vec<PackedLayers>>) -> Vec<PackedLayers> {
-        packed.unwrap_or_else(|error| {
-            let message = format!("the machines' configs cannot be packed: {error}");
-            self.findings.push(self.roster.definition.finding_at(0, Severity::Error, &message));
-            Vec::new()
-        })
     }
 }
 

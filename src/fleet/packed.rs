@@ -1,21 +1,20 @@
 //! Machines' configs as a fleet keeps them between requests.
 //!
 //! A template's expansions differ in a few strings, and neighbouring hosts' strings are much alike. So a host keeps
-//! only the strings in which it differs from the template's first expansion, deflated together with its neighbours'.
+//! only the strings in which it differs from the template's first expansion, compressed together with its neighbours'.
+//!
+//! The format is LZ4, because deflate allocates a large aligned state for each use. Thousands of those fragment glibc's
+//! heap by more than the packing saves.
 
-use std::io::{self, Read};
 use std::sync::{Arc, OnceLock};
-
-use flate2::Compression;
-use flate2::bufread::{DeflateDecoder, DeflateEncoder};
 
 use crate::document::{Text, json};
 use crate::ignition::v3;
 use crate::render::{ConfigDigest, LayeredConfig};
 
-/// More hosts would compress better, but each request inflates its whole bundle.
+/// More hosts would compress better, but each request expands its whole bundle.
 pub(super) const HOSTS_IN_A_BUNDLE: usize = 16;
-/// Deflate looks back 32 KiB, so longer strings would gain little from the host before.
+/// LZ4 looks back 64 KiB, so longer strings would gain little from the hosts before.
 const MOST_PACKED_BYTES: usize = 30_000;
 
 /// One machine's config, ready to be served.
@@ -46,14 +45,14 @@ struct Bundle {
     /// An outline has patterns in place of a host's layers. It holds another host's values, so it must never be served.
     outlines: Vec<MachineLayers>,
     /// Each line is the JSON of one host's changes, layer by layer.
-    deflated: Box<[u8]>,
+    compressed: Box<[u8]>,
 }
 
 /// Each has a string's position among all those of a config, and the string that belongs there.
 type Changes = Vec<(usize, Text)>;
 
 /// Packs no more than `HOSTS_IN_A_BUNDLE` configs, and keeps their order.
-pub(super) fn pack(drafts: Vec<Draft>) -> io::Result<Vec<PackedLayers>> {
+pub(super) fn pack(drafts: Vec<Draft>) -> Vec<PackedLayers> {
     let (mut outlines, mut lines, mut outline_of_each) = (Vec::<MachineLayers>::new(), String::new(), Vec::new());
     for draft in drafts {
         let (outline, changes) = draft.into_outline();
@@ -65,25 +64,27 @@ pub(super) fn pack(drafts: Vec<Draft>) -> io::Result<Vec<PackedLayers>> {
             outlines.push(outline);
         }
     }
-    let mut deflated = Vec::new();
-    DeflateEncoder::new(lines.as_bytes(), Compression::default()).read_to_end(&mut deflated)?;
+    // The copy is of the exact size, and the buffer that it came from can be used again whole.
+    let compressed = Box::from(&*lz4_flex::compress_prepend_size(lines.as_bytes()));
     outlines.shrink_to_fit();
-    let bundle = Arc::new(Bundle { outlines, deflated: deflated.into() });
+    let bundle = Arc::new(Bundle { outlines, compressed });
     let packed = |(line, outline)| PackedLayers { bundle: bundle.clone(), outline, line, digest: OnceLock::new() };
-    Ok((0..).zip(outline_of_each).map(packed).collect())
+    (0..).zip(outline_of_each).map(packed).collect()
 }
 
 impl PackedLayers {
-    pub fn unpack(&self) -> io::Result<MachineLayers> {
-        let lines = io::read_to_string(DeflateDecoder::new(&*self.bundle.deflated))?;
-        let changes: Vec<Changes> = serde_json::from_str(lines.lines().nth(self.line.into()).unwrap_or_default())?;
+    /// This fails only if memory has been damaged.
+    pub fn unpack(&self) -> Option<MachineLayers> {
+        let lines = lz4_flex::decompress_size_prepended(&self.bundle.compressed).ok()?;
+        let changes: Vec<Changes> =
+            serde_json::from_str(str::from_utf8(&lines).ok()?.lines().nth(self.line.into())?).ok()?;
         let mut layers = self.bundle.outlines[usize::from(self.outline)].clone();
         for (layer, changes) in layers.config.own_layers_mut().iter_mut().zip(changes) {
             if !changes.is_empty() {
                 *layer = Arc::new(with_changes(layer, &changes));
             }
         }
-        Ok(layers)
+        Some(layers)
     }
 }
 

@@ -30,7 +30,7 @@ impl<'a> Seat<'a> {
     pub fn into_placement(self) -> Result<Placement<'a>, Refusal> {
         let Self { pool, host, of_pool, packed } = self;
         let layers =
-            packed.unpack().or(Err(Reason::NotSynced.because("the machine's config could not be unpacked")))?;
+            packed.unpack().ok_or_else(|| Reason::NotSynced.because("the machine's config could not be unpacked"))?;
         Ok(Placement { pool, host, of_pool, packed, layers })
     }
 
