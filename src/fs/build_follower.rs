@@ -25,14 +25,13 @@ struct Running<T> {
 }
 
 impl<T: Send + 'static> BuildFollower<T> {
-    /// Makes the first result on this thread. That waits for files that have only just changed to settle.
+    /// Blocks until there is a first result. That waits for files that have only just changed to settle.
+    ///
+    /// Every build runs on the one thread, so that glibc can give it the memory that earlier results have freed.
     pub fn start(build: impl FnMut(&mut Recorder) -> T + Send + 'static) -> (Self, Result<T, Unsettled>) {
-        let mut rebuilder = Rebuilder::new(build);
-        loop {
-            if let Some(first) = rebuilder.step() {
-                return (Self { rebuilder: Arc::new(Mutex::new(rebuilder)), running: None }, first);
-            }
-        }
+        let mut follower = Self { rebuilder: Arc::new(Mutex::new(Rebuilder::new(build))), running: None };
+        let first = futures::executor::block_on(follower.next());
+        (follower, first)
     }
 
     /// Waits for the next result, which may equal the last. Cancelling the wait loses nothing.
