@@ -45,7 +45,7 @@ impl Roster {
         let definition = Definition::read(source, findings)?;
         let (mut inventory, mut sheet) = (Inventory::default(), None);
         if let Some(reference) = &definition.inventory {
-            match files.read(&reference.path).map(|bytes| sheet_source(&files.shown(&reference.path), &bytes)) {
+            match files.read(&reference.path).map(|bytes| sheet_source(&files.shown(&reference.path), bytes)) {
                 Ok(Ok(source)) => inventory = Inventory::read(sheet.insert(source), &definition, findings),
                 Ok(Err(fault)) => findings.push(*fault),
                 Err(cause) => {
@@ -59,9 +59,14 @@ impl Roster {
 }
 
 /// Excel for the Mac ends a line with CR alone, and findings count only LF.
-fn sheet_source(name: &str, bytes: &[u8]) -> Result<Source, Box<Diagnostic>> {
-    let mut source = Source::new(name, bytes)?;
-    source.text = source.text.replace("\r\n", "\n").replace('\r', "\n");
+fn sheet_source(name: &str, bytes: Vec<u8>) -> Result<Source, Box<Diagnostic>> {
+    let mut source = Source::new(name, &bytes)?;
+    drop(bytes);
+    for line_end in ["\r\n", "\r"] {
+        if source.text.contains(line_end) {
+            source.text = source.text.replace(line_end, "\n");
+        }
+    }
     Ok(source)
 }
 

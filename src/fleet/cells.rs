@@ -13,6 +13,11 @@ pub(super) struct Cells {
 pub(super) struct CellsOfRow(Range<u32>);
 
 impl Cells {
+    pub fn with_room_for(cells: usize, bytes: usize) -> Self {
+        // Each cell takes at least its separator in the file.
+        Self { text: String::with_capacity(bytes), ends: Vec::with_capacity(cells.min(bytes)) }
+    }
+
     pub fn add_row(&mut self, cells: &[&str]) -> CellsOfRow {
         let first = self.ends.len() as u32;
         // A spreadsheet may save thousands of empty columns.
@@ -29,10 +34,5 @@ impl Cells {
         let number = row.0.clone().nth(column)? as usize;
         let start = number.checked_sub(1).map_or(0, |before| self.ends[before]);
         Some(&self.text[start as usize..self.ends[number] as usize]).filter(|cell| !cell.is_empty())
-    }
-
-    pub fn shrink_to_fit(&mut self) {
-        self.text.shrink_to_fit();
-        self.ends.shrink_to_fit();
     }
 }

@@ -7,7 +7,7 @@ use super::definition::{Definition, check_disk};
 use super::files::within_directory;
 use super::identity_index::IdentityIndex;
 use super::report::RowFindings;
-use super::sheet::{self, Row, squashed};
+use super::sheet::{self, Row, Sheet, squashed};
 use crate::document::text::printable;
 use crate::document::{Code, Diagnostic, Severity, Source, Text};
 use crate::refusal::{Reason, Refusal};
@@ -102,7 +102,7 @@ impl Inventory {
             diagnostics.push(finding);
             return inventory;
         }
-        let (header, rows) = match sheet::read(source) {
+        let Sheet { header, rows, most_rows } = match sheet::read(source) {
             Ok(sheet) => sheet,
             Err(fault) => {
                 diagnostics.push(*fault);
@@ -112,11 +112,12 @@ impl Inventory {
         let mut findings = RowFindings::new(source);
         inventory.read_header(&header, &mut findings);
         if !findings.has_errors() {
+            // Growing step by step would leave holes in the heap that are as large as the inventory.
+            inventory.hosts.reserve_exact(most_rows);
+            inventory.cells = Cells::with_room_for(most_rows * inventory.columns.len(), source.text.len());
             for row in rows {
                 inventory.add(&row, definition, &mut findings);
             }
-            inventory.hosts.shrink_to_fit();
-            inventory.cells.shrink_to_fit();
             inventory.warn_of_shared_addresses(&mut findings);
         }
         diagnostics.extend(findings.finish());

@@ -9,6 +9,13 @@ const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 const HEADER_WITHIN: usize = 50;
 const MAX_ROWS: usize = 100_000;
 
+pub(super) struct Sheet<Rows> {
+    pub header: Row,
+    pub rows: Rows,
+    /// There are no more rows than this.
+    pub most_rows: usize,
+}
+
 pub(super) struct Row {
     pub separator: u8,
     /// This is where the row starts in the text.
@@ -35,8 +42,7 @@ pub(super) fn squashed(heading: &str) -> String {
         .collect()
 }
 
-/// Returns the header and the rows beneath it.
-pub(super) fn read(source: &Source) -> Result<(Row, impl Iterator<Item = Row>), Box<Diagnostic>> {
+pub(super) fn read(source: &Source) -> Result<Sheet<impl Iterator<Item = Row>>, Box<Diagnostic>> {
     let fault = |offset, message: &str, hint: &str| {
         Box::new(source.at(offset, Severity::Error, message).with_code(Code::InventoryRow).with_hint(hint))
     };
@@ -47,8 +53,8 @@ pub(super) fn read(source: &Source) -> Result<(Row, impl Iterator<Item = Row>), 
         return Err(fault(0, "no row is a header with the columns `name` and `pool`", hint));
     };
     // The rows are read twice, so that they need never all be held at once.
-    let mut last = None;
-    for (count, row) in rest.enumerate() {
+    let (mut last, mut count) = (None, 0);
+    for row in rest {
         if count == MAX_ROWS {
             return Err(fault(
                 row.offset,
@@ -57,6 +63,7 @@ pub(super) fn read(source: &Source) -> Result<(Row, impl Iterator<Item = Row>), 
             ));
         }
         last = Some(row);
+        count += 1;
     }
     // The reader takes all that follows an unclosed quote for one cell, and so would drop those hosts.
     if let Some(last) = last
@@ -74,7 +81,7 @@ pub(super) fn read(source: &Source) -> Result<(Row, impl Iterator<Item = Row>), 
         let is_no_machine = move |row: &Row| row.cells().eq(header.cells()) || (starts_with_name && is_comment(row));
         rows.filter(move |row| !is_no_machine(row))
     });
-    Ok((header, rows))
+    Ok(Sheet { header, rows, most_rows: count })
 }
 
 fn after_header(text: &str, separator: u8) -> Option<(Row, impl Iterator<Item = Row>)> {
