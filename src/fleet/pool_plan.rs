@@ -148,8 +148,8 @@ impl<'a> PoolPlan<'a> {
             return;
         }
         let frame = config.frame(None);
-        outcome.findings.extend(self.merge_errors(&frame, all));
         let layout = Layout::of(&frame, self.context.os);
+        outcome.findings.extend(self.merge_errors(&without_inline_contents(frame), all));
         for layer in own {
             outcome.findings.extend(self.check_layer(layer, &layout, Some(&self.shared_layout), all.len()));
         }
@@ -198,6 +198,18 @@ impl<'a> PoolPlan<'a> {
             }
         }
     }
+}
+
+/// Each layer's data URLs were checked when it was made, and a file that lists every host is long to check again.
+fn without_inline_contents(mut config: v3::Config) -> v3::Config {
+    let empty = Text::from("data:,");
+    for file in &mut config.storage.files {
+        let sources = file.append.iter_mut().chain([&mut file.contents]).flat_map(|resource| &mut resource.source);
+        for source in sources.filter(|source| source.starts_with("data:")) {
+            *source = empty.clone();
+        }
+    }
+    config
 }
 
 fn named_layers(parts: &[Part], keys: &Option<Arc<v3::Config>>) -> Vec<(Text, Option<Arc<v3::Config>>)> {

@@ -63,6 +63,8 @@ pub(super) struct Machine {
     inventory: Arc<Inventory>,
     /// A pool that is rendered alone has no row.
     pub position: Option<usize>,
+    /// The inventory has each row's disk, and this is for a machine without a row.
+    pool_disk: Option<Text>,
 }
 
 /// Two machines with the same origin for a variable have the same value. Comparing the values would not do, since
@@ -76,7 +78,7 @@ pub(super) enum Origin {
 
 impl Machine {
     pub fn origin(&self, name: &str) -> Origin {
-        match self.position.and_then(|position| self.inventory.variable(position, name)) {
+        match self.cell(name) {
             _ if name == "pool" => Origin::Pool(self.pool.clone()),
             Some(cell) => Origin::Cell(cell.into()),
             None if self.of_pool.contains_key(name) => Origin::Pool(self.pool.clone()),
@@ -85,8 +87,10 @@ impl Machine {
     }
 
     pub fn new(definition: &Definition, inventory: &Arc<Inventory>, pool: &Text, position: Option<usize>) -> Self {
-        let of_pool = definition.pools.get(pool).map(|pool| pool.variables.clone()).unwrap_or_default();
-        Self { pool: pool.clone(), of_pool, inventory: inventory.clone(), position }
+        let defined = definition.pools.get(pool);
+        let of_pool = defined.map(|pool| pool.variables.clone()).unwrap_or_default();
+        let pool_disk = defined.and_then(|pool| pool.install_disk.clone());
+        Self { pool: pool.clone(), of_pool, inventory: inventory.clone(), position, pool_disk }
     }
 
     /// Returns the value of `hosts`.
@@ -100,8 +104,14 @@ impl Machine {
         if name == "pool" {
             return Some(self.pool.clone().into());
         }
-        let cell = self.position.and_then(|position| self.inventory.variable(position, name));
-        cell.map(Value::from).or_else(|| self.of_pool.get(name).cloned())
+        self.cell(name).map(Value::from).or_else(|| self.of_pool.get(name).cloned())
+    }
+
+    fn cell(&self, name: &str) -> Option<&str> {
+        match self.position {
+            Some(position) => self.inventory.variable(position, name),
+            None => self.pool_disk.as_deref().filter(|_| name == "install_disk"),
+        }
     }
 
     pub fn names(&self) -> Vec<Text> {

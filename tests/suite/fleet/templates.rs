@@ -162,3 +162,21 @@ fn a_template_that_nothing_fills_in_draws_a_warning() {
     fleet.0.write("worker/b.bu.j2", "");
     fleet.run("validate", &[]).exits(0, &["a.bu:7:", "embedded as it is", "b.bu.j2: warning", "2 warnings"]);
 }
+
+#[test]
+fn a_machine_without_a_row_sees_its_pools_disk() {
+    let pool = |disk| json!({"configs": ["a.tmpl.bu"], "image": "fcos", "installDisk": disk});
+    let fleet = Fleet::writing("{{ install_disk }}");
+    let pools = json!({"worker": pool("/dev/sda"), "spare": pool("/dev/vda")});
+    fleet.define(json!({"inventory": "hosts.csv", "images": {"fcos": {"stream": "stable"}}, "pools": pools}));
+    assert_eq!(fleet.file("one", "/etc/out"), "/dev/sda");
+    assert_eq!(contents(&fleet.run("render", &["--pool=spare"]).json(), "/etc/out").unwrap(), "/dev/vda");
+}
+
+#[test]
+fn a_data_url_that_one_hosts_cell_spoils_is_an_error() {
+    let fleet = Fleet::writing("");
+    fleet.0.write("a.tmpl.bu", butane("/etc/out", "data:,{{ word }}").replace("inline", "source"));
+    fleet.0.write("hosts.csv", "name,serial,pool,word\na,1,worker,one\nb,2,worker,two words\n");
+    fleet.run("validate", &[]).exits(1, &["a.tmpl.bu:7:", "for host b:", "must be percent-encoded", "1 error"]);
+}
