@@ -101,16 +101,21 @@ impl Fleet {
 
     /// Returns a machine that stands for the pool: its first host, or else the pool alone.
     pub fn sample_of(&self, name: &str) -> Result<Placement<'_>, Refusal> {
-        match self.pool(name)?.1.first_host {
-            Some(position) => self.placement_of(&self.inventory.hosts[position]),
-            None => self.pool_alone(name),
-        }
+        self.seat_of_sample(name)?.into_placement()
+    }
+
+    pub fn config_name_of_sample(&self, name: &str) -> Option<Text> {
+        self.seat_of_sample(name).ok()?.config_name()
     }
 
     /// Returns what stops each spec from holding the config of the pool's `sample_of`.
     pub fn obstacles(&self, name: &str) -> Result<&BTreeMap<Spec, String>, Refusal> {
+        let obstacles = &self.pool(name)?.1.obstacles;
+        if let Some(known) = obstacles.get() {
+            return Ok(known);
+        }
         let sample = self.sample_of(name)?;
-        Ok(self.pool(name)?.1.obstacles.get_or_init(|| {
+        Ok(obstacles.get_or_init(|| {
             sample.config().obstacles().into_iter().map(|(spec, why)| (spec, self.without_secrets(&why))).collect()
         }))
     }
@@ -145,6 +150,13 @@ impl Fleet {
     fn seat_of<'a>(&'a self, host: &'a Host) -> Result<Seat<'a>, Refusal> {
         let (pool, of_pool) = self.pool(&host.pool)?;
         Ok(Seat { pool, host: Some(host), of_pool, packed: &self.host_configs[host.position] })
+    }
+
+    fn seat_of_sample(&self, name: &str) -> Result<Seat<'_>, Refusal> {
+        match self.pool(name)?.1.first_host {
+            Some(position) => self.seat_of(&self.inventory.hosts[position]),
+            None => self.seat_without_row(name),
+        }
     }
 
     fn seat_without_row(&self, name: &str) -> Result<Seat<'_>, Refusal> {

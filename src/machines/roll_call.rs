@@ -46,6 +46,10 @@ impl<'a, 'table> RollCall<'a, 'table> {
         Ok(Self { table, now, entries, strangers })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     pub fn machines(&self) -> impl Iterator<Item = Result<Machine, Cause>> {
         (0..self.entries.len()).map(|position| self.machine(position))
     }

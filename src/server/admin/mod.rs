@@ -79,7 +79,8 @@ async fn status(State(server): State<Arc<Server>>) -> Response {
 async fn machines(State(server): State<Arc<Server>>) -> Result<Response, Refusal> {
     let roll = Roll::call(&server, roll::as_json).await;
     let chunks = roll.ok_or_else(|| Reason::NotFound.because("only a fleet has machines"))?.answer?;
-    Ok(response::document(StatusCode::OK, "application/json", response::body_of(chunks.into())))
+    let length = chunks.iter().map(|chunk| chunk.len()).sum();
+    Ok(response::document(StatusCode::OK, "application/json", response::body_of(chunks.into(), length)))
 }
 
 async fn readiness(State(server): State<Arc<Server>>) -> Response {

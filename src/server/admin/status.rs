@@ -154,7 +154,7 @@ impl PoolStatus {
         };
         Self {
             name: name.into(),
-            config: fleet.sample_of(name).ok().map(|sample| sample.config_name().to_string()),
+            config: fleet.config_name_of_sample(name).map(|config| config.to_string()),
             why: Some("it is the merge of the pool's configs, for its first host"),
             specs: Spec::served().iter().map(spec).collect(),
             // A pool that waits for its first row has nothing wrong with it.

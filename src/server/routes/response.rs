@@ -23,7 +23,7 @@ pub fn config(body: Body, compression: Compression, request: &HeaderMap) -> Resp
     if client_has(&etag, request) {
         response = StatusCode::NOT_MODIFIED.into_response();
     } else {
-        response = Response::new(body_of(chunks));
+        response = Response::new(body_of(chunks, length));
         let media_type = if compression == Compression::File { "application/gzip" } else { "application/json" };
         response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
         response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
@@ -97,9 +97,8 @@ pub fn readiness(ready: bool, notes: impl IntoIterator<Item = String>) -> Respon
     document(status, "text/plain; charset=utf-8", lines.collect::<String>())
 }
 
-pub fn body_of(chunks: Arc<[Bytes]>) -> axum::body::Body {
-    let remaining = chunks.iter().map(Bytes::len).sum();
-    axum::body::Body::new(Chunks { chunks, next: 0, remaining })
+pub fn body_of(chunks: Arc<[Bytes]>, length: usize) -> axum::body::Body {
+    axum::body::Body::new(Chunks { chunks, next: 0, remaining: length })
 }
 
 struct Chunks {

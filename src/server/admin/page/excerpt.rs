@@ -11,7 +11,7 @@ use crate::machines::{Cause, Machine, Millis, RollCall, State};
 pub const ROWS_A_PAGE: usize = 100;
 
 pub struct Excerpt {
-    /// This is the machine whose own page was asked for. The other fields are empty if there is one.
+    /// This is the machine whose own page was asked for. Nothing is counted or listed if there is one.
     pub machine: Option<Machine>,
     pub is_fleet_empty: bool,
     /// These count the machines that match the search and the pool, whichever state is selected.
@@ -35,15 +35,20 @@ struct SortKey {
 impl Excerpt {
     pub fn of(roll: &RollCall<'_, '_>, selection: &Selection) -> Result<Self, Cause> {
         let machine = selection.machine.as_ref().map(|name| roll.find(name)).transpose()?.flatten();
-        let mut excerpt =
-            Self { machine, is_fleet_empty: true, counts: BTreeMap::new(), total: 0, page: 0, rows: Vec::new() };
+        let mut excerpt = Self {
+            machine,
+            is_fleet_empty: roll.is_empty(),
+            counts: BTreeMap::new(),
+            total: 0,
+            page: 0,
+            rows: Vec::new(),
+        };
         if excerpt.machine.is_some() {
             return Ok(excerpt);
         }
         let mut keys = Vec::new();
         for (position, machine) in roll.machines().enumerate() {
             let machine = machine?;
-            excerpt.is_fleet_empty = false;
             if !selection.matches(&machine) {
                 continue;
             }
