@@ -63,6 +63,42 @@ impl HostId {
         };
         Ok(Self { kind, value: value.into() })
     }
+
+    /// Whether many machines have this value, because their maker never filled it in.
+    pub fn is_placeholder(&self) -> bool {
+        super::placeholder::is_placeholder(self.kind, &self.value)
+    }
+
+    /// Returns the form that every report of this hardware has in common. Firmware and labels differ in the case of
+    /// a serial number, and in the byte order of a UUID's first three fields.
+    pub fn folded(&self) -> Self {
+        let value = match self.kind {
+            HostKind::Mac | HostKind::Hostname => self.value.clone(),
+            HostKind::Serial => self.value.to_lowercase().into(),
+            HostKind::Uuid => fold_uuid(&self.value).map_or_else(|| self.value.clone(), Box::from),
+        };
+        Self { kind: self.kind, value }
+    }
+
+    pub fn is_same_hardware(&self, other: &Self) -> bool {
+        match self.kind {
+            _ if self.kind != other.kind => false,
+            _ if self.value == other.value => true,
+            HostKind::Mac | HostKind::Hostname => false,
+            HostKind::Serial | HostKind::Uuid => self.folded() == other.folded(),
+        }
+    }
+}
+
+/// Returns the lesser of the two byte orders, as bare digits.
+fn fold_uuid(text: &str) -> Option<String> {
+    let mut bytes = [0; 16];
+    hex::decode_to_slice(text.replace(['-', '{', '}'], ""), &mut bytes).ok()?;
+    let mut swapped = bytes;
+    for field in [0..4, 4..6, 6..8] {
+        swapped[field].reverse();
+    }
+    Some(hex::encode(bytes.min(swapped)))
 }
 
 impl fmt::Display for HostId {
@@ -94,5 +130,15 @@ mod tests {
         {
             assert!(HostId::new(HostKind::Mac, malformed).is_err(), "{malformed}");
         }
+    }
+
+    #[test]
+    fn a_serial_has_no_case_and_a_uuid_no_byte_order() {
+        let same =
+            |kind, one, other| HostId::new(kind, one).unwrap().is_same_hardware(&HostId::new(kind, other).unwrap());
+        let uuid = "4c4c4544-0042-3510-8054-b4c04f4e3732";
+        assert!(same(HostKind::Uuid, uuid, "44454C4C-4200-1035-8054-B4C04F4E3732"));
+        assert!(!same(HostKind::Uuid, uuid, "44454c4c-4200-1035-5480-b4c04f4e3732"));
+        assert!(same(HostKind::Serial, "4b5tn72", "4B5TN72") && !same(HostKind::Serial, "4B5TN72", "4B5TN73"));
     }
 }

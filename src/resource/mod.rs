@@ -7,6 +7,7 @@ mod fields;
 mod host;
 mod host_config;
 mod machine_config;
+mod placeholder;
 mod pool;
 mod provisioning;
 pub mod release;
