@@ -33,6 +33,7 @@ mod pointer;
 mod refusal;
 mod render;
 mod resource;
+mod runtime;
 mod server;
 mod source;
 mod telemetry;

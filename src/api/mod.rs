@@ -2,6 +2,7 @@
 
 mod config;
 mod manifests;
+pub(crate) mod rendered_tree;
 
 use std::fmt;
 

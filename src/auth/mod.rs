@@ -1,6 +1,7 @@
 //! Who may have a config: by address, and by token.
 
 pub mod key_file;
+pub mod key_follower;
 pub mod token;
 
 use std::net::IpAddr;

@@ -7,8 +7,8 @@ use serde_json::json;
 use super::console::{self, CommandError, Console, Outcome};
 use super::serving::NO_TEMPLATES;
 use crate::Manifests;
+use crate::api::rendered_tree::RenderedTree;
 use crate::fs::shown;
-use crate::source::rendered_tree::RenderedTree;
 
 /// Nothing is written unless every pool renders.
 pub fn write(manifests: &Manifests, origin: &Path, only: Option<&str>, base: &Path, console: &Console) -> Outcome {

@@ -11,8 +11,9 @@ use super::console::CommandError;
 use crate::auth::{Access, AuthMode};
 use crate::pki::{MinVersion, Profile};
 use crate::resource::AddressRange;
-use crate::server::net::Limits;
-use crate::server::{AdminAddress, ProfileSource, ServerOptions, TlsFiles};
+use crate::runtime::admin::AdminAddress;
+use crate::runtime::net::Limits;
+use crate::server::{ProfileSource, ServerOptions, TlsFiles};
 use crate::telemetry::logging::{self, LogFormat};
 
 const ADMIN_PORT: u16 = 22680;

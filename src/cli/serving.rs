@@ -248,8 +248,8 @@ impl Bootstrap {
     }
 }
 
-impl From<server::StartError> for CommandError {
-    fn from(error: server::StartError) -> Self {
+impl From<crate::runtime::StartError> for CommandError {
+    fn from(error: crate::runtime::StartError) -> Self {
         Self::Message(error.to_string())
     }
 }

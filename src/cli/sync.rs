@@ -13,7 +13,7 @@ use crate::ignition::Spec;
 use crate::k8s::{Cluster, CredentialsError};
 use crate::pointer::edit::check_server_url;
 use crate::pointer::sync::{self, State, SyncError, SyncOptions};
-use crate::server::AdminAddress;
+use crate::runtime::admin::AdminAddress;
 
 const ADMIN_PORT: u16 = 22681;
 

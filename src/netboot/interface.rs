@@ -6,7 +6,7 @@ use std::net::Ipv4Addr;
 use ipnet::Ipv4Net;
 use socket2::{Domain, Socket, Type};
 
-use crate::server::net::listener::interface_index;
+use crate::runtime::net::listener::interface_index;
 
 const AF_NETLINK: i32 = 16;
 const AF_INET: u8 = 2;

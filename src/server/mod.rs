@@ -1,18 +1,15 @@
-//! The server: its state, the snapshot of what it serves, its listeners and the supervisor of its tasks.
+//! The server: its state, the snapshot of what it serves, its ports and its routes.
 
 pub mod admin;
 pub mod boot;
-mod error;
 mod event;
 pub mod fleet_state;
 mod metrics;
-pub mod net;
+mod ports;
 pub mod reload;
 pub mod routes;
-pub mod signals;
 mod snapshot;
 mod state;
-pub mod supervisor;
 mod workers;
 
 use std::net::{IpAddr, SocketAddr};
@@ -20,8 +17,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use admin::listener::AdminAddress;
-pub use error::StartError;
 use futures::FutureExt;
 pub use reload::{ProfileSource, TlsFiles};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -29,15 +24,18 @@ use tracing::{info, warn};
 
 use self::boot::{Boot, BootOptions};
 use self::fleet_state::{FleetOptions, FleetState};
-use self::net::ports::{Port, Ports};
-use self::net::{Connections, Limits};
-use self::reload::{KeyFile, TlsFollower};
-use self::signals::Signals;
+use self::ports::{Port, Ports};
+use self::reload::TlsFollower;
 use self::snapshot::View;
 use self::state::Server;
-use self::supervisor::Supervisor;
 use crate::auth::Access;
+use crate::auth::key_follower::KeyFollower;
 use crate::resource::AddressRange;
+pub use crate::runtime::admin::AdminAddress;
+use crate::runtime::net::{Connections, Limits};
+use crate::runtime::signals::Signals;
+use crate::runtime::supervisor::Supervisor;
+use crate::runtime::{self, StartError};
 use crate::source::Source;
 
 /// This many descriptors are kept from nodes, for the API, files and the admin address.
@@ -79,7 +77,7 @@ pub async fn serve(
     let mut signals = Signals::listen()?;
     let (secure_port, tls_files) = options.secure.unzip();
     let (tls, identity) = tls_files.map(TlsFollower::start).transpose()?.unzip();
-    let key_file = options.token_key_file.map(|path| KeyFile::start(path, &options.access.keys)).transpose()?;
+    let key_file = options.token_key_file.map(|path| KeyFollower::start(path, &options.access.keys)).transpose()?;
     // A source that is already read is served from the first request on.
     let first = View::default().after(&source.states.borrow());
     let server = Server::new(options.mode, first, options.access, identity)?;
@@ -117,7 +115,7 @@ pub async fn serve(
     if let Some(address) = bound.get("https") {
         server.fleet_state.secure_port.get_or_init(|| address.port());
     }
-    let admin = admin::listener::open(options.admin, admin::router(server.clone()), &mut supervisor)?;
+    let admin = runtime::admin::open(options.admin, admin::router(server.clone()), &mut supervisor)?;
     if let (Some(boot), Some(address)) = (&boot, bound.get("boot")) {
         boot.listening_on(address.port(), &server, &mut supervisor).await?;
     }

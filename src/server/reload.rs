@@ -1,4 +1,4 @@
-//! Certificates and token keys, followed on disk. A broken change keeps the last good ones.
+//! The certificate, followed on disk. A broken change keeps the last good one.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,17 +7,15 @@ use tokio::sync::{Mutex, watch};
 use tracing::{info, warn};
 
 use super::Server;
-use super::error::UnusableFile;
 use super::snapshot::View;
-use super::supervisor::Supervisor;
-use crate::auth::token::Keys;
 use crate::document::Source;
 use crate::fs::{Follower, shown};
 use crate::pki::{Identity, Profile};
-use crate::telemetry::{Problem, Problems};
+use crate::runtime::UnusableFile;
+use crate::runtime::supervisor::Supervisor;
+use crate::telemetry::Problem;
 
 const CERTIFICATE: &str = "certificate";
-const TOKEN_KEYS: &str = "token keys";
 
 pub struct TlsFiles {
     pub chain: PathBuf,
@@ -127,53 +125,5 @@ impl TlsFollower {
 
     fn contents(&self, position: usize) -> Result<&[u8], UnusableFile> {
         self.files.contents()[position].as_deref().map_err(UnusableFile::new)
-    }
-}
-
-pub struct KeyFile {
-    path: PathBuf,
-    file: Follower,
-    keys: watch::Sender<Arc<Keys>>,
-}
-
-impl KeyFile {
-    /// Reads the keys into `keys` now.
-    pub fn start(path: PathBuf, keys: &watch::Sender<Arc<Keys>>) -> Result<Self, UnusableFile> {
-        let key_file = Self { file: Follower::new(vec![path.clone()]), path, keys: keys.clone() };
-        key_file.load()?;
-        Ok(key_file)
-    }
-
-    pub fn follow(self, supervisor: &mut Supervisor, problems: Arc<Problems>) {
-        let key_file = Arc::new(Mutex::new(self));
-        supervisor.keep_running(TOKEN_KEYS, move || {
-            let (key_file, problems) = (key_file.clone(), problems.clone());
-            async move {
-                let mut key_file = key_file.lock().await;
-                loop {
-                    key_file.file.changed().await;
-                    key_file.reload(&problems);
-                }
-            }
-        });
-    }
-
-    fn reload(&self, problems: &Problems) {
-        match self.load() {
-            Ok(()) => {
-                info!(ids = self.keys.borrow().ids().join(" "), "reloaded the token keys");
-                problems.recovered(TOKEN_KEYS);
-            }
-            Err(cause) => {
-                problems.report(Problem::stale(TOKEN_KEYS, format!("keeping the last good token keys: {cause}")));
-            }
-        }
-    }
-
-    fn load(&self) -> Result<(), UnusableFile> {
-        let bytes = self.file.contents()[0].as_deref().map_err(UnusableFile::new)?;
-        let unusable = |cause| UnusableFile::new(format!("cannot use {}: {cause}", shown(&self.path)));
-        self.keys.send_replace(Arc::new(Keys::parse(bytes).map_err(unusable)?));
-        Ok(())
     }
 }

@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 use tracing::{debug, debug_span, error, info, warn};
 
-use super::supervisor::TaskResult;
 use crate::fleet::Fleet;
 use crate::refusal::Refusal;
 use crate::render::{NodeConfig, PoolInput};
+use crate::runtime::supervisor::TaskResult;
 use crate::source::{Inputs, SourceState};
 use crate::telemetry::{Impact, Problem};
 

@@ -9,10 +9,10 @@ use super::admin::recent::RecentRequests;
 use super::fleet_state::FleetState;
 use super::metrics::Metrics;
 use super::snapshot::View;
-use super::supervisor::TaskHealth;
 use super::workers::Workers;
 use crate::auth::Access;
 use crate::pki::Identity;
+use crate::runtime::supervisor::TaskHealth;
 use crate::telemetry::Problems;
 
 pub struct Server {

@@ -8,7 +8,6 @@ mod fleet_files;
 mod inputs;
 pub mod last_good;
 pub mod local_files;
-pub mod rendered_tree;
 pub mod scan;
 mod scanned_file;
 pub mod starter;

@@ -16,7 +16,7 @@ pub use self::dnsmasq::{Dnsmasq, Trouble};
 pub use self::ipxe::Ipxe;
 use super::{BootUrl, interface};
 use crate::resource::{AddressRange, Provisioning};
-use crate::server::net::listener::interface_index;
+use crate::runtime::net::listener::interface_index;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DhcpMode {

@@ -3,32 +3,32 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::State;
 use axum::response::Response;
 use axum::routing::get;
 use tokio::sync::watch;
 
+use crate::auth::key_follower::KeyFollower;
 use crate::auth::token::Keys;
 use crate::k8s::Cluster;
 use crate::pointer::sync::{self, Health, KeySource, SyncOptions};
-use crate::server::StartError;
-use crate::server::admin::listener::{self, AdminAddress};
-use crate::server::reload::KeyFile;
-use crate::server::routes::response;
-use crate::server::signals::Signals;
-use crate::server::supervisor::{Supervisor, TaskHealth};
+use crate::runtime::StartError;
+use crate::runtime::admin::{self, AdminAddress};
+use crate::runtime::response;
+use crate::runtime::routes::{Open, Routes};
+use crate::runtime::signals::Signals;
+use crate::runtime::supervisor::{Supervisor, TaskHealth};
 use crate::telemetry::Problems;
 use crate::telemetry::metrics::Registry;
 
 /// The keys of `--token-key-file`, if it was given.
-pub struct SyncKeys(Option<(KeyFile, watch::Receiver<Arc<Keys>>)>);
+pub struct SyncKeys(Option<(KeyFollower, watch::Receiver<Arc<Keys>>)>);
 
 impl SyncKeys {
     pub fn read(path: Option<PathBuf>) -> Result<Self, StartError> {
         let Some(path) = path else { return Ok(Self(None)) };
         let (sender, keys) = watch::channel(Arc::default());
-        Ok(Self(Some((KeyFile::start(path, &sender)?, keys))))
+        Ok(Self(Some((KeyFollower::start(path, &sender)?, keys))))
     }
 
     pub fn source(&self) -> KeySource {
@@ -56,12 +56,12 @@ pub async fn run(
     let mut supervisor = Supervisor::new(tasks.clone());
     let service = Arc::new(Service { health: Health::new()?, problems: Arc::default(), tasks, task_metrics });
 
-    let router = Router::new()
-        .route("/healthz", get(async || ()))
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(metrics))
-        .with_state(service.clone());
-    let admin = listener::open(address, router, &mut supervisor)?.map(|address| address.to_string());
+    let router = Routes::new()
+        .route("/healthz", Open, get(async || ()))
+        .route("/readyz", Open, get(readiness))
+        .route("/metrics", Open, get(metrics))
+        .into_router(service.clone());
+    let admin = admin::open(address, router, &mut supervisor)?.map(|address| address.to_string());
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = options.namespace, admin, "syncing pointers");
 
     let key_source = keys.source();

@@ -1,7 +1,6 @@
 //! The routes for operators and Prometheus. None of them shows a secret.
 
 mod gauges;
-pub mod listener;
 mod page;
 pub mod recent;
 mod roll;
@@ -9,8 +8,7 @@ mod status;
 
 use std::sync::Arc;
 
-use axum::Router;
-use axum::extract::State;
+use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::routing::get;
 use hyper::header::{CONTENT_SECURITY_POLICY, HeaderValue};
@@ -23,26 +21,28 @@ use crate::document::json;
 use crate::inspect::diff::redact;
 use crate::refusal::{Reason, Refusal};
 use crate::render::Effort;
+use crate::runtime::response;
+use crate::runtime::routes::{Open, PortRouter, Routes};
 use crate::server::Server;
+use crate::server::routes::lookup;
 use crate::server::routes::request::NodeRequest;
-use crate::server::routes::{lookup, response};
 
-pub fn router(server: Arc<Server>) -> Router {
+pub fn router(server: Arc<Server>) -> PortRouter {
     let elsewhere =
         Reason::NotFound.because("ask for /, /status, /machines, /readyz, /metrics or /debug/config/<pool>");
-    Router::new()
-        .route("/", get(status_page))
-        .route("/status", get(status))
-        .route("/machines", get(machines))
-        .route("/healthz", get(async || ()))
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(metrics))
-        .route("/debug/config", get(debug_config))
-        .route("/debug/config/{pool}", get(debug_config))
-        .route("/debug/config/{pool}/", get(debug_config))
-        .method_not_allowed_fallback(async || Reason::MethodNotAllowed.because("use GET or HEAD"))
-        .fallback(async move || elsewhere)
-        .with_state(server)
+    Routes::new()
+        .route("/", Open, get(status_page))
+        .route("/status", Open, get(status))
+        .route("/machines", Open, get(machines))
+        .route("/healthz", Open, get(async || ()))
+        .route("/readyz", Open, get(readiness))
+        .route("/metrics", Open, get(metrics))
+        .route("/debug/config", Open, get(debug_config))
+        .route("/debug/config/{pool}", Open, get(debug_config))
+        .route("/debug/config/{pool}/", Open, get(debug_config))
+        .into_router(server)
+        .on_wrong_method(|_: &Request| Reason::MethodNotAllowed.because("use GET or HEAD"))
+        .on_unknown_path(move |_: &Request| elsewhere.clone())
 }
 
 async fn status_page(State(server): State<Arc<Server>>, uri: Uri) -> Response {

@@ -7,8 +7,8 @@ use tracing::info;
 
 use super::{Boot, next_look, provisioning};
 use crate::netboot::dhcp::{DhcpError, DhcpOptions, Dnsmasq, Plan, Trouble};
+use crate::runtime::supervisor::{Supervisor, TaskResult};
 use crate::server::Server;
-use crate::server::supervisor::{Supervisor, TaskResult};
 use crate::telemetry::Problem;
 
 const PART: &str = "DHCP";

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{Boot, next_look};
 use crate::netboot::images::{Keeper, Variant};
+use crate::runtime::supervisor::Supervisor;
 use crate::server::Server;
-use crate::server::supervisor::Supervisor;
 use crate::telemetry::Problem;
 
 const PART: &str = "images";

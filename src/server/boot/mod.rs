@@ -10,16 +10,16 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
 
-use super::metrics::ConnectionMetrics;
-use super::net::ports::Port;
-use super::net::{Connections, Limits};
-use super::supervisor::{Supervisor, TaskResult};
-use super::{Server, StartError, routes};
+use super::ports::Port;
+use super::{Server, routes};
 use crate::netboot::dhcp::DhcpOptions;
 use crate::netboot::images::{Cache, Catalog};
 use crate::netboot::{BootUrl, interface};
 use crate::pki::authority::CertificateDir;
 use crate::resource::Provisioning;
+use crate::runtime::StartError;
+use crate::runtime::net::{ConnectionMetrics, Connections, Limits};
+use crate::runtime::supervisor::{Supervisor, TaskResult};
 
 /// What no event announces, such as an image's file or an interface's address, is looked at this often.
 const RECHECK: Duration = Duration::from_millis(500);
@@ -101,7 +101,9 @@ impl Boot {
     ) -> Result<(), StartError> {
         self.chosen_port.get_or_init(|| port);
         if let Some(options) = &self.options.dhcp {
-            dhcp::keep(supervisor, server.clone(), self.clone(), options.clone()).await?;
+            dhcp::keep(supervisor, server.clone(), self.clone(), options.clone())
+                .await
+                .map_err(|error| StartError::Task(error.into()))?;
         }
         if self.options.own_certificate.is_some() && server.access.provisioning.is_some() {
             let (server, boot) = (server.clone(), self.clone());

@@ -16,13 +16,13 @@ pub use self::origin::covers;
 pub use self::trust::{Authorities, AuthoritySource};
 use super::Server;
 use super::routes::request::NodeRequest;
-use super::supervisor::{Supervisor, TaskResult};
 use crate::document::Text;
 use crate::fleet::Host;
 use crate::machines::check_in::REPORT_PATH;
 use crate::machines::{Tracker, Unavailable};
 use crate::refusal::{Reason, Refusal};
 use crate::resource::HostId;
+use crate::runtime::supervisor::{Supervisor, TaskResult};
 use crate::telemetry::Problem;
 
 const READY_BUCKETS: [f64; 11] = [15.0, 30.0, 60.0, 120.0, 180.0, 300.0, 450.0, 600.0, 900.0, 1800.0, 3600.0];

@@ -8,8 +8,8 @@ use tokio::sync::watch;
 
 use crate::fs::{self, Follower, shown};
 use crate::pki::certificate::{Certificate, read_bundle};
+use crate::runtime::supervisor::TaskResult;
 use crate::server::Server;
-use crate::server::supervisor::TaskResult;
 use crate::telemetry::Problem;
 
 const PART: &str = "machine CA";

@@ -9,8 +9,8 @@ use axum::response::Response;
 
 use super::request::NodeRequest;
 use crate::refusal::{Reason, Refusal};
+use crate::runtime::net::Peer;
 use crate::server::Server;
-use crate::server::net::Peer;
 
 pub async fn check(
     State(server): State<Arc<Server>>,

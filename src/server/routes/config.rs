@@ -2,24 +2,26 @@
 
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::extract::State;
 use axum::response::Response;
 use axum::routing::get;
-use axum::{Extension, Router};
 use hyper::HeaderMap;
 use hyper::header::{ETAG, HeaderValue};
 
+use super::guard::Guard;
 use super::request::NodeRequest;
 use super::{Routes, lookup, response};
 use crate::auth::Grant;
 use crate::refusal::Refusal;
 use crate::render::{NoBody, Pace};
+use crate::runtime::net::Peer;
 use crate::server::Server;
-use crate::server::net::Peer;
+use crate::server::event::Step;
 
 pub fn routes() -> Routes {
     let paths = ["/config", "/config/", "/config/{pool}", "/config/{pool}/"];
-    paths.into_iter().fold(Router::new(), |router, path| router.route(path, get(config)))
+    paths.into_iter().fold(Routes::new(), |routes, path| routes.route(path, Guard::Token(Step::Config), get(config)))
 }
 
 async fn config(

@@ -1,11 +1,12 @@
 //! The routes that machines use.
 //!
 //! A request is admitted by its address, identified by its parameters and token, looked up, answered and recorded.
-//! Admission and recording are layers around every route but `/healthz`, so a new route needs no code for them.
+//! Admission and recording come with a route's `Guard`, so a new route needs no code for them.
 
 mod admit;
 pub mod boot;
 mod config;
+mod guard;
 pub mod lookup;
 mod lookup_fleet;
 pub mod negotiate;
@@ -13,56 +14,43 @@ mod observe;
 mod record;
 mod report;
 pub mod request;
-pub mod response;
+mod response;
 mod tokens;
 
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::{Extension, Router};
 use hyper::header::{CONTENT_LENGTH, HeaderValue};
 use hyper::{Method, StatusCode};
 
-use self::record::Recorder;
+use self::guard::Guard;
 use crate::machines::check_in::REPORT_PATH;
 use crate::refusal::{Reason, Refusal};
+use crate::runtime::net::Peer;
+use crate::runtime::routes::PortRouter;
 use crate::server::Server;
-use crate::server::event::Step;
-use crate::server::net::Peer;
 
-pub type Routes = Router<Arc<Server>>;
+pub type Routes = crate::runtime::routes::Routes<Arc<Server>, Guard>;
 
 /// The router of the ports that serve configs.
-pub fn router(server: Arc<Server>) -> Router {
-    let configs = config::routes().route_layer(from_fn_with_state(server.clone(), tokens::check));
-    let steps = vec![(Step::Config, configs), (Step::Report, report::routes()), (Step::Arming, boot::arming_routes())];
-    assemble(server.clone(), steps).layer(from_fn_with_state(server, hide_the_fleets_routes))
+pub fn router(server: Arc<Server>) -> PortRouter {
+    let routes = config::routes().merge(report::routes()).merge(boot::arming_routes());
+    assemble(server.clone(), routes).before_routing(move |request: &Request| hide_the_fleets_routes(&server, request))
 }
 
-/// Makes a port's router from the routes of each step. It is the only way to one, so no route is left unguarded.
-pub fn assemble(server: Arc<Server>, steps: Vec<(Step, Routes)>) -> Router {
-    let mut router = Router::new().route("/healthz", get(health));
-    for (step, routes) in steps {
-        let admitted = routes.route_layer(from_fn_with_state(server.clone(), admit::check));
-        router = router
-            .merge(admitted.route_layer(from_fn_with_state(Recorder { server: server.clone(), step }, record::record)));
-    }
-    router.method_not_allowed_fallback(stray).fallback(stray).with_state(server)
+/// Makes a port's router, with `/healthz` and the answer to stray requests.
+pub fn assemble(server: Arc<Server>, routes: Routes) -> PortRouter {
+    let router = routes.route("/healthz", Guard::Probe, get(health)).into_router(server.clone());
+    let refuse = move |request: &Request| stray(&server, request);
+    router.on_wrong_method(refuse.clone()).on_unknown_path(refuse)
 }
 
 /// Without an inventory there is no `/config` but that of a pool, and nothing to report to.
-async fn hide_the_fleets_routes(State(server): State<Arc<Server>>, request: Request, next: Next) -> Response {
+fn hide_the_fleets_routes(server: &Server, request: &Request) -> Option<Refusal> {
     let is_for_a_fleet = matches!(request.uri().path(), "/config" | "/config/" | REPORT_PATH);
-    if is_for_a_fleet
-        && !server.may_be_a_fleet()
-        && let Some(peer) = request.extensions().get::<Peer>()
-    {
-        return stray(State(server), Extension(peer.clone()), request.method().clone()).await.into_response();
-    }
-    next.run(request).await
+    (is_for_a_fleet && !server.may_be_a_fleet()).then(|| stray(server, request))
 }
 
 async fn health(State(server): State<Arc<Server>>) -> Response {
@@ -71,25 +59,26 @@ async fn health(State(server): State<Arc<Server>>) -> Response {
     (status, [(CONTENT_LENGTH, HeaderValue::from_static("0"))]).into_response()
 }
 
-async fn stray(State(server): State<Arc<Server>>, Extension(peer): Extension<Peer>, method: Method) -> Refusal {
-    let refusal = match method {
+fn stray(server: &Server, request: &Request) -> Refusal {
+    let refusal = match *request.method() {
         Method::GET | Method::HEAD => Reason::NotFound.because("there is no such path; ask for /config/<pool>"),
         _ => Reason::MethodNotAllowed.because("use GET or HEAD"),
     };
     server.metrics.refused(refusal.reason);
+    let peer = request.extensions().get::<Peer>().map(|peer| tracing::field::display(peer.address));
     // The path is left out, because a mistyped URL can have a token in it.
-    tracing::info!(peer = %peer.address, code = refusal.reason.code(), reason = refusal.reason.as_str(), "stray request");
+    tracing::info!(peer, code = refusal.reason.code(), reason = refusal.reason.as_str(), "stray request");
     refusal
 }
 
 #[cfg(test)]
 mod tests {
     use axum::body::Body;
-    use tower::ServiceExt;
 
     use super::*;
     use crate::auth::{Access, AuthMode};
-    use crate::server::net::Endpoint;
+    use crate::runtime::net::Endpoint;
+    use crate::server::event::Step;
     use crate::server::snapshot::View;
 
     #[tokio::test]
@@ -102,14 +91,15 @@ mod tests {
             require_host: false,
         };
         let server = Arc::new(Server::new("serve", View::default(), access, None).unwrap());
-        let router = assemble(server.clone(), vec![(Step::Config, Router::new().route("/new", get(async || "hello")))]);
+        let router =
+            assemble(server.clone(), Routes::new().route("/new", Guard::Address(Step::Config), get(async || "hello")));
         let endpoint = Arc::new(Endpoint { router: router.clone(), identity: None, proxies: vec![], interface: None });
         for (address, code, reason) in
             [("192.0.2.7", 200, None), ("198.51.100.7", 403, Some(Reason::AddressNotAllowed))]
         {
             let peer = Peer::new(address.parse().unwrap(), endpoint.clone());
             let request = Request::get("/new").extension(peer).body(Body::empty()).unwrap();
-            assert_eq!(router.clone().oneshot(request).await.unwrap().status(), code);
+            assert_eq!(router.answer(request).await.unwrap().status(), code);
             let event = &server.recent.newest_first()[0];
             assert_eq!((event.peer.to_string(), event.code, event.reason), (address.to_owned(), code, reason));
         }

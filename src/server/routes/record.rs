@@ -20,9 +20,9 @@ use super::request::{NodeRequest, Notes, harmless};
 use crate::document::text::printable;
 use crate::machines::Observation;
 use crate::refusal::Refusal;
+use crate::runtime::net::Peer;
 use crate::server::Server;
 use crate::server::event::{Event, Step};
-use crate::server::net::Peer;
 
 #[derive(Clone)]
 pub struct Recorder {

@@ -3,28 +3,30 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Extension;
 use axum::body::{Body, HttpBody};
 use axum::extract::State;
 use axum::routing::post;
-use axum::{Extension, Router};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::StatusCode;
 
 use super::Routes;
+use super::guard::Guard;
 use super::request::{NodeRequest, harmless};
 use crate::fleet::Fleet;
 use crate::machines::check_in::REPORT_PATH;
 use crate::machines::{Receipt, Report, Subject, Unavailable};
 use crate::refusal::{Reason, Refusal};
+use crate::runtime::net::Peer;
 use crate::server::Server;
-use crate::server::net::Peer;
+use crate::server::event::Step;
 
 const MOST_BYTES: usize = 16 << 10;
 const LONGEST_DETAIL: usize = 1000;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn routes() -> Routes {
-    Router::new().route(REPORT_PATH, post(report))
+    Routes::new().route(REPORT_PATH, Guard::Credential(Step::Report), post(report))
 }
 
 async fn report(

@@ -19,9 +19,9 @@ use crate::ignition::Spec;
 use crate::machines::credential::Serial;
 use crate::refusal::{Reason, Refusal};
 use crate::resource::{HostId, HostKind};
+use crate::runtime::net::Peer;
 use crate::server::Server;
 use crate::server::event::BootAnswer;
-use crate::server::net::Peer;
 use crate::server::snapshot::Snapshot;
 
 /// This is more than any machine has names, and few enough that a request cannot order a large merge.

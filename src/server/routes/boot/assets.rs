@@ -2,22 +2,24 @@
 
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::{Extension, Router};
 use hyper::header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, IF_RANGE, RANGE};
 use hyper::{HeaderMap, Method, StatusCode, Uri};
 
 use super::range::Wanted;
 use crate::refusal::{Reason, Refusal};
+use crate::runtime::net::{Peer, Transfer};
 use crate::server::boot::Boot;
-use crate::server::net::{Peer, Transfer};
+use crate::server::event::Step;
 use crate::server::routes::Routes;
+use crate::server::routes::guard::Guard;
 use crate::server::routes::request::NodeRequest;
 
 pub fn routes() -> Routes {
-    Router::new().route("/assets/{*path}", get(asset))
+    Routes::new().route("/assets/{*path}", Guard::Address(Step::Asset), get(asset))
 }
 
 async fn asset(

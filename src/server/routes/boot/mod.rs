@@ -8,31 +8,25 @@ mod scripts;
 
 use std::sync::Arc;
 
-use axum::extract::State;
-use axum::{Extension, Router};
-use hyper::Method;
+use axum::extract::Request;
 
 pub use self::pointers::arming_routes;
 use super::{assemble, stray};
 use crate::netboot::BootUrl;
 use crate::refusal::{Reason, Refusal};
+use crate::runtime::routes::PortRouter;
 use crate::server::Server;
 use crate::server::boot::Boot;
-use crate::server::event::Step;
-use crate::server::net::Peer;
 
-pub fn router(server: Arc<Server>, boot: Arc<Boot>) -> Router {
-    let steps = vec![
-        (Step::BootScript, scripts::routes()),
-        (Step::Pointer, pointers::routes()),
-        (Step::Asset, assets::routes()),
-    ];
-    let router = assemble(server.clone(), steps);
-    router.fallback(move |peer, method| no_such_path(server, peer, method)).layer(Extension(boot))
+pub fn router(server: Arc<Server>, boot: Arc<Boot>) -> PortRouter {
+    let routes = scripts::routes().merge(pointers::routes()).merge(assets::routes());
+    assemble(server.clone(), routes)
+        .on_unknown_path(move |request: &Request| no_such_path(&server, request))
+        .with_extension(boot)
 }
 
-async fn no_such_path(server: Arc<Server>, peer: Extension<Peer>, method: Method) -> Refusal {
-    match stray(State(server), peer, method).await {
+fn no_such_path(server: &Server, request: &Request) -> Refusal {
+    match stray(server, request) {
         Refusal { reason: Reason::NotFound, .. } => {
             Reason::NotFound.because("this is the boot port, which begins at /boot.ipxe; configs are on the TLS port")
         }

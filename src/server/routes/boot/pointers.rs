@@ -3,11 +3,11 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::{Extension, Router};
 use bytes::Bytes;
 use hyper::header::{CACHE_CONTROL, CONTENT_TYPE};
 use hyper::{Method, StatusCode, Uri};
@@ -22,20 +22,26 @@ use crate::machines::credential::{Credential, Purpose};
 use crate::netboot::installer::Installer;
 use crate::netboot::{initrd, pointer};
 use crate::refusal::{Reason, Refusal};
+use crate::runtime::net::Peer;
 use crate::server::Server;
 use crate::server::boot::Boot;
+use crate::server::event::Step;
 use crate::server::fleet_state::Installation;
-use crate::server::net::Peer;
 use crate::server::routes::Routes;
+use crate::server::routes::guard::Guard;
 use crate::server::routes::request::NodeRequest;
 
 pub fn routes() -> Routes {
-    Router::new().route("/pointer.ign", get(live_config)).route("/pointer.img", get(live_config))
+    Routes::new().route("/pointer.ign", Guard::Address(Step::Pointer), get(live_config)).route(
+        "/pointer.img",
+        Guard::Address(Step::Pointer),
+        get(live_config),
+    )
 }
 
 /// This route is on the TLS port, where the installer will report.
 pub fn arming_routes() -> Routes {
-    Router::new().route(REPORT_PATH, get(confirm_arming))
+    Routes::new().route(REPORT_PATH, Guard::Credential(Step::Arming), get(confirm_arming))
 }
 
 async fn live_config(

@@ -2,25 +2,30 @@
 
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::extract::State;
 use axum::response::Response;
 use axum::routing::get;
-use axum::{Extension, Router};
 use hyper::{StatusCode, Uri};
 
 use super::boot_url;
 use super::machine::{Due, Machine};
 use crate::netboot::{BootUrl, script};
 use crate::refusal::Refusal;
+use crate::runtime::response;
 use crate::server::Server;
 use crate::server::boot::Boot;
-use crate::server::event::BootAnswer;
+use crate::server::event::{BootAnswer, Step};
+use crate::server::routes::Routes;
+use crate::server::routes::guard::Guard;
 use crate::server::routes::request::NodeRequest;
-use crate::server::routes::{Routes, response};
 
 pub fn routes() -> Routes {
     // Old versions of dnsmasq add `.0` to the name of a boot file.
-    Router::new().route("/boot.ipxe", get(first)).route("/boot.ipxe.0", get(first)).route("/ipxe", get(own))
+    Routes::new()
+        .route("/boot.ipxe", Guard::Address(Step::BootScript), get(first))
+        .route("/boot.ipxe.0", Guard::Address(Step::BootScript), get(first))
+        .route("/ipxe", Guard::Address(Step::BootScript), get(own))
 }
 
 async fn first(State(server): State<Arc<Server>>, Extension(boot): Extension<Arc<Boot>>) -> Result<Response, Refusal> {

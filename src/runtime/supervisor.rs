@@ -66,7 +66,8 @@ impl Supervisor {
         S: FnMut() -> F,
         F: Future<Output = TaskResult>,
     {
-        let (health, stopping) = (self.health.clone(), self.stopping.clone());
+        let health = self.health.clone();
+        let stopping = self.stopping.clone();
         let restarts = health.restarts.with_label_values(&[name]);
         let mut task = start();
         async move {

@@ -4,13 +4,14 @@ use std::error::Error;
 use std::io;
 use std::net::IpAddr;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hyper::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
 use rustls::AlertDescription::{BadCertificate, CertificateExpired, CertificateUnknown, UnknownCA};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -18,14 +19,13 @@ use tokio::sync::{Notify, Semaphore};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use tower::ServiceExt;
 use tracing::{debug, warn};
 
 use super::files::FileQueue;
+use super::metrics::{ConnectionMetrics, Fault};
 use super::proxy_header;
 use super::socket::Socket;
 use super::{Endpoint, Peer};
-use crate::server::metrics::{ConnectionMetrics, Fault};
 
 /// How long a silent connection, and a handshake, may last while the server is full or stopping.
 /// A node retries a connection that closes before its headers.
@@ -75,9 +75,16 @@ impl Connections {
         http.timer(TokioTimer::new()).header_read_timeout(limits.header).half_close(true);
         http.max_header_size(limits.header_bytes).max_buf_size(limits.header_bytes.max(512 << 10));
         metrics.limit.set(limits.connections as i64);
-        let room = Arc::new(Semaphore::new(limits.connections));
-        let (tasks, crowded, last_warning) = Default::default();
-        Arc::new(Self { tasks, room, crowded, metrics, limits, stopping, http, last_warning })
+        Arc::new(Self {
+            tasks: TaskTracker::new(),
+            room: Arc::new(Semaphore::new(limits.connections)),
+            crowded: Notify::new(),
+            metrics,
+            limits,
+            stopping,
+            http,
+            last_warning: Mutex::default(),
+        })
     }
 
     pub(super) fn accept_failed(&self, error: &io::Error) {
@@ -134,7 +141,7 @@ impl Connections {
         let stream = peer.delivery.watching(stream);
         let service = hyper::service::service_fn(move |mut request: Request<Incoming>| {
             request.extensions_mut().insert(peer.clone());
-            peer.endpoint.router.clone().oneshot(request)
+            peer.endpoint.router.answer(request)
         });
         let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
         let outcome = tokio::select! {
@@ -187,7 +194,7 @@ impl Connections {
 
     /// Anyone can cause these warnings, so there is at most one a second. The metrics count them all.
     fn may_warn(&self) -> bool {
-        let mut last = self.last_warning.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = self.last_warning.lock();
         let due = last.is_none_or(|last| last.elapsed() >= Duration::from_secs(1));
         if due {
             *last = Some(Instant::now());

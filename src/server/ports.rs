@@ -5,14 +5,15 @@ use std::net::{IpAddr, SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{Connections, Endpoint, listener};
+use super::Server;
 use crate::resource::AddressRange;
-use crate::server::supervisor::{Supervisor, TaskResult};
-use crate::server::{Server, StartError};
+use crate::runtime::StartError;
+use crate::runtime::net::{Connections, Endpoint, listener};
+use crate::runtime::routes::PortRouter;
+use crate::runtime::supervisor::{Supervisor, TaskResult};
 use crate::telemetry::Problem;
 
 const PART: &str = "listener";
@@ -22,7 +23,7 @@ pub struct Port {
     pub name: &'static str,
     pub number: u16,
     pub secure: bool,
-    pub router: Router,
+    pub router: PortRouter,
     pub connections: Arc<Connections>,
 }
 
@@ -76,7 +77,9 @@ impl Ports {
             port.number = address.port();
             addresses.insert(port.name, address);
         }
-        let (ports, stopping, mut first) = (Arc::new(self), supervisor.stopping.clone(), Some(bound));
+        let ports = Arc::new(self);
+        let stopping = supervisor.stopping.clone();
+        let mut first = Some(bound);
         supervisor.keep_running(PART, move || {
             // The shutdown waits for the listeners too, since they take in what the kernel has accepted already.
             let waited_for: Vec<_> = ports.ports.iter().map(|port| port.connections.tasks.token()).collect();
@@ -95,7 +98,8 @@ impl Ports {
                 Some(bound) => bound,
                 None => self.bind()?,
             };
-            let (stop, mut accepting) = (stopping.child_token(), JoinSet::new());
+            let stop = stopping.child_token();
+            let mut accepting = JoinSet::new();
             for (port, socket) in self.ports.iter().zip(sockets) {
                 let endpoint = self.endpoint(port, interface.as_ref());
                 accepting.spawn(listener::accept(socket, endpoint, port.connections.clone(), stop.clone()));

@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::bootstrap::{CONFIGS_DIR, CONTROLLER_CONFIG_FILE, POOLS_DIR, pool_file};
-use super::scan::{self, SKIP_MARKER};
-use crate::Manifests;
+use super::Manifests;
 use crate::document::text::lenient;
 use crate::document::{Diagnostic, single_document, yaml};
 use crate::fs::{self, PUBLIC_MODE, Recorder, shown};
 use crate::manifest::in_reading_order;
 use crate::resource::{ControllerConfig, MCO_API_VERSION};
+use crate::source::bootstrap::{CONFIGS_DIR, CONTROLLER_CONFIG_FILE, POOLS_DIR, pool_file};
+use crate::source::scan::{self, SKIP_MARKER};
 
 #[derive(Debug, thiserror::Error)]
 pub enum TreeError {

@@ -3,13 +3,12 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::Router;
 use tokio_util::sync::CancellationToken;
 
-use crate::server::StartError;
-use crate::server::metrics::ConnectionMetrics;
-use crate::server::net::{Connections, Endpoint, Limits, listener};
-use crate::server::supervisor::Supervisor;
+use super::StartError;
+use super::net::{ConnectionMetrics, Connections, Endpoint, Limits, listener};
+use super::routes::PortRouter;
+use super::supervisor::Supervisor;
 use crate::telemetry::metrics::Registry;
 
 const CONNECTIONS: usize = 32;
@@ -25,7 +24,7 @@ pub enum AdminAddress {
 /// The listener answers until the process ends, and so through the drain too.
 pub fn open(
     address: AdminAddress,
-    router: Router,
+    router: PortRouter,
     supervisor: &mut Supervisor,
 ) -> Result<Option<SocketAddr>, StartError> {
     let bind = |address: SocketAddr| listener::bind(Some(address.ip()), address.port(), None);
@@ -47,7 +46,9 @@ pub fn open(
     let connections = Connections::new(limits, unexported, CancellationToken::new());
     let endpoint = Arc::new(Endpoint { router, identity: None, proxies: Vec::new(), interface: None });
     supervisor.keep_running("admin listener", move || {
-        let (socket, endpoint, connections) = (socket.try_clone(), endpoint.clone(), connections.clone());
+        let socket = socket.try_clone();
+        let endpoint = endpoint.clone();
+        let connections = connections.clone();
         async move { Ok(listener::accept(socket?, endpoint, connections, CancellationToken::new()).await?) }
     });
     Ok(bound)

@@ -1,4 +1,4 @@
-//! Why a server does not start.
+//! Why a long-running command does not start.
 
 use std::io;
 
@@ -12,8 +12,9 @@ pub enum StartError {
     Signals(io::Error),
     #[error("cannot set up the metrics: {0}")]
     Metrics(#[from] prometheus::Error),
+    /// A task of the command's own could not begin.
     #[error(transparent)]
-    Dhcp(#[from] crate::netboot::dhcp::DhcpError),
+    Task(Box<dyn std::error::Error + Send + Sync>),
     #[error(transparent)]
     File(#[from] UnusableFile),
 }

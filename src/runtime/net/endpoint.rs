@@ -3,17 +3,17 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::Router;
 use tokio::sync::watch;
 
 use super::delivery::Delivery;
 use super::files::FileQueue;
 use crate::pki::Identity;
 use crate::resource::AddressRange;
+use crate::runtime::routes::PortRouter;
 
 /// An endpoint is what one listener's connections are served with.
 pub struct Endpoint {
-    pub router: Router,
+    pub router: PortRouter,
     /// A plain port has none.
     pub identity: Option<watch::Receiver<Arc<Identity>>>,
     /// The load balancers whose PROXY header is believed.

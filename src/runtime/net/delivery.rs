@@ -2,9 +2,10 @@
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 type Callback = Box<dyn FnOnce() + Send>;
@@ -15,7 +16,7 @@ pub struct Delivery(Arc<Mutex<Vec<Callback>>>);
 
 impl Delivery {
     pub fn when_written(&self, callback: impl FnOnce() + Send + 'static) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(Box::new(callback));
+        self.0.lock().push(Box::new(callback));
     }
 
     pub(super) fn watching<S>(&self, stream: S) -> Watched<S> {
@@ -32,7 +33,7 @@ pub(super) struct Watched<S> {
 impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<S> {
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(Pin::new(&mut self.stream).poll_flush(context))?;
-        let waiting = std::mem::take(&mut *self.delivery.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let waiting = std::mem::take(&mut *self.delivery.0.lock());
         for callback in waiting {
             callback();
         }

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, debug_span};
 
 use super::{Connections, Endpoint};
-use crate::server::StartError;
+use crate::runtime::StartError;
 
 /// The kernel lowers this to `net.core.somaxconn`.
 const BACKLOG: i32 = 65_535;
@@ -116,7 +116,8 @@ async fn take_in(stream: TcpStream, peer: SocketAddr, endpoint: &Arc<Endpoint>, 
         connections.crowded.notify_waiters();
         room = tokio::time::timeout(RETRY, connections.room.clone().acquire_owned()).await.ok().and_then(Result::ok);
     }
-    let (shared, endpoint) = (connections.clone(), endpoint.clone());
+    let shared = connections.clone();
+    let endpoint = endpoint.clone();
     connections.tasks.spawn(async move {
         let address = peer.ip().to_canonical();
         shared.serve(stream, address, endpoint).instrument(debug_span!("connection", from = %peer)).await;
