@@ -3,6 +3,8 @@
 pub mod content;
 pub mod data_url;
 mod decode;
+#[allow(dead_code, reason = "its callers follow")]
+pub mod devices;
 pub mod lint;
 mod merge;
 pub mod path;
