@@ -51,6 +51,7 @@ reasons! {
     InvalidConfig = 500,
     PathClash = 500,
     InvalidHostConfig = 500,
+    InternalError = 500,
     SpecTooOld = 501,
     NotSynced = 503,
     PoolNotYetKnown = 503,

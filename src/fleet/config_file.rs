@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::files::SharedFiles;
+use super::files::{SharedFiles, TemplateFiles};
 use super::layer::{Document, Format, Layer, with_settings};
 use super::template::Template;
 use crate::butane;
-use crate::document::{At, Code, Diagnostic, Element, Severity, Source, has_extension};
+use crate::document::{At, Code, Diagnostic, Element, Severity, Source, Text, has_extension};
 use crate::ignition::lint::Os;
 use crate::ignition::{self, Spec, TranslateOptions, v3};
 use crate::resource::{self, MachineConfig};
@@ -16,6 +16,24 @@ use crate::resource::{self, MachineConfig};
 pub(super) enum Part {
     Fixed(Arc<Layer>),
     Template(Arc<Template>),
+}
+
+impl Part {
+    /// Returns the path of the part's file within the fleet.
+    pub fn name(&self) -> &Text {
+        match self {
+            Self::Fixed(layer) => &layer.document.name,
+            Self::Template(template) => &template.document.name,
+        }
+    }
+
+    /// A template has no config until it is filled in.
+    pub fn fixed_config(&self) -> Option<&Arc<v3::Config>> {
+        match self {
+            Self::Fixed(layer) => Some(&layer.config),
+            Self::Template(_) => None,
+        }
+    }
 }
 
 pub(super) enum ConfigError {

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use super::inventory::Inventory;
+use parking_lot::Mutex;
+
 use super::template::Expansion;
-use super::variables::{Machine, Origin};
+use super::variables::{HostVariables, Origin};
 
 /// Expansions are here by the variables that they read, and then by those variables' values.
 #[derive(Default)]
@@ -15,45 +16,44 @@ pub(super) struct SharedExpansions(Mutex<HashMap<Vec<String>, ByValues>>);
 type ByValues = HashMap<Vec<Origin>, Arc<Expansion>>;
 
 impl SharedExpansions {
-    pub fn find(&self, machine: &Machine) -> Option<Arc<Expansion>> {
-        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+    pub fn find(&self, machine: &HostVariables) -> Option<Arc<Expansion>> {
+        let all = self.0.lock();
         all.iter().find_map(|(variables, known)| known.get(&origins(machine, variables))).cloned()
     }
 
-    pub fn add(&self, machine: &Machine, variables: Vec<String>, expansion: Arc<Expansion>) {
+    pub fn add(&self, machine: &HostVariables, variables: Vec<String>, expansion: Arc<Expansion>) {
         let values = origins(machine, &variables);
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(variables).or_default().insert(values, expansion);
+        self.0.lock().entry(variables).or_default().insert(values, expansion);
     }
 }
 
-fn origins(machine: &Machine, variables: &[String]) -> Vec<Origin> {
+fn origins(machine: &HostVariables, variables: &[String]) -> Vec<Origin> {
     variables.iter().map(|name| machine.origin(name)).collect()
 }
 
 /// Tells whether a host has values that no other host has, so that keeping its expansion would serve nobody.
 pub(super) struct Uniqueness {
-    inventory: Arc<Inventory>,
-    /// Each set of columns that has been asked about is here, with the answer for each host.
-    by_columns: Mutex<HashMap<Vec<String>, Vec<bool>>>,
+    hosts: Vec<HostVariables>,
+    /// Each set of variables that has been asked about is here, with the answer for each host.
+    by_variables: Mutex<HashMap<Vec<String>, Vec<bool>>>,
 }
 
 impl Uniqueness {
-    pub fn new(inventory: Arc<Inventory>) -> Self {
-        Self { inventory, by_columns: Mutex::default() }
+    pub fn new(hosts: Vec<HostVariables>) -> Self {
+        Self { hosts, by_variables: Mutex::default() }
     }
 
-    pub fn is_alone_in(&self, machine: &Machine, variables: &[String]) -> bool {
+    pub fn is_alone_in(&self, machine: &HostVariables, variables: &[String]) -> bool {
         let Some(position) = machine.position else { return false };
-        let columns = variables.iter().filter(|name| self.inventory.has_column(name)).cloned().collect();
-        let mut by_columns = self.by_columns.lock().unwrap_or_else(PoisonError::into_inner);
-        by_columns.entry(columns).or_insert_with_key(|columns| self.of_each_host(columns))[position]
+        let mut by_variables = self.by_variables.lock();
+        by_variables.entry(variables.to_vec()).or_insert_with(|| self.of_each_host(variables))[position]
     }
 
     /// A clash of two hashes only keeps two expansions longer.
-    fn of_each_host(&self, columns: &[String]) -> Vec<bool> {
-        let (hasher, mut counts) = (RandomState::new(), HashMap::<u64, u32>::new());
-        let cells = |position| columns.iter().map(|name| self.inventory.variable(position, name)).collect::<Vec<_>>();
-        let hashes: Vec<_> = (0..self.inventory.hosts.len()).map(|position| hasher.hash_one(cells(position))).collect();
+    fn of_each_host(&self, variables: &[String]) -> Vec<bool> {
+        let hasher = RandomState::new();
+        let hashes: Vec<_> = self.hosts.iter().map(|host| hasher.hash_one(origins(host, variables))).collect();
+        let mut counts = HashMap::<u64, u32>::new();
         for hash in &hashes {
             *counts.entry(*hash).or_default() += 1;
         }

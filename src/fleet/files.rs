@@ -1,7 +1,9 @@
 //! The fleet's files, which the caller supplies. Each is read once, however many hosts need it.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::butane::{LocalError, LocalFiles, TreeEntry};
 use crate::document::{Code, Diagnostic, Severity, Source};
@@ -39,48 +41,87 @@ pub enum SecretError {
     Unreadable(String),
 }
 
-/// The files, shared by the threads that expand templates.
-pub(super) struct SharedFiles<'a>(Mutex<Cache<'a>>);
+/// Where templates get their files: from the directory while a fleet is read, and from memory when it is served.
+pub(super) trait TemplateFiles: Sync {
+    fn bytes(&self, path: &str) -> Result<Arc<[u8]>, LocalError>;
 
-struct Cache<'a> {
-    files: &'a mut dyn FleetFiles,
+    fn tree(&self, path: &str) -> Result<Vec<TreeEntry>, LocalError>;
+
+    fn source(&self, path: &str, bytes: &[u8]) -> Result<Source, Box<Diagnostic>>;
+
+    fn secret(&self, name: &str) -> Result<Vec<u8>, SecretError>;
+}
+
+/// The files that configs have embedded.
+#[derive(Default)]
+pub(super) struct FileSnapshot {
     contents: HashMap<String, Result<Arc<[u8]>, LocalError>>,
     trees: HashMap<String, Result<Vec<TreeEntry>, LocalError>>,
 }
 
+/// The fleet's directory, shared by the threads that expand templates.
+pub(super) struct SharedFiles<'a> {
+    directory: Mutex<&'a mut dyn FleetFiles>,
+    read: Mutex<FileSnapshot>,
+}
+
 impl<'a> SharedFiles<'a> {
     pub fn new(files: &'a mut dyn FleetFiles) -> Self {
-        Self(Mutex::new(Cache { files, contents: HashMap::new(), trees: HashMap::new() }))
+        Self { directory: Mutex::new(files), read: Mutex::default() }
     }
 
     pub fn with<T>(&self, work: impl FnOnce(&mut dyn FleetFiles) -> T) -> T {
-        work(self.lock().files)
-    }
-
-    pub fn bytes(&self, path: &str) -> Result<Arc<[u8]>, LocalError> {
-        let mut cache = self.lock();
-        if let Some(known) = cache.contents.get(path) {
-            return known.clone();
-        }
-        let read = cache.files.read(path).map(Arc::from);
-        cache.contents.insert(path.into(), read.clone());
-        read
-    }
-
-    pub fn source(&self, path: &str, bytes: &[u8]) -> Result<Source, Box<Diagnostic>> {
-        Source::new(&self.lock().files.shown(path), bytes)
+        work(*self.directory.lock())
     }
 
     pub fn finding_about(&self, path: &str, severity: Severity, code: Code, message: &str) -> Diagnostic {
-        Diagnostic::of_file(severity, &self.lock().files.shown(path), message).with_code(code)
+        Diagnostic::of_file(severity, &self.directory.lock().shown(path), message).with_code(code)
     }
 
     pub fn paths_read(&self) -> HashSet<String> {
-        self.lock().contents.keys().cloned().collect()
+        self.read.lock().contents.keys().cloned().collect()
     }
 
-    fn lock(&self) -> MutexGuard<'_, Cache<'a>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn into_snapshot(self) -> FileSnapshot {
+        self.read.into_inner()
+    }
+}
+
+impl TemplateFiles for SharedFiles<'_> {
+    fn bytes(&self, path: &str) -> Result<Arc<[u8]>, LocalError> {
+        let read = || self.directory.lock().read(path).map(Arc::from);
+        self.read.lock().contents.entry(path.into()).or_insert_with(read).clone()
+    }
+
+    fn tree(&self, path: &str) -> Result<Vec<TreeEntry>, LocalError> {
+        self.read.lock().trees.entry(path.into()).or_insert_with(|| self.directory.lock().tree(path)).clone()
+    }
+
+    fn source(&self, path: &str, bytes: &[u8]) -> Result<Source, Box<Diagnostic>> {
+        Source::new(&self.directory.lock().shown(path), bytes)
+    }
+
+    fn secret(&self, name: &str) -> Result<Vec<u8>, SecretError> {
+        self.directory.lock().secret(name)
+    }
+}
+
+impl TemplateFiles for FileSnapshot {
+    fn bytes(&self, path: &str) -> Result<Arc<[u8]>, LocalError> {
+        self.contents.get(path).cloned().unwrap_or(Err(LocalError::NotFound))
+    }
+
+    fn tree(&self, path: &str) -> Result<Vec<TreeEntry>, LocalError> {
+        self.trees.get(path).cloned().unwrap_or(Err(LocalError::NotFound))
+    }
+
+    fn source(&self, path: &str, bytes: &[u8]) -> Result<Source, Box<Diagnostic>> {
+        Source::new(path, bytes)
+    }
+
+    /// `Secrets` holds those that were read, and asks for no other.
+    fn secret(&self, _name: &str) -> Result<Vec<u8>, SecretError> {
+        Err(SecretError::Missing)
     }
 }
 
@@ -90,8 +131,7 @@ impl LocalFiles for &SharedFiles<'_> {
     }
 
     fn tree(&mut self, path: &str) -> Result<Vec<TreeEntry>, LocalError> {
-        let Cache { files, trees, .. } = &mut *self.lock();
-        trees.entry(path.into()).or_insert_with(|| files.tree(path)).clone()
+        TemplateFiles::tree(*self, path)
     }
 }
 

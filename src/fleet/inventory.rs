@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use super::cells::{Cells, CellsOfRow};
 use super::definition::{Definition, check_disk};
 use super::files::within_directory;
+use super::grouped_findings::RowFindings;
 use super::identity_index::IdentityIndex;
-use super::report::RowFindings;
 use super::sheet::{self, Row, Sheet, squashed};
 use crate::document::text::printable;
 use crate::document::{Code, Diagnostic, Severity, Source, Text};
@@ -78,10 +78,6 @@ impl Inventory {
             "install_disk" => host.install_disk.as_deref(),
             _ => self.cells.get(&host.cells, self.column(name)?),
         }
-    }
-
-    pub(super) fn has_column(&self, name: &str) -> bool {
-        self.column(name).is_some()
     }
 
     pub(super) fn variable_names(&self) -> impl Iterator<Item = Text> {

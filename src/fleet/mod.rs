@@ -2,43 +2,46 @@
 
 mod build;
 mod cells;
+mod config_cache;
 mod config_file;
 mod definition;
 mod expansions;
 mod files;
+mod grouped_findings;
 mod identity_index;
 pub mod image;
 mod inventory;
 mod layer;
-mod library;
-mod packed;
-mod placement;
+mod pool_layers;
 mod pool_plan;
-mod report;
+mod rendered_config;
+mod roster;
 mod secrets;
 mod sheet;
 mod strictness;
 mod template;
+mod template_env;
 mod text_template;
 mod variables;
-mod workshop;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-pub use self::build::{BuildOptions, Roster, build};
+pub use self::build::{BuildOptions, build};
 pub use self::config_file::{is_config, may_be_config};
 pub use self::definition::{Definition, FLEET_FILE, PoolDefinition};
+use self::files::FileSnapshot;
 pub use self::files::{FleetFiles, SecretError};
 pub use self::inventory::{Host, Inventory};
-use self::packed::PackedLayers;
-pub use self::placement::Placement;
-use self::placement::Seat;
+use self::pool_layers::{ExtraConfigs, PoolLayers};
+use self::rendered_config::Validated;
+pub use self::rendered_config::{Assignment, RenderedConfig};
+pub use self::roster::Roster;
 pub use self::secrets::SecretUse;
 use self::secrets::Secrets;
 use crate::document::Text;
 use crate::document::text::printable;
-use crate::ignition::{Spec, v3};
+use crate::ignition::Spec;
 use crate::refusal::{Reason, Refusal};
 use crate::resource::HostId;
 
@@ -52,15 +55,18 @@ pub struct Fleet {
     pub inventory: Arc<Inventory>,
     pub pools: BTreeMap<Text, FleetPool>,
     /// These are in the order of the inventory.
-    host_configs: Vec<PackedLayers>,
+    validated: Vec<Validated>,
+    extra_configs: ExtraConfigs,
+    files: FileSnapshot,
+    /// This is the value of the variable `hosts`.
+    all_hosts: minijinja::Value,
     secrets: Secrets,
 }
 
 pub struct FleetPool {
-    /// The name of each layer, with the config of those that all hosts share.
-    layers: Vec<(Text, Option<Arc<v3::Config>>)>,
+    layers: PoolLayers,
     /// A pool whose templates need a host's variables has no config of its own, and this says why.
-    without_host: Result<PackedLayers, Text>,
+    without_host: Result<Validated, Text>,
     /// The inventory's first row in this pool.
     first_host: Option<usize>,
     obstacles: OnceLock<BTreeMap<Spec, String>>,
@@ -74,14 +80,14 @@ impl PartialEq for Fleet {
 }
 
 impl Fleet {
-    /// Finds the machine that a request names. `asked_pool`, if there is one, must exist.
-    pub fn place(&self, asked_pool: Option<&str>, named: &[HostId]) -> Result<Placement<'_>, Refusal> {
-        self.seat(asked_pool, named)?.into_placement()
+    /// Renders the config of the machine that `assign` finds.
+    pub fn place(&self, asked_pool: Option<&str>, named: &[HostId]) -> Result<RenderedConfig<'_>, Refusal> {
+        self.assign(asked_pool, named)?.render()
     }
 
     /// Returns the name of the config that `place` would find for these identities.
     pub fn config_name_of(&self, named: &[HostId]) -> Option<Text> {
-        self.seat(None, named).ok()?.config_name()
+        self.assign(None, named).ok()?.config_name()
     }
 
     /// Returns the pool that `place` would put these identities in.
@@ -90,22 +96,22 @@ impl Fleet {
         host.map(|host| &host.pool).or(self.definition.default_pool.as_ref())
     }
 
-    pub fn placement_of<'a>(&'a self, host: &'a Host) -> Result<Placement<'a>, Refusal> {
-        self.seat_of(host)?.into_placement()
+    pub fn placement_of<'a>(&'a self, host: &'a Host) -> Result<RenderedConfig<'a>, Refusal> {
+        self.assign_host(host)?.render()
     }
 
     /// Returns the pool's config for a machine that has no row.
-    pub fn pool_alone(&self, name: &str) -> Result<Placement<'_>, Refusal> {
-        self.seat_without_row(name)?.into_placement()
+    pub fn pool_alone(&self, name: &str) -> Result<RenderedConfig<'_>, Refusal> {
+        self.assign_without_row(name)?.render()
     }
 
     /// Returns a machine that stands for the pool: its first host, or else the pool alone.
-    pub fn sample_of(&self, name: &str) -> Result<Placement<'_>, Refusal> {
-        self.seat_of_sample(name)?.into_placement()
+    pub fn sample_of(&self, name: &str) -> Result<RenderedConfig<'_>, Refusal> {
+        self.assign_sample(name)?.render()
     }
 
     pub fn config_name_of_sample(&self, name: &str) -> Option<Text> {
-        self.seat_of_sample(name).ok()?.config_name()
+        self.assign_sample(name).ok()?.config_name()
     }
 
     /// Returns what stops each spec from holding the config of the pool's `sample_of`.
@@ -125,11 +131,12 @@ impl Fleet {
         self.secrets.hide_in(text)
     }
 
-    fn seat(&self, asked_pool: Option<&str>, named: &[HostId]) -> Result<Seat<'_>, Refusal> {
+    /// Finds the machine that a request names. `asked_pool`, if there is one, must exist.
+    pub fn assign(&self, asked_pool: Option<&str>, named: &[HostId]) -> Result<Assignment<'_>, Refusal> {
         if named.is_empty() {
             let detail =
                 "the inventory chooses the pool, so name the machine: /config?mac=…, or uuid, serial or hostname";
-            return self.seat_without_row(asked_pool.ok_or_else(|| Reason::HostRequired.because(detail))?);
+            return self.assign_without_row(asked_pool.ok_or_else(|| Reason::HostRequired.because(detail))?);
         }
         let host = self.inventory.find(named)?;
         let Some(own_pool) = host.map(|host| &host.pool).or(self.definition.default_pool.as_ref()) else {
@@ -142,29 +149,29 @@ impl Fleet {
             return Err(Reason::WrongPool.because(detail));
         }
         match host {
-            Some(host) => self.seat_of(host),
-            None => self.seat_without_row(own_pool),
+            Some(host) => self.assign_host(host),
+            None => self.assign_without_row(own_pool),
         }
     }
 
-    fn seat_of<'a>(&'a self, host: &'a Host) -> Result<Seat<'a>, Refusal> {
+    pub fn assign_host<'a>(&'a self, host: &'a Host) -> Result<Assignment<'a>, Refusal> {
         let (pool, of_pool) = self.pool(&host.pool)?;
-        Ok(Seat { pool, host: Some(host), of_pool, packed: &self.host_configs[host.position] })
+        Ok(Assignment { pool, host: Some(host), fleet: self, of_pool, validated: &self.validated[host.position] })
     }
 
-    fn seat_of_sample(&self, name: &str) -> Result<Seat<'_>, Refusal> {
+    fn assign_sample(&self, name: &str) -> Result<Assignment<'_>, Refusal> {
         match self.pool(name)?.1.first_host {
-            Some(position) => self.seat_of(&self.inventory.hosts[position]),
-            None => self.seat_without_row(name),
+            Some(position) => self.assign_host(&self.inventory.hosts[position]),
+            None => self.assign_without_row(name),
         }
     }
 
-    fn seat_without_row(&self, name: &str) -> Result<Seat<'_>, Refusal> {
+    fn assign_without_row(&self, name: &str) -> Result<Assignment<'_>, Refusal> {
         let (pool, of_pool) = self.pool(name)?;
-        let packed = of_pool.without_host.as_ref().map_err(|why| {
+        let validated = of_pool.without_host.as_ref().map_err(|why| {
             Reason::HostRequired.because(format!("pool {pool} is served only to a host of the inventory: {why}"))
         })?;
-        Ok(Seat { pool, host: None, of_pool, packed })
+        Ok(Assignment { pool, host: None, fleet: self, of_pool, validated })
     }
 
     fn pool(&self, name: &str) -> Result<(&Text, &FleetPool), Refusal> {

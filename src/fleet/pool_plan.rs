@@ -5,23 +5,20 @@ use std::sync::Arc;
 use super::config_file::Part;
 use super::definition::{Definition, PoolDefinition};
 use super::layer::Layer;
-use super::packed::{Draft, MachineLayers};
-use super::variables::Machine;
-use super::workshop::Workshop;
+use super::pool_layers::{Expanded, HostLayers, PoolLayers};
+use super::rendered_config::Validated;
+use super::template_env::TemplateEnv;
+use super::variables::HostVariables;
 use super::{CHECK_IN_DIRECTORY, CHECK_IN_UNIT};
 use crate::document::{At, Code, Diagnostic, Finding, Findings, Severity, Text};
 use crate::ignition::lint::{Carrier, Context, Layout, Os};
 use crate::ignition::{each, path, v3, validate};
-use crate::render::{LayeredConfig, SharedLayers};
 
 pub(super) struct PoolPlan<'a> {
     name: &'a Text,
     fleet: &'a Definition,
     pool: &'a PoolDefinition,
-    parts: Vec<Part>,
-    /// This layer holds the keys of `--ssh-key`.
-    keys: Option<Arc<v3::Config>>,
-    shared: SharedLayers,
+    pub layers: PoolLayers,
     shared_layout: Layout,
     context: Context,
 }
@@ -37,7 +34,7 @@ pub(super) enum Depth {
 #[derive(Default)]
 pub(super) struct Outcome {
     /// There is none if a finding is an error.
-    pub draft: Option<Draft>,
+    pub validated: Option<Validated>,
     pub findings: Vec<Diagnostic>,
     /// These findings are about shared layers, and so hold for every host of the pool.
     pub pool_findings: Vec<Diagnostic>,
@@ -58,32 +55,20 @@ impl<'a> PoolPlan<'a> {
             Part::Template(template) => template.document.root.text_at(&["variant"]) == "flatcar",
         };
         let os = if parts.iter().any(is_flatcar) { Os::Flatcar } else { Os::CoreOs };
-        let shared = SharedLayers::new(named_layers(&parts, &keys).into_iter().map(|(_, config)| config).collect());
-        let shared_layout = Layout::of(shared.merged(), os);
-        Self {
-            name,
-            fleet,
-            pool,
-            parts,
-            keys,
-            shared,
-            shared_layout,
-            context: Context { os, carrier: Carrier::Ignition },
-        }
-    }
-
-    pub fn layers(&self) -> Vec<(Text, Option<Arc<v3::Config>>)> {
-        named_layers(&self.parts, &self.keys)
+        let layers = PoolLayers::new(parts, keys);
+        let shared_layout = Layout::of(layers.shared.merged(), os);
+        Self { name, fleet, pool, layers, shared_layout, context: Context { os, carrier: Carrier::Ignition } }
     }
 
     /// Returns the errors of the shared layers' merge.
     pub fn check_shared(&self) -> Vec<Diagnostic> {
         let layers: Vec<_> = self
+            .layers
             .parts
             .iter()
             .filter_map(|part| if let Part::Fixed(layer) = part { Some(layer.clone()) } else { None })
             .collect();
-        let mut errors = self.merge_errors(self.shared.merged(), &layers);
+        let mut errors = self.merge_errors(self.layers.shared.merged(), &layers);
         // The pool's first host might hide such a fault with a config of its own.
         for layer in &layers {
             errors.extend(layer.locate_all(self.shared_layout.paths_beneath_files(&layer.config, None)));
@@ -92,52 +77,25 @@ impl<'a> PoolPlan<'a> {
     }
 
     /// `extra` are the parts of the host's own `configs`.
-    pub fn machine(&self, machine: &Machine, extra: &[Part], depth: Depth, workshop: &Workshop<'_>) -> Outcome {
-        let mut outcome = Outcome { lacks_variables: true, ..Outcome::default() };
-        let (mut all, mut own, mut patterns, mut is_complete) = (Vec::new(), Vec::new(), Vec::new(), true);
-        for (position, part) in self.parts.iter().chain(extra).enumerate() {
-            let (layer, pattern) = match part {
-                Part::Fixed(layer) => (Some(layer.clone()), None),
-                Part::Template(template) => {
-                    let expansion = template.expand(machine, workshop);
-                    outcome.findings.extend_from_slice(&expansion.findings);
-                    outcome.lacks_variables &= expansion.layer.is_some() || expansion.lacks_variables;
-                    (expansion.layer.clone(), expansion.pattern.clone())
-                }
-            };
-            is_complete &= layer.is_some();
-            if matches!(part, Part::Template(_)) || position >= self.parts.len() {
-                own.extend(layer.clone());
-                patterns.push(pattern);
-            }
-            all.extend(layer);
-        }
-        if !is_complete {
-            return outcome;
-        }
-        outcome.lacks_variables = false;
-        let config = self.shared.with(own.iter().map(|layer| layer.config.clone()).collect());
-        self.check(&config, &all, &own, depth, &mut outcome);
+    pub fn machine<'p>(
+        &'p self,
+        variables: &HostVariables,
+        extra: impl Iterator<Item = &'p Part>,
+        depth: Depth,
+        env: &TemplateEnv<'_>,
+    ) -> Outcome {
+        let Expanded { layers, findings, lacks_variables } = self.layers.expand(variables, extra, env);
+        let mut outcome = Outcome { findings, lacks_variables, ..Outcome::default() };
+        let Some(layers) = layers else { return outcome };
+        self.check(&layers, depth, &mut outcome);
         if !outcome.findings.iter().chain(&outcome.pool_findings).any(Diagnostic::is_error) {
-            let extra_names = all[self.parts.len()..].iter().map(|layer| layer.document.name.clone());
-            let layers = MachineLayers {
-                config,
-                extra_names: extra_names.collect(),
-                has_stand_in: own.iter().any(|layer| !layer.stand_in_lines.is_empty()),
-            };
-            outcome.draft = Some(Draft { layers, patterns });
+            outcome.validated = Some(Validated::of(&layers));
         }
         outcome
     }
 
-    fn check(
-        &self,
-        config: &LayeredConfig,
-        all: &[Arc<Layer>],
-        own: &[Arc<Layer>],
-        depth: Depth,
-        outcome: &mut Outcome,
-    ) {
+    fn check(&self, layers: &HostLayers, depth: Depth, outcome: &mut Outcome) {
+        let HostLayers { config, all, own, .. } = layers;
         if depth == Depth::Whole {
             let layout = Layout::of(&config.whole(), self.context.os);
             for layer in all.iter().filter(|layer| !own.iter().any(|own| Arc::ptr_eq(own, layer))) {
@@ -163,7 +121,7 @@ impl<'a> PoolPlan<'a> {
         layer_count: usize,
     ) -> Vec<Diagnostic> {
         let mut findings = layout.check(&layer.config, beside, self.context);
-        let has_company = layer_count > 1 || self.keys.is_some() || self.fleet.check_in;
+        let has_company = layer_count > 1 || self.layers.keys.is_some() || self.fleet.check_in;
         if has_company && layer.config.ignition.config.replace.source.is_some() {
             let message = "Ignition discards all else that the machine gets in favour of a `replace`";
             let at = At::Root.key("ignition");
@@ -210,14 +168,6 @@ fn without_inline_contents(mut config: v3::Config) -> v3::Config {
         }
     }
     config
-}
-
-fn named_layers(parts: &[Part], keys: &Option<Arc<v3::Config>>) -> Vec<(Text, Option<Arc<v3::Config>>)> {
-    let of_files = parts.iter().map(|part| match part {
-        Part::Fixed(layer) => (layer.document.name.clone(), Some(layer.config.clone())),
-        Part::Template(template) => (template.document.name.clone(), None),
-    });
-    of_files.chain(keys.iter().map(|keys| ("--ssh-key".into(), Some(keys.clone())))).collect()
 }
 
 fn refuse_check_in_paths(config: &v3::Config, findings: &mut Findings) {

@@ -1,9 +1,11 @@
 //! The secrets that templates name, and keeping them out of messages.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
-use super::files::{SecretError, SharedFiles};
+use parking_lot::RwLock;
+
+use super::files::{SecretError, TemplateFiles};
 use crate::document::text::{decode, printable};
 use crate::document::{Diagnostic, Text};
 use crate::ignition::content::hash_like;
@@ -34,32 +36,32 @@ impl Secrets {
 
     /// Returns nothing for a secret that has to be loaded first.
     pub fn get(&self, name: &str) -> Option<Text> {
-        self.known.read().unwrap_or_else(PoisonError::into_inner).get(name).cloned()
+        self.known.read().get(name).cloned()
     }
 
-    pub fn load(&self, name: &str, files: &SharedFiles<'_>) -> Result<(), SecretError> {
+    pub fn load(&self, name: &str, files: &dyn TemplateFiles) -> Result<(), SecretError> {
         if matches!(name, "" | "." | "..") || name.contains(['/', '\\', '\0']) {
             return Err(SecretError::BadName);
         }
         let value = match self.usage {
             SecretUse::StandIn => format!("secret-{name}").into(),
-            SecretUse::Read => text_of(&files.with(|files| files.secret(name))?)?,
+            SecretUse::Read => text_of(&files.secret(name)?)?,
         };
-        self.known.write().unwrap_or_else(PoisonError::into_inner).insert(name.into(), value);
+        self.known.write().insert(name.into(), value);
         Ok(())
     }
 
     pub fn note_holder(&self, value: &Text) {
-        self.holders.write().unwrap_or_else(PoisonError::into_inner).insert(value.clone());
+        self.holders.write().insert(value.clone());
     }
 
     pub fn hide_in(&self, text: &str) -> String {
-        if self.holders.read().unwrap_or_else(PoisonError::into_inner).contains(text) {
+        if self.holders.read().contains(text) {
             return "<secret>".into();
         }
         let mut text = text.to_owned();
         if self.usage == SecretUse::Read {
-            let known = self.known.read().unwrap_or_else(PoisonError::into_inner);
+            let known = self.known.read();
             let mut lines: Vec<_> = known.values().flat_map(|secret| secret.lines()).map(str::trim).collect();
             // The longest go first, since one secret may hold another.
             lines.sort_by_key(|line| std::cmp::Reverse(line.len()));

@@ -2,16 +2,19 @@
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
 
 use super::expansions::SharedExpansions;
 use super::layer::{Document, Layer};
 use super::secrets::{SecretUse, fit_stand_in};
+use super::template_env::{Context, FLEET_LIMIT_HINT, Purpose, TemplateEnv};
 use super::text_template::{TextTemplate, Unfilled};
-use super::variables::Machine;
-use super::workshop::{Context, FLEET_LIMIT_HINT, Workshop};
+use super::variables::HostVariables;
 use crate::butane::{self, LocalError, LocalFiles, TreeEntry};
-use crate::document::{Code, Data, Diagnostic, Element, Severity, Span, Text};
+use crate::document::{Code, Data, Diagnostic, Element, Severity, Span, Text, json};
+use crate::ignition::content::sha256_hex;
 use crate::ignition::v3;
 
 /// Compressing costs more than the rest of an expansion, and a host's own files are small.
@@ -33,8 +36,10 @@ pub(super) struct Template {
 pub(super) struct Expansion {
     /// There is none if a finding is an error.
     pub layer: Option<Arc<Layer>>,
-    /// A layer that no other host has can be packed against this config.
-    pub pattern: Option<Arc<v3::Config>>,
+    /// This is the SHA-256 of the layer's config.
+    pub digest: String,
+    /// An expansion that is kept takes none.
+    pub steps_to_repeat: u64,
     pub findings: Vec<Diagnostic>,
     /// Every error is an undefined value.
     pub lacks_variables: bool,
@@ -58,36 +63,37 @@ impl Template {
         Ok(Self { document, strings, local_files, expansions, first_config })
     }
 
-    pub fn expand(&self, machine: &Machine, workshop: &Workshop<'_>) -> Arc<Expansion> {
+    pub fn expand(&self, machine: &HostVariables, env: &TemplateEnv<'_>) -> Arc<Expansion> {
         if let Some(known) = self.expansions.find(machine) {
             return known;
         }
-        let context = workshop.context(machine.clone());
-        let expansion = self.fill(&context, workshop);
+        let context = env.context(machine.clone());
+        let expansion = self.fill(&context, env);
+        let Purpose::Validating(uniqueness) = &env.purpose else { return Arc::new(expansion) };
         let variables = context.variables_seen();
-        if workshop.uniqueness.is_alone_in(machine, &variables) {
-            return Arc::new(Expansion { pattern: self.first_config.get().cloned(), ..expansion });
+        if uniqueness.is_alone_in(machine, &variables) {
+            return Arc::new(Expansion { steps_to_repeat: context.seen().steps, ..expansion });
         }
         let expansion = Arc::new(expansion);
         self.expansions.add(machine, variables, expansion.clone());
         expansion
     }
 
-    fn fill(&self, context: &Arc<Context>, workshop: &Workshop<'_>) -> Expansion {
-        let mut filler = Filler { template: self, context, workshop, faults: Vec::new(), has_stand_in_file: false };
+    fn fill(&self, context: &Arc<Context>, env: &TemplateEnv<'_>) -> Expansion {
+        let mut filler = Filler { template: self, context, env, faults: Vec::new(), has_stand_in_file: false };
         let (mut root, mut stand_in_lines) = (self.document.root.clone(), Vec::new());
         let mut local_lines = Vec::new();
         each_string(&mut root, "", &mut |key, span, text| {
-            if let Some(template) = self.strings.get(&span.range().start).filter(|_| !workshop.is_past_limit()) {
-                match template.fill(context, workshop) {
-                    Ok(filled) if filled.has_secret && workshop.secrets.usage == SecretUse::StandIn => {
+            if let Some(template) = self.strings.get(&span.range().start).filter(|_| !env.is_past_limit()) {
+                match template.fill(context, env) {
+                    Ok(filled) if filled.has_secret && env.secrets.usage == SecretUse::StandIn => {
                         stand_in_lines.push(self.lines_of(span));
                         *text = fit_stand_in(key, filled.text).into();
                     }
                     Ok(filled) => {
                         *text = filled.text.into();
                         if filled.has_secret && !matches!(key, "inline" | "contents") {
-                            workshop.secrets.note_holder(text);
+                            env.secrets.note_holder(text);
                         }
                     }
                     Err(fault) => filler.faults.push(fault),
@@ -97,7 +103,7 @@ impl Template {
                 local_lines.push(self.lines_of(span));
             }
         });
-        if !filler.faults.is_empty() || workshop.is_past_limit() {
+        if !filler.faults.is_empty() || env.is_past_limit() {
             return Expansion::failed(filler.faults);
         }
         let (mut translated, findings) = butane::translate(&root, &mut filler, &OPTIONS);
@@ -109,18 +115,20 @@ impl Template {
             stand_in_lines.extend(local_lines.into_iter().chain([0..=0]));
         }
         if let Some(translated) = &mut translated
-            && let Err(message) = workshop.charge(0, self.share_contents(&mut translated.config))
+            && let Err(message) = env.charge(0, self.share_contents(&mut translated.config))
         {
             let finding = self.document.source.at(0, Severity::Error, &message).with_code(Code::Template);
             return Expansion { findings: vec![finding.with_hint(FLEET_LIMIT_HINT)], ..Expansion::default() };
         }
         let (layer, mut findings) = Layer::of_butane((translated, findings), &self.document, stand_in_lines);
-        if let Some(layer) = &layer {
+        if let (Some(layer), Purpose::Validating(_)) = (&layer, &env.purpose) {
             findings.extend(layer.lint(layer.os));
             self.first_config.get_or_init(|| layer.config.clone());
         }
         let is_valid = !findings.iter().any(Diagnostic::is_error);
-        Expansion { layer: layer.filter(|_| is_valid).map(Arc::new), findings, ..Expansion::default() }
+        let layer = layer.filter(|_| is_valid).map(Arc::new);
+        let digest = layer.as_ref().map(|layer| sha256_hex(json::compact(&*layer.config).as_bytes()));
+        Expansion { layer, digest: digest.unwrap_or_default(), findings, ..Expansion::default() }
     }
 
     /// Returns the size of all the contents.
@@ -133,11 +141,7 @@ impl Template {
         }
         config.storage.files.shrink_to_fit();
         config.systemd.units.shrink_to_fit();
-        let files = config.storage.files.iter().flat_map(|file| file.append.iter().chain([&file.contents]));
-        let dropins = config.systemd.units.iter().flat_map(|unit| &unit.dropins).map(|dropin| &dropin.contents);
-        let units = config.systemd.units.iter().map(|unit| &unit.contents);
-        let embedded = files.chain(&config.ignition.config.merge).map(|resource| &resource.source);
-        embedded.chain(units).chain(dropins).flatten().map(|text| text.len()).sum()
+        embedded_bytes(config)
     }
 
     /// A block's text starts on the line after its key, which is where findings about it stand.
@@ -161,14 +165,14 @@ impl Expansion {
 struct Filler<'a, 'f> {
     template: &'a Template,
     context: &'a Arc<Context>,
-    workshop: &'a Workshop<'f>,
+    env: &'a TemplateEnv<'f>,
     faults: Vec<Unfilled>,
     has_stand_in_file: bool,
 }
 
 impl Filler<'_, '_> {
     fn compile(&self, path: &str, bytes: &[u8]) -> Result<Arc<TextTemplate>, Unfilled> {
-        let compiled = self.workshop.files.source(path, bytes).and_then(|source| {
+        let compiled = self.env.files.source(path, bytes).and_then(|source| {
             if let Some(mut damage) = source.damage() {
                 damage.severity = Severity::Error;
                 return Err(damage.into());
@@ -182,15 +186,15 @@ impl Filler<'_, '_> {
 
 impl LocalFiles for Filler<'_, '_> {
     fn read(&mut self, path: &str) -> Result<Vec<u8>, LocalError> {
-        let bytes = self.workshop.files.bytes(path)?;
+        let bytes = self.env.files.bytes(path)?;
         if !path.ends_with(".j2") {
             return Ok(bytes.to_vec());
         }
         let compiled =
-            lock(&self.template.local_files).entry(path.into()).or_insert_with(|| self.compile(path, &bytes)).clone();
-        match compiled.and_then(|template| template.fill(self.context, self.workshop)) {
+            self.template.local_files.lock().entry(path.into()).or_insert_with(|| self.compile(path, &bytes)).clone();
+        match compiled.and_then(|template| template.fill(self.context, self.env)) {
             Ok(filled) => {
-                self.has_stand_in_file |= filled.has_secret && self.workshop.secrets.usage == SecretUse::StandIn;
+                self.has_stand_in_file |= filled.has_secret && self.env.secrets.usage == SecretUse::StandIn;
                 Ok(filled.text.into())
             }
             // The fault is reported at its own line of that file, in place of whatever Butane finds.
@@ -202,8 +206,7 @@ impl LocalFiles for Filler<'_, '_> {
     }
 
     fn tree(&mut self, path: &str) -> Result<Vec<TreeEntry>, LocalError> {
-        let mut files = self.workshop.files;
-        files.tree(path)
+        self.env.files.tree(path)
     }
 }
 
@@ -225,6 +228,11 @@ fn each_string(element: &mut Element, key: &str, visit: &mut impl FnMut(&str, Sp
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// Returns the size of a config's files and units.
+pub(super) fn embedded_bytes(config: &v3::Config) -> usize {
+    let files = config.storage.files.iter().flat_map(|file| file.append.iter().chain([&file.contents]));
+    let dropins = config.systemd.units.iter().flat_map(|unit| &unit.dropins).map(|dropin| &dropin.contents);
+    let units = config.systemd.units.iter().map(|unit| &unit.contents);
+    let embedded = files.chain(&config.ignition.config.merge).map(|resource| &resource.source);
+    embedded.chain(units).chain(dropins).flatten().map(|text| text.len()).sum()
 }

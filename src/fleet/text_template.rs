@@ -6,7 +6,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Error, ErrorKind, Value};
 
 use super::secrets::SecretUse;
-use super::workshop::{Context, FLEET_LIMIT_HINT, Workshop};
+use super::template_env::{Context, FLEET_LIMIT_HINT, TemplateEnv};
 use crate::document::text::printable;
 use crate::document::{Code, Diagnostic, Severity, Source, Span, nearest};
 use crate::ignition::content::sha256_hex;
@@ -60,7 +60,7 @@ impl TextTemplate {
         Ok(template)
     }
 
-    pub fn fill(&self, context: &Arc<Context>, workshop: &Workshop<'_>) -> Result<Filled, Unfilled> {
+    pub fn fill(&self, context: &Arc<Context>, env: &TemplateEnv<'_>) -> Result<Filled, Unfilled> {
         let failed = |finding: Diagnostic| Unfilled { finding: finding.into(), is_undefined: false };
         context.seen().wants_number = false;
         loop {
@@ -71,7 +71,8 @@ impl TextTemplate {
             let error = match rendered {
                 Ok(captured) => {
                     let steps = captured.state().fuel_levels().map_or(0, |(consumed, _)| consumed);
-                    let text = self.within_limits(captured.into_output(), steps, workshop);
+                    context.seen().steps += steps;
+                    let text = self.within_limits(captured.into_output(), steps, env);
                     return Ok(Filled { text: text.map_err(|finding| failed(*finding))?, has_secret });
                 }
                 Err(error) => error,
@@ -79,13 +80,13 @@ impl TextTemplate {
             let unloaded = context.seen().unloaded_secret.take();
             if let Some(name) = unloaded {
                 // A function cannot reach the files, so the secret is loaded here and the template run again.
-                let loaded = workshop.secrets.load(&name, workshop.files);
+                let loaded = env.secrets.load(&name, env.files);
                 let loaded = loaded.map_err(|cause| format!("cannot use the secret `{}`: {cause}", printable(&name)));
-                if let Err(message) = loaded.and_then(|()| workshop.charge(STEPS_OF_A_FAILURE, 0)) {
+                if let Err(message) = loaded.and_then(|()| env.charge(STEPS_OF_A_FAILURE, 0)) {
                     return Err(failed(self.finding(Some(&error), Code::SecretMissing, &message)));
                 }
-            } else if !has_secret || !self.may_be_due_to_a_stand_in(&error, context, workshop) {
-                return Err(self.explain(&error, has_secret, context, workshop));
+            } else if !has_secret || !self.may_be_due_to_a_stand_in(&error, context, env) {
+                return Err(self.explain(&error, has_secret, context, env));
             } else if std::mem::replace(&mut context.seen().wants_number, true) {
                 return Ok(Filled { text: self.fingerprint(context), has_secret });
             }
@@ -93,8 +94,8 @@ impl TextTemplate {
     }
 
     /// A filter such as `int` or `split` may fail on the stand-in and take the real secret.
-    fn may_be_due_to_a_stand_in(&self, error: &Error, context: &Context, workshop: &Workshop<'_>) -> bool {
-        workshop.secrets.usage == SecretUse::StandIn
+    fn may_be_due_to_a_stand_in(&self, error: &Error, context: &Context, env: &TemplateEnv<'_>) -> bool {
+        env.secrets.usage == SecretUse::StandIn
             && match error.kind() {
                 ErrorKind::UndefinedError => self.unset_variable(error, context).is_none(),
                 kind => matches!(kind, ErrorKind::InvalidOperation | ErrorKind::CannotUnpack),
@@ -109,24 +110,24 @@ impl TextTemplate {
         format!("secret-{}", &sha256_hex(format!("{}{values}", self.text).as_bytes())[..16])
     }
 
-    fn within_limits(&self, output: String, steps: u64, workshop: &Workshop<'_>) -> Result<String, Box<Diagnostic>> {
+    fn within_limits(&self, output: String, steps: u64, env: &TemplateEnv<'_>) -> Result<String, Box<Diagnostic>> {
         if output.len() > MAX_OUTPUT {
-            workshop.stop();
+            env.stop();
             let message = format!("the template's output is past the limit of {} MiB", MAX_OUTPUT >> 20);
             return Err(self.finding(None, Code::Template, &message).into());
         }
-        match workshop.charge(steps, 0) {
+        match env.charge(steps, 0) {
             Ok(()) => Ok(output),
             Err(message) => Err(self.finding(None, Code::Template, &message).with_hint(FLEET_LIMIT_HINT).into()),
         }
     }
 
-    fn explain(&self, error: &Error, has_secret: bool, context: &Context, workshop: &Workshop<'_>) -> Unfilled {
+    fn explain(&self, error: &Error, has_secret: bool, context: &Context, env: &TemplateEnv<'_>) -> Unfilled {
         let is_undefined = error.kind() == ErrorKind::UndefinedError;
         let finding = if is_undefined {
             self.undefined(error, context)
         } else if error.kind() == ErrorKind::OutOfFuel {
-            workshop.stop();
+            env.stop();
             self.finding(Some(error), Code::Template, &format!("the template is past the limit of {MAX_STEPS} steps"))
         } else {
             // The detail can quote a value.
@@ -137,7 +138,7 @@ impl TextTemplate {
             self.finding(Some(error), Code::Template, &format!("the template fails with {}{detail}", error.kind()))
         };
 
-        _ = workshop.charge(STEPS_OF_A_FAILURE, 0);
+        _ = env.charge(STEPS_OF_A_FAILURE, 0);
         Unfilled { finding: finding.into(), is_undefined }
     }
 

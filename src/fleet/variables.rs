@@ -57,7 +57,7 @@ fn value_of(source: &Source, element: &Element) -> Value {
 
 /// The variables of one machine.
 #[derive(Clone)]
-pub(super) struct Machine {
+pub(super) struct HostVariables {
     pub pool: Text,
     of_pool: Arc<Variables>,
     inventory: Arc<Inventory>,
@@ -76,7 +76,7 @@ pub(super) enum Origin {
     Unset,
 }
 
-impl Machine {
+impl HostVariables {
     pub fn origin(&self, name: &str) -> Origin {
         match self.cell(name) {
             _ if name == "pool" => Origin::Pool(self.pool.clone()),
@@ -93,11 +93,9 @@ impl Machine {
         Self { pool: pool.clone(), of_pool, inventory: inventory.clone(), position, pool_disk }
     }
 
-    /// Returns the value of `hosts`.
-    pub fn all(definition: &Definition, inventory: &Arc<Inventory>) -> Value {
-        let machines =
-            inventory.hosts.iter().map(|host| Self::new(definition, inventory, &host.pool, Some(host.position)));
-        Value::from_object(machines.map(Value::from_object).collect::<Vec<_>>())
+    /// Returns the variables of each row.
+    pub fn all(definition: &Definition, inventory: &Arc<Inventory>) -> Vec<Self> {
+        inventory.hosts.iter().map(|host| Self::new(definition, inventory, &host.pool, Some(host.position))).collect()
     }
 
     pub fn get(&self, name: &str) -> Option<Value> {
@@ -123,7 +121,7 @@ impl Machine {
     }
 }
 
-impl Object for Machine {
+impl Object for HostVariables {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         self.get(key.as_str()?)
     }
@@ -133,8 +131,8 @@ impl Object for Machine {
     }
 }
 
-impl fmt::Debug for Machine {
+impl fmt::Debug for HostVariables {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_struct("Machine").field("pool", &self.pool).finish_non_exhaustive()
+        out.debug_struct("HostVariables").field("pool", &self.pool).finish_non_exhaustive()
     }
 }

@@ -26,9 +26,6 @@ pub trait Field: Default {
 
     /// Lists the keys beneath this field.
     fn catalog(_parent: &str, _known: &mut Vec<KnownKey>) {}
-
-    /// Lists the strings in this field and beneath it, always in the same order.
-    fn list_texts<'a>(&'a mut self, _texts: &mut Vec<&'a mut Text>) {}
 }
 
 /// What a list holds.
@@ -101,7 +98,7 @@ pub fn filled(text: &Option<Text>) -> Option<&Text> {
 }
 
 macro_rules! scalars {
-    ($($type:ty: $expected:literal, $pattern:pat => $value:expr, inert: $inert:expr, text: $text:expr;)*) => {$(
+    ($($type:ty: $expected:literal, $pattern:pat => $value:expr, inert: $inert:expr;)*) => {$(
         impl Field for Option<$type> {
             fn decode(&mut self, node: &Element, at: &At<'_>, decoder: &mut Decoder) {
                 match &node.data {
@@ -118,10 +115,6 @@ macro_rules! scalars {
             fn is_inert(&self) -> bool {
                 self.as_ref().is_none_or($inert)
             }
-
-            fn list_texts<'a>(&'a mut self, texts: &mut Vec<&'a mut Text>) {
-                texts.extend(self.as_mut().and_then($text));
-            }
         }
 
         /// A plain scalar: absence reads as zero, and null changes nothing.
@@ -137,18 +130,14 @@ macro_rules! scalars {
             fn is_absent(&self) -> bool {
                 *self == <$type>::default()
             }
-
-            fn list_texts<'a>(&'a mut self, texts: &mut Vec<&'a mut Text>) {
-                texts.extend(Some(self).and_then($text));
-            }
         }
     )*};
 }
 
 scalars! {
-    Text: "a string", Data::Text(text) => text.clone(), inert: |text| text.is_empty(), text: Some;
-    i64: "an integer", Data::Int(number) => *number, inert: |_| false, text: |_| None;
-    bool: "true or false", Data::Bool(flag) => *flag, inert: |flag| !flag, text: |_| None;
+    Text: "a string", Data::Text(text) => text.clone(), inert: |text| text.is_empty();
+    i64: "an integer", Data::Int(number) => *number, inert: |_| false;
+    bool: "true or false", Data::Bool(flag) => *flag, inert: |flag| !flag;
 }
 
 impl Item for Text {
@@ -197,12 +186,6 @@ impl<T: Field> Field for Option<Box<T>> {
     fn catalog(parent: &str, known: &mut Vec<KnownKey>) {
         T::catalog(parent, known);
     }
-
-    fn list_texts<'a>(&'a mut self, texts: &mut Vec<&'a mut Text>) {
-        if let Some(object) = self {
-            object.list_texts(texts);
-        }
-    }
 }
 
 impl<T: Item> Field for Vec<T> {
@@ -228,12 +211,6 @@ impl<T: Item> Field for Vec<T> {
     fn catalog(parent: &str, known: &mut Vec<KnownKey>) {
         T::catalog(parent, known);
     }
-
-    fn list_texts<'a>(&'a mut self, texts: &mut Vec<&'a mut Text>) {
-        for item in self {
-            item.list_texts(texts);
-        }
-    }
 }
 
 impl<T: Item> Field for Sequence<T> {
@@ -251,10 +228,6 @@ impl<T: Item> Field for Sequence<T> {
 
     fn catalog(parent: &str, known: &mut Vec<KnownKey>) {
         T::catalog(parent, known);
-    }
-
-    fn list_texts<'a>(&'a mut self, texts: &mut Vec<&'a mut Text>) {
-        self.0.list_texts(texts);
     }
 }
 
@@ -312,10 +285,6 @@ macro_rules! objects {
                     known.push(KnownKey { parent: parent.into(), key: $key });
                     <$type>::catalog([parent, $key].join(".").trim_start_matches('.'), known);
                 )*
-            }
-
-            fn list_texts<'a>(&'a mut self, texts: &mut Vec<&'a mut Text>) {
-                $(self.$field.list_texts(texts);)*
             }
         }
     )*};

@@ -259,13 +259,6 @@ impl Config {
         self.ignition.version = spec.as_str().into();
     }
 
-    /// Returns every string of the config, always in the same order.
-    pub fn texts_mut(&mut self) -> Vec<&mut Text> {
-        let mut texts = Vec::new();
-        self.list_texts(&mut texts);
-        texts
-    }
-
     /// The paths of all directories, files and links.
     pub fn node_paths(&self) -> impl Iterator<Item = &Text> {
         let Storage { directories, files, links, .. } = &self.storage;

@@ -4,10 +4,11 @@
 //! only the rest, so it costs as much as the host's own part is large.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use aws_lc_rs::digest::{self, SHA256};
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use super::block::{Block, FILES_OPENING, UNITS_OPENING, has_empty_dropin};
 use super::body::{Body, Encoding, Piece};
@@ -103,7 +104,7 @@ impl SharedLayers {
                 self.reach.extend_by_mounts(&mut reached, &self.merged);
             }
         }
-        let mut splits = self.splits.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut splits = self.splits.lock();
         let split = splits.entry(reached).or_insert_with_key(|reached| Arc::new(self.split(reached)));
         LayeredConfig { split: split.clone(), own: own.into() }
     }
@@ -155,16 +156,6 @@ impl Split {
 impl LayeredConfig {
     pub fn own_layers(&self) -> &[Arc<v3::Config>] {
         &self.own
-    }
-
-    /// The config is right only while these layers reach the same shared entries as those that it was made with.
-    pub fn own_layers_mut(&mut self) -> &mut [Arc<v3::Config>] {
-        &mut self.own
-    }
-
-    /// Whether the two share all their parts in memory.
-    pub fn is_made_of_the_same(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.split, &other.split) && self.own.iter().map(Arc::as_ptr).eq(other.own.iter().map(Arc::as_ptr))
     }
 
     /// Returns the merge without the shared files and units that the host's layers leave alone. If the pool's shared

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::cli::console::CommandError;
 use crate::document::nearest;
 use crate::document::text::printable;
-use crate::fleet::{Fleet, Placement};
+use crate::fleet::{Fleet, RenderedConfig};
 use crate::pointer::edit::Pointer;
 use crate::refusal::{Reason, Refusal};
 use crate::resource::{HostId, HostKind};
@@ -40,7 +40,7 @@ impl MachineChoice {
         Ok(Self { name, pool, hosts })
     }
 
-    pub fn place<'a>(&self, fleet: &'a Fleet) -> Result<Placement<'a>, Refusal> {
+    pub fn place<'a>(&self, fleet: &'a Fleet) -> Result<RenderedConfig<'a>, Refusal> {
         if let Some(name) = self.name.as_ref().filter(|name| fleet.inventory.named(name).is_none()) {
             let meant = nearest(name, fleet.inventory.hosts.iter().map(|host| &*host.name));
             let hint = meant.map_or(String::new(), |meant| format!("; did you mean {meant}?"));

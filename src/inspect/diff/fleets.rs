@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Row, Rule, first_boot_changes};
 use crate::document::text::printable;
 use crate::document::{Text, json};
-use crate::fleet::{Fleet, Host, Placement};
+use crate::fleet::{Fleet, Host, RenderedConfig};
 use crate::ignition::v3;
 
 /// Every row of a group has the group's hosts. Its values are those of the first.
@@ -111,7 +111,7 @@ fn row(field: &str, change: &'static str, old: Value, new: Value) -> Row {
     Row { pool: None, hosts: Vec::new(), class, field: field.into(), change, rule: name, why, old, new, transition }
 }
 
-fn config_rows(old: Placement<'_>, new: Placement<'_>, show_contents: bool) -> Vec<Row> {
+fn config_rows(old: RenderedConfig<'_>, new: RenderedConfig<'_>, show_contents: bool) -> Vec<Row> {
     let (mut old, mut new) = (old.config().whole(), new.config().whole());
     // Comparing by meaning decodes every file, and most are the same for the eye already.
     drop_equal(&mut old.storage.files, &mut new.storage.files, |file: &v3::File| &file.path);

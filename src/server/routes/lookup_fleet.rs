@@ -8,7 +8,7 @@ use super::lookup::no_such_pool;
 use super::observe::subject_of;
 use super::request::NodeRequest;
 use crate::document::Text;
-use crate::fleet::{Fleet, Placement};
+use crate::fleet::{Fleet, RenderedConfig};
 use crate::ignition::{Spec, v3};
 use crate::machines::credential::{Credential, Purpose, next_serial};
 use crate::machines::{Unavailable, check_in};
@@ -99,7 +99,7 @@ pub fn for_operator(fleet: &Fleet, request: &NodeRequest, spec: Spec) -> Result<
     Ok(config)
 }
 
-fn place<'a>(fleet: &'a Fleet, request: &NodeRequest, named: &[HostId]) -> Result<Placement<'a>, Refusal> {
+fn place<'a>(fleet: &'a Fleet, request: &NodeRequest, named: &[HostId]) -> Result<RenderedConfig<'a>, Refusal> {
     let asked = request.pool.as_deref();
     if asked.is_some_and(|pool| !fleet.pools.contains_key(pool)) {
         return Err(no_such_pool(request.from_ignition));

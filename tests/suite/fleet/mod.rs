@@ -2,8 +2,8 @@
 
 mod commands;
 mod inventory;
-mod packing;
 mod properties;
+mod rendering;
 mod serving;
 mod templates;
 

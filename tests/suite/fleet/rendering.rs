@@ -1,4 +1,4 @@
-//! A fleet keeps its hosts' configs packed, and must give each host back exactly its own.
+//! A fleet renders a host's config again for each request, and must give each host exactly its own.
 
 use serde_json::json;
 
@@ -19,9 +19,9 @@ fn each_host_gets_its_own_values_however_its_neighbours_differ() {
     let own = butane("\"/etc/own-{{ slot }}\"", "{{ 'x' * (size | int) }}{{ name if size != '0' else '' }}");
     fleet.0.write("own.tmpl.bu", own + "      mode: \"{{ mode }}\"\n");
 
-    // Another mode makes a config that differs in more than strings, and the largest size is too much to pack.
+    // The largest size is too much to render quickly, or to name in advance.
     let mode = |index: usize| if index % 7 == 3 { 0o600 } else { 0o644 };
-    let size = |index: usize| if index % 97 == 5 { 40_000 } else { index % 5 };
+    let size = |index: usize| if index % 97 == 5 { 70_000 } else { index % 5 };
     let has_extra = |index: usize| index % 11 == 1;
     let row = |index: usize| {
         let (pool, rack, slot, mode, size) = (index % 2, index / 40, index % 3, mode(index), size(index));
@@ -63,4 +63,17 @@ fn a_configs_name_is_the_one_that_earlier_releases_gave_it() {
     fleet.0.write("a.tmpl.bu", butane("/etc/out", "{{ name }}"));
     fleet.run("explain", &["--host=one"]).exits(0, &["worker-652091d77ac5a87f8107ab57a0d52eb8"]);
     fleet.run("explain", &["--host=two"]).exits(0, &["worker-c8b6042538ef74b6ee3f67af792bc71a"]);
+}
+
+#[test]
+fn a_host_is_served_from_what_was_read_while_the_files_are_broken() {
+    let fleet = Fleet::writing("");
+    fleet.0.write("a.tmpl.bu", butane("/etc/out", "").replace("inline: \"\"", "local: \"{{ name }}.j2\""));
+    for name in ["one", "two"] {
+        fleet.0.write(&format!("{name}.j2"), "{{ ip }}");
+    }
+    let server = fleet.serve(&[]);
+    std::fs::remove_file(fleet.0.path("two.j2")).unwrap();
+    let config = server.http.get("/config?hostname=two", &[]).json();
+    assert_eq!(contents(&config, "/etc/out").unwrap(), "192.0.2.2");
 }

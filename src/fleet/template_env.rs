@@ -1,37 +1,50 @@
 //! What templates are filled in with: the fleet's allowance of work, and one machine's variables.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use minijinja::value::Object;
 use minijinja::{Error, ErrorKind, Value};
+use parking_lot::{Mutex, MutexGuard};
 
-use super::build::Roster;
 use super::expansions::Uniqueness;
-use super::files::SharedFiles;
+use super::files::TemplateFiles;
+use super::roster::Roster;
 use super::secrets::Secrets;
-use super::variables::Machine;
+use super::variables::HostVariables;
 
 const MAX_FLEET_STEPS: u64 = 100_000_000;
 const MAX_FLEET_OUTPUT: u64 = 512 << 20;
 
 /// What all the templates of a fleet share.
-pub(super) struct Workshop<'a> {
-    pub files: &'a SharedFiles<'a>,
+pub(super) struct TemplateEnv<'a> {
+    pub files: &'a dyn TemplateFiles,
     pub secrets: Secrets,
-    pub uniqueness: Uniqueness,
+    pub purpose: Purpose,
     /// This is the value of the variable `hosts`.
-    hosts: Value,
+    pub hosts: Value,
     steps: AtomicU64,
     output: AtomicU64,
     past_limit: AtomicBool,
 }
 
-impl<'a> Workshop<'a> {
-    pub fn new(files: &'a SharedFiles<'a>, secrets: Secrets, roster: &Roster) -> Self {
-        let hosts = Machine::all(&roster.definition, &roster.inventory);
-        let uniqueness = Uniqueness::new(roster.inventory.clone());
-        Self { files, secrets, uniqueness, hosts, steps: 0.into(), output: 0.into(), past_limit: false.into() }
+pub(super) enum Purpose {
+    /// Each expansion is checked, and those that hosts share are kept.
+    Validating(Uniqueness),
+    /// The expansion has been checked before.
+    Serving,
+}
+
+impl<'a> TemplateEnv<'a> {
+    pub fn for_validating(files: &'a dyn TemplateFiles, secrets: Secrets, roster: &Roster) -> Self {
+        let all = HostVariables::all(&roster.definition, &roster.inventory);
+        let hosts = Value::from_object(all.iter().cloned().map(Value::from_object).collect::<Vec<_>>());
+        Self { purpose: Purpose::Validating(Uniqueness::new(all)), ..Self::for_serving(files, secrets, hosts) }
+    }
+
+    pub fn for_serving(files: &'a dyn TemplateFiles, secrets: Secrets, hosts: Value) -> Self {
+        let purpose = Purpose::Serving;
+        Self { files, secrets, purpose, hosts, steps: 0.into(), output: 0.into(), past_limit: false.into() }
     }
 
     /// Once a limit has been passed, the other hosts would only take as long to fail alike.
@@ -57,7 +70,7 @@ impl<'a> Workshop<'a> {
         ))
     }
 
-    pub fn context(&self, machine: Machine) -> Arc<Context> {
+    pub fn context(&self, machine: HostVariables) -> Arc<Context> {
         Arc::new(Context { machine, hosts: self.hosts.clone(), secrets: self.secrets.clone(), seen: Arc::default() })
     }
 }
@@ -67,7 +80,7 @@ pub(super) const FLEET_LIMIT_HINT: &str =
 
 /// The context gives a template its variables, and notes which it asks for.
 pub(super) struct Context {
-    pub machine: Machine,
+    pub machine: HostVariables,
     hosts: Value,
     secrets: Secrets,
     seen: Arc<Mutex<Seen>>,
@@ -76,6 +89,7 @@ pub(super) struct Context {
 #[derive(Default)]
 pub(super) struct Seen {
     pub variables: Vec<String>,
+    pub steps: u64,
     /// The template under way has asked for a secret.
     pub secret: bool,
     pub unloaded_secret: Option<String>,
@@ -86,19 +100,19 @@ pub(super) struct Seen {
 impl Context {
     /// The outcome is the same for every machine that agrees on these.
     pub fn variables_seen(&self) -> Vec<String> {
-        let mut names = std::mem::take(&mut lock(&self.seen).variables);
+        let mut names = std::mem::take(&mut self.seen.lock().variables);
         names.sort();
         names
     }
 
-    pub fn seen(&self) -> std::sync::MutexGuard<'_, Seen> {
-        lock(&self.seen)
+    pub fn seen(&self) -> MutexGuard<'_, Seen> {
+        self.seen.lock()
     }
 
     fn secret_function(&self) -> Value {
         let (secrets, seen) = (self.secrets.clone(), self.seen.clone());
         Value::from_function(move |name: &str| {
-            let mut seen = lock(&seen);
+            let mut seen = seen.lock();
             seen.secret = true;
             if seen.wants_number {
                 return Ok(Value::from("1000"));
@@ -117,7 +131,7 @@ impl Object for Context {
             "hosts" => Some(self.hosts.clone()),
             "secret" => Some(self.secret_function()),
             name => {
-                let mut seen = lock(&self.seen);
+                let mut seen = self.seen.lock();
                 if !seen.variables.iter().any(|known| known == name) {
                     seen.variables.push(name.into());
                 }
@@ -131,8 +145,4 @@ impl std::fmt::Debug for Context {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.machine.fmt(out)
     }
-}
-
-fn lock(seen: &Mutex<Seen>) -> std::sync::MutexGuard<'_, Seen> {
-    seen.lock().unwrap_or_else(PoisonError::into_inner)
 }

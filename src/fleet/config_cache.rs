@@ -10,8 +10,8 @@ use crate::document::{Code, Diagnostic, Severity};
 
 const NOT_A_CONFIG: &str = "this is neither Butane, Ignition nor a MachineConfig";
 
-pub(super) struct Library<'a> {
-    files: &'a SharedFiles<'a>,
+pub(super) struct ConfigCache<'a, 'f> {
+    files: &'a SharedFiles<'f>,
     /// A path that is invalid has no parts here, and an error among the findings.
     by_path: HashMap<String, Result<Vec<Part>, LocalError>>,
     /// These lie in a listed folder. Each is a mistake unless a config embeds it.
@@ -19,8 +19,8 @@ pub(super) struct Library<'a> {
     pub findings: Vec<Diagnostic>,
 }
 
-impl<'a> Library<'a> {
-    pub fn new(files: &'a SharedFiles<'a>) -> Self {
+impl<'a, 'f> ConfigCache<'a, 'f> {
+    pub fn new(files: &'a SharedFiles<'f>) -> Self {
         Self { files, by_path: HashMap::new(), strangers: Vec::new(), findings: Vec::new() }
     }
 
