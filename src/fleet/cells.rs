@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// A file is too small for an offset to pass 32 bits.
+/// The inventory is too small for an offset to pass 32 bits.
 #[derive(Default)]
 pub(super) struct Cells {
     text: String,
@@ -13,9 +13,10 @@ pub(super) struct Cells {
 pub(super) struct CellsOfRow(Range<u32>);
 
 impl Cells {
-    pub fn with_room_for(cells: usize, bytes: usize) -> Self {
+    pub fn reserve(&mut self, cells: usize, bytes: usize) {
+        self.text.reserve_exact(bytes);
         // Each cell takes at least its separator in the file.
-        Self { text: String::with_capacity(bytes), ends: Vec::with_capacity(cells.min(bytes)) }
+        self.ends.reserve_exact(cells.min(bytes));
     }
 
     pub fn add_row(&mut self, cells: &[&str]) -> CellsOfRow {

@@ -9,22 +9,32 @@ use crate::resource::{HostId, HostKind};
 #[derive(Default)]
 pub(super) struct IdentityIndex {
     hasher: RandomState,
-    /// Each has an identity's hash, and the position of its host.
+    /// Each has the hash of an identity's folded form, and the position of its host.
     entries: BTreeSet<(u64, usize)>,
 }
 
 impl IdentityIndex {
     pub fn add(&mut self, identity: &HostId, host: &Host) {
-        self.entries.insert((self.hasher.hash_one(identity), host.position));
+        self.entries.insert((self.hasher.hash_one(identity.folded()), host.position));
     }
 
-    /// Returns the first of `hosts` that has the identity. A host's name counts as its hostname.
-    pub fn find<'a>(&self, identity: &HostId, hosts: &'a [Host]) -> Option<&'a Host> {
-        let hash = self.hasher.hash_one(identity);
-        let mut candidates = self.entries.range((hash, 0)..=(hash, usize::MAX)).map(|(_, position)| &hosts[*position]);
-        candidates.find(|host| match identity.kind {
+    /// Returns each of `hosts` that has the identity in any spelling. A host's name counts as its hostname.
+    pub fn holders<'a>(&self, identity: &HostId, hosts: &'a [Host]) -> impl Iterator<Item = &'a Host> {
+        let hash = self.hasher.hash_one(identity.folded());
+        let candidates = self.entries.range((hash, 0)..=(hash, usize::MAX)).map(|(_, position)| &hosts[*position]);
+        candidates.filter(|host| match identity.kind {
             HostKind::Hostname => host.name.eq_ignore_ascii_case(&identity.value),
-            _ => host.identities.contains(identity),
+            _ => host.identities.iter().any(|own| own.is_same_hardware(identity)),
         })
+    }
+
+    /// Where two rows have the identity in different spellings, only the very same spelling finds either.
+    pub fn find<'a>(&self, identity: &HostId, hosts: &'a [Host]) -> Option<&'a Host> {
+        let mut holders = self.holders(identity, hosts).peekable();
+        let first = holders.next()?;
+        if holders.peek().is_none() {
+            return Some(first);
+        }
+        [first].into_iter().chain(holders).find(|host| host.identities.contains(identity))
     }
 }

@@ -4,7 +4,7 @@ mod read;
 
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::read::check_kernel_argument;
+pub(super) use self::read::{check_kernel_argument, check_kernel_cell};
 use super::files::within_directory;
 use crate::ignition::lint::Os;
 use crate::ignition::url::Url;

@@ -11,6 +11,7 @@ mod grouped_findings;
 mod identity_index;
 pub mod image;
 mod inventory;
+mod kernel_arguments;
 mod layer;
 mod pool_layers;
 mod pool_plan;
@@ -30,6 +31,8 @@ use std::sync::{Arc, OnceLock};
 pub use self::build::{BuildOptions, build};
 pub use self::config_file::{is_config, may_be_config};
 pub use self::definition::{Definition, FLEET_FILE, PoolDefinition};
+#[allow(unused_imports)]
+pub use self::definition::{FleetVersion, Strangers};
 use self::files::FileSnapshot;
 pub use self::files::{FleetFiles, SecretError};
 pub use self::inventory::{Host, Inventory};

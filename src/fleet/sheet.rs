@@ -1,13 +1,17 @@
 //! CSV as a spreadsheet saves it: any of three separators, a title above the header, and empty rows.
 
+use std::cmp::Reverse;
+
 use csv::StringRecord;
 
+use crate::document::text::printable;
 use crate::document::{Code, Diagnostic, Severity, Source};
 
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 /// The header must be among this many rows that hold anything.
 const HEADER_WITHIN: usize = 50;
-const MAX_ROWS: usize = 100_000;
+const HEADINGS_SHOWN: usize = 30;
+pub(super) const MAX_ROWS: usize = 100_000;
 
 pub(super) struct Sheet<Rows> {
     pub header: Row,
@@ -16,6 +20,7 @@ pub(super) struct Sheet<Rows> {
     pub most_rows: usize,
 }
 
+#[derive(Clone)]
 pub(super) struct Row {
     pub separator: u8,
     /// This is where the row starts in the text.
@@ -31,6 +36,10 @@ impl Row {
             unquoted.filter(|inner| cell.starts_with(' ') && !inner.contains('"')).unwrap_or(cell).trim()
         })
     }
+
+    fn filled_cells(&self) -> impl Iterator<Item = &str> {
+        self.cells().filter(|cell| !cell.is_empty())
+    }
 }
 
 /// Returns a heading without its case and spacing, to be compared with the columns that have a meaning.
@@ -42,25 +51,36 @@ pub(super) fn squashed(heading: &str) -> String {
         .collect()
 }
 
-pub(super) fn read(source: &Source) -> Result<Sheet<impl Iterator<Item = Row>>, Box<Diagnostic>> {
-    let fault = |offset, message: &str, hint: &str| {
-        Box::new(source.at(offset, Severity::Error, message).with_code(Code::InventoryRow).with_hint(hint))
-    };
-    let Some((header, rest)) = SEPARATORS.into_iter().find_map(|separator| after_header(&source.text, separator))
-    else {
-        let hint =
-            "the header needs `name`, `pool` and one of `mac`, `uuid` and `serial`, between commas, semicolons or tabs";
-        return Err(fault(0, "no row is a header with the columns `name` and `pool`", hint));
+/// The header is the first row of which `what_it_lacks` says nothing. No more than `room` rows may follow it.
+pub(super) fn read(
+    source: &Source,
+    room: usize,
+    what_it_lacks: impl Fn(&Row) -> Vec<String>,
+) -> Result<Sheet<impl Iterator<Item = Row>>, Box<Diagnostic>> {
+    if let Some(damage) = source.damage() {
+        let message = "this is not UTF-8, and its encoding cannot be told";
+        let mut finding = Diagnostic::of_file(Severity::Error, &source.name, message);
+        finding.line = damage.line;
+        finding.column = damage.column;
+        return Err(finding.with_code(Code::Encoding).with_hint("save the sheet as \"CSV UTF-8\"").into());
+    }
+    let Some(header) = first_rows(&source.text).find(|row| what_it_lacks(row).is_empty()) else {
+        return Err(no_header(source, what_it_lacks));
     };
     // The rows are read twice, so that they need never all be held at once.
-    let (mut last, mut count) = (None, 0);
-    for row in rest {
-        if count == MAX_ROWS {
-            return Err(fault(
-                row.offset,
-                &format!("the inventory is past the limit of {MAX_ROWS} rows"),
-                "split the fleet",
-            ));
+    let most_rows = count_rows(source, &header, room)?;
+    let headings = header.clone();
+    let rows = rows_after(&source.text, &header).filter(move |row| !row.cells().eq(headings.cells()));
+    Ok(Sheet { header, rows, most_rows })
+}
+
+fn count_rows(source: &Source, header: &Row, room: usize) -> Result<usize, Box<Diagnostic>> {
+    let mut last = None;
+    let mut count = 0;
+    for row in rows_after(&source.text, header) {
+        if count == room {
+            let message = format!("the inventory is past the limit of {MAX_ROWS} rows");
+            return Err(fault(source, row.offset, &message, "split the fleet"));
         }
         last = Some(row);
         count += 1;
@@ -70,21 +90,48 @@ pub(super) fn read(source: &Source) -> Result<Sheet<impl Iterator<Item = Row>>, 
         && last.cells().any(|cell| cell.contains('\n'))
         && source.text[last.offset..].matches('"').count() % 2 == 1
     {
-        return Err(fault(last.offset, "a quote that opens in this row is never closed", "close it, or remove it"));
+        let message = "a quote that opens in this row is never closed";
+        return Err(fault(source, last.offset, message, "close it, or remove it"));
     }
-    let is_comment = |row: &Row| row.cells().find(|cell| !cell.is_empty()).is_some_and(|cell| cell.starts_with('#'));
-    let starts_with_name = header
-        .cells()
-        .find(|cell| !cell.is_empty())
-        .is_some_and(|cell| matches!(&*squashed(cell), "name" | "mac" | "pool"));
-    let rows = after_header(&source.text, header.separator).into_iter().flat_map(move |(header, rows)| {
-        let is_no_machine = move |row: &Row| row.cells().eq(header.cells()) || (starts_with_name && is_comment(row));
-        rows.filter(move |row| !is_no_machine(row))
-    });
-    Ok(Sheet { header, rows, most_rows: count })
+    Ok(count)
 }
 
-fn after_header(text: &str, separator: u8) -> Option<(Row, impl Iterator<Item = Row>)> {
+/// Says what is wrong with the row that was most likely meant as the header.
+fn no_header(source: &Source, what_it_lacks: impl Fn(&Row) -> Vec<String>) -> Box<Diagnostic> {
+    // A machine's row, which may hold a password and must not be quoted, is told by its many digits.
+    let has_only_words =
+        |row: &Row| row.cells().all(|cell| cell.matches(|letter: char| letter.is_ascii_digit()).count() < 4);
+    let candidates = first_rows(&source.text).filter(|row| row.filled_cells().count() > 1 && has_only_words(row));
+    let Some(meant) = candidates.min_by_key(|row| (what_it_lacks(row).len(), Reverse(row.filled_cells().count())))
+    else {
+        let hint =
+            "the header needs `name`, `pool` and one of `mac`, `uuid` and `serial`, between commas, semicolons or tabs";
+        return fault(source, 0, "no row is a header with the columns `name` and `pool`", hint);
+    };
+    let headings: Vec<_> =
+        meant.filled_cells().take(HEADINGS_SHOWN).map(|cell| format!("`{}`", printable(cell))).collect();
+    let message = format!("{}; the headings are {}", what_it_lacks(&meant).join(", and "), headings.join(", "));
+    let hint = "rename the headings, or map them in fleet.yaml: \
+                `inventory: [{file: FILE, pool: POOL, columns: {name: HEADING, serial: HEADING}}]`";
+    fault(source, meant.offset, &message, hint)
+}
+
+fn fault(source: &Source, offset: usize, message: &str, hint: &str) -> Box<Diagnostic> {
+    source.at(offset, Severity::Error, message).with_code(Code::InventoryRow).with_hint(hint).into()
+}
+
+/// Returns the rows that may be the header, as each separator would split them.
+fn first_rows(text: &str) -> impl Iterator<Item = Row> {
+    SEPARATORS.into_iter().flat_map(|separator| rows(text, separator).take(HEADER_WITHIN))
+}
+
+fn rows_after<'a>(text: &'a str, header: &Row) -> impl Iterator<Item = Row> + use<'a> {
+    let start = header.offset;
+    rows(text, header.separator).skip_while(move |row| row.offset <= start)
+}
+
+/// Returns the rows that hold anything.
+fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
     let mut reader = csv::ReaderBuilder::new();
     let records =
         reader.has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes()).into_records();
@@ -94,8 +141,5 @@ fn after_header(text: &str, separator: u8) -> Option<(Row, impl Iterator<Item = 
         let line_breaks = text.as_bytes()[start..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
         Row { separator, offset: start + line_breaks, cells }
     });
-    let mut rows = rows.filter(|row| row.cells().any(|cell| !cell.is_empty()));
-    let has = |row: &Row, heading: &str| row.cells().any(|cell| squashed(cell) == heading);
-    let header = rows.by_ref().take(HEADER_WITHIN).find(|row| has(row, "name") && has(row, "pool"))?;
-    Some((header, rows))
+    rows.filter(|row| row.filled_cells().next().is_some())
 }

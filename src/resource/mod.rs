@@ -3,6 +3,7 @@
 
 mod address;
 mod controller_config;
+mod duration;
 mod fields;
 mod host;
 mod host_config;
@@ -16,6 +17,7 @@ pub mod ssh_keys;
 
 pub use address::{AddressRange, canonical_network};
 pub use controller_config::ControllerConfig;
+pub use duration::duration;
 pub use fields::Fields;
 pub use host::{HostId, HostKind};
 pub use host_config::HostConfig;

@@ -64,10 +64,11 @@ pub(super) fn is_placeholder(kind: HostKind, value: &str) -> bool {
     }
 }
 
-/// A lone letter may be a real name in a lab, but nobody numbers a machine `0` or `xxxx`.
+/// A lab may count its machines from `0` past `11111`, but nobody numbers one `000` or `xxx`.
 fn is_one_repeated_sign(bare: &str) -> bool {
     let Some(first) = bare.chars().next() else { return true };
-    bare.chars().all(|letter| letter == first) && (bare.len() > 2 || first == '0')
+    let fewest = if matches!(first, '1'..='9') { 6 } else { 3 };
+    bare.len() >= fewest && bare.chars().all(|letter| letter == first)
 }
 
 #[cfg(test)]
@@ -84,7 +85,8 @@ mod tests {
             "System Serial Number",
             "N/A",
             "0123456789",
-            "0",
+            "000",
+            "11111111",
             "........",
             "XXXXXXXX",
             "03000200-0400-0500-0006-000700080009",
@@ -95,7 +97,7 @@ mod tests {
         ] {
             assert!(is_placeholder(HostKind::Serial, value) && is_placeholder(HostKind::Uuid, value), "{value}");
         }
-        for value in ["4B5TN72", "S1", "1", "0123456789AB", "NA12345", "4c4c4544-0042-3510-8054-b4c04f4e3732"] {
+        for value in ["4B5TN72", "S1", "0", "111", "0123456789AB", "NA12345", "4c4c4544-0042-3510-8054-b4c04f4e3732"] {
             assert!(!is_placeholder(HostKind::Serial, value) && !is_placeholder(HostKind::Uuid, value), "{value}");
         }
     }

@@ -133,3 +133,11 @@ pub fn check_kernel_argument(argument: &str) -> Result<(), &'static str> {
     }
     Ok(())
 }
+
+/// A cell is plain text, so nothing in it is filled in, by a template or by iPXE.
+pub fn check_kernel_cell(arguments: &str) -> Result<(), &'static str> {
+    if ["{{", "{%", "${"].iter().any(|opening| arguments.contains(opening)) {
+        return Err("a cell is no template, so `{{`, `{%` and `${` belong in the pool's arguments");
+    }
+    check_kernel_argument(arguments)
+}

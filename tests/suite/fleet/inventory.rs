@@ -87,3 +87,70 @@ fn a_cell_beats_the_pool_which_beats_the_fleet_and_a_rows_configs_come_last() {
     assert_eq!([fleet.file("a", "/etc/out"), fleet.file("a", "/etc/last")], ["fleet pool 007", "a"]);
     assert_eq!([fleet.file("b", "/etc/out"), fleet.file("b", "/etc/last")], ["fleet pool pool", "pool"]);
 }
+
+#[test]
+fn macs_are_read_as_labels_and_sheets_write_them() {
+    for cell in [
+        "5254000A0201 5254000a0202",
+        "\"52:54:00:0a:02:01,52:54:00:0a:02:02\"",
+        "\"5254000A0201, 5254000A0202\"",
+        "5254-000a-0201; 525400-0a0202",
+        "\"52 54 00 0A 02 01\n52:54:0:a:2:2\"",
+    ] {
+        let fleet = with_sheet(format!("name,mac,pool\na,{cell},worker\n"));
+        assert_eq!(fleet.run("validate", &["--strict"]).ok(), "ok\n");
+        assert_eq!(fleet.file("a", "/etc/out"), "a|52:54:00:0a:02:01|-;");
+        fleet.0.write("hosts.csv", format!("name,mac,pool\na,{cell},worker\nb,52:54:00:0a:02:02,worker\n"));
+        fleet.run("validate", &[]).exits(1, &["the mac 52:54:00:0a:02:02 is also that of a"]);
+    }
+    with_sheet("name,mac,pool\na,1122334455,worker\n").run("validate", &[]).exits(1, &["lost its leading zeros"]);
+}
+
+#[test]
+fn a_placeholder_identifies_nothing() {
+    let alone = with_sheet("name,pool,serial,uuid\na,worker,Default string,03000200-0400-0500-0006-000700080009\n");
+    alone.run("validate", &[]).exits(1, &["hosts.csv:2:", "no other identity", "inventory-placeholder"]);
+    let with_macs = with_sheet(
+        "name,pool,serial,mac\na,worker,Not Specified,52:54:00:00:00:0a\nb,worker,Not Specified,52:54:00:00:00:0b\n",
+    );
+    with_macs.run("validate", &[]).exits(0, &["`Not Specified`", "so it is ignored (and on line 3)", "1 warning"]);
+}
+
+#[test]
+fn two_spellings_of_one_identity_are_an_error_unless_macs_tell_the_rows_apart() {
+    let uuids = "name,pool,uuid\na,worker,4c4c4544-0042-3510-8054-b4c04f4e3732\nb,worker,44454c4c-4200-1035-8054-b4c04f4e3732\n";
+    with_sheet(uuids).run("validate", &[]).exits(1, &["hosts.csv:3:", "also that of a on line 2, in another notation"]);
+    let serials = "name,pool,serial,mac\na,worker,ab12,52:54:00:00:00:0a\nb,worker,AB12,";
+    with_sheet(serials).run("validate", &[]).exits(1, &["in another case"]);
+    with_sheet(format!("{serials}52:54:00:00:00:0b")).run("validate", &[]).exits(0, &["in another case", "1 warning"]);
+}
+
+#[test]
+fn what_a_spreadsheet_leaves_behind_is_named() {
+    for (row, saying) in [
+        ("#N/A,52:54:00:00:00:0a,worker,", "left out like a comment"),
+        ("#REF!,52:54:00:00:00:0a,worker,", "left out like a comment"),
+        ("a,52:54:00:00:00:0a,worker,#DIV/0!", "under `Rack Note` holds a spreadsheet's error"),
+        ("a,52:54:00:00:00:0a,worker,Err:502", "a spreadsheet's error"),
+        ("a,52:54:00:00:00:0a,worker,=B2&C2", "a formula"),
+        ("a,52:54:00:00:00:0a,worker,5.00004E+15", "has rounded"),
+        ("a,52:54:00:00:00:0a,worker", "does not reach `Rack Note`"),
+    ] {
+        let fleet = with_sheet(format!("name,mac,pool,Rack Note\n{row}\n"));
+        fleet.run("validate", &[]).exits(0, &["hosts.csv:2:", saying, "1 warning"]);
+    }
+    for cell in ["#3", "#FF0000", "=", "1E5", "a=b"] {
+        let fleet = with_sheet(format!("name,mac,pool,rack note\na,52:54:00:00:00:0a,worker,{cell}\n# b\n"));
+        assert_eq!(fleet.run("validate", &["--strict"]).ok(), "ok\n", "{cell}");
+    }
+}
+
+#[test]
+fn a_heading_reaches_its_variable_in_any_case_and_wins_over_defaults() {
+    let fleet = Fleet::writing("{{ dataDisk }} {{ datadisk }} {{ bootDisk | default('no') }} {{ Name }}");
+    let vars = json!({"dataDisk": "fleet", "Name": "lab"});
+    fleet.define(json!({"inventory": "hosts.csv", "vars": vars, "pools": {"worker": {"configs": ["a.tmpl.bu"]}}}));
+    fleet.0.write("hosts.csv", "Name,serial,pool,dataDisk,BOOTDISK\na,1,worker,b1,c1\nb,2,worker,b2,\n");
+    assert_eq!(fleet.file("a", "/etc/out"), "b1 b1 c1 lab");
+    assert_eq!(fleet.file("b", "/etc/out"), "b2 b2 no lab");
+}

@@ -1,0 +1,175 @@
+//! A sheet's headings, and the variable that each column is.
+
+use std::collections::HashMap;
+
+use crate::document::text::printable;
+use crate::document::{Code, Severity, Text};
+use crate::fleet::definition::{FleetVersion, SheetOptions};
+use crate::fleet::grouped_findings::RowFindings;
+use crate::fleet::sheet::{Row, squashed};
+
+/// Templates get these under exactly these names, so `vars` may have a `Name` of its own.
+const EXACT_NAMES: [&str; 3] = ["name", "pool", "mac"];
+
+#[derive(Default)]
+pub(super) struct Header {
+    pub separator: u8,
+    /// These are as they were written, with an empty one for a column that has none.
+    headings: Vec<Text>,
+    columns: Vec<Column>,
+    /// Each name that finds a column is here in lower case, with the column's place in `columns`.
+    by_name: HashMap<String, usize>,
+    /// A vendor's sheet may have a column for each port.
+    pub mac_indexes: Vec<usize>,
+}
+
+pub(super) struct Column {
+    pub variable: Text,
+    /// This is the place of the column's cell in a row.
+    pub index: usize,
+    pub reaches_templates: bool,
+}
+
+impl Header {
+    pub fn read(row: &Row, options: &SheetOptions, version: FleetVersion, findings: &mut RowFindings<'_>) -> Self {
+        let mut headings: Vec<Text> = row.cells().map(Text::from).collect();
+        // A spreadsheet may save thousands of empty columns.
+        headings.truncate(headings.iter().rposition(|heading| !heading.is_empty()).map_or(0, |last| last + 1));
+        let mut header = Self {
+            separator: row.separator,
+            headings: headings.clone(),
+            columns: Vec::new(),
+            by_name: HashMap::new(),
+            mac_indexes: Vec::new(),
+        };
+        for (index, heading) in headings.iter().enumerate().filter(|(_, heading)| !heading.is_empty()) {
+            for (name, written) in names_of(heading, options) {
+                if let Err(message) = header.add(&name, written, index, version) {
+                    findings.error(
+                        row.offset,
+                        message,
+                        "rename it, or give it another name under `columns:` in fleet.yaml",
+                    );
+                }
+            }
+        }
+        header.warn_of_near_misses(row.offset, findings);
+        header
+    }
+
+    /// Finds a column by the name that a template uses. Like a heading, that may be in any case.
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        if let Some(place) = self.by_name.get(name) {
+            return Some(&self.columns[*place]);
+        }
+        let column = &self.columns[*self.by_name.get(&name.to_lowercase())?];
+        (!EXACT_NAMES.contains(&&*column.variable)).then_some(column)
+    }
+
+    /// Finds a column by its variable or its heading, whatever the case and spacing.
+    pub fn column_like(&self, name: &str) -> Option<&Column> {
+        let wanted = squashed(name);
+        self.column(&variable_of(name))
+            .or_else(|| self.columns().find(|column| squashed(&column.variable) == wanted))
+            .or_else(|| self.columns().find(|column| squashed(self.heading(column.index)) == wanted))
+    }
+
+    pub fn columns(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter()
+    }
+
+    pub fn heading(&self, index: usize) -> &str {
+        self.headings.get(index).map_or("", |heading| heading)
+    }
+
+    /// Returns each heading with its variable.
+    pub fn headings(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.headings.iter().enumerate().map(|(index, heading)| {
+            let column = self.columns().find(|column| column.index == index);
+            (&**heading, column.map_or("", |column| &column.variable))
+        })
+    }
+
+    /// Returns how many cells a row needs to reach the last heading.
+    pub fn width(&self) -> usize {
+        self.headings.len()
+    }
+
+    fn add(&mut self, variable: &str, written: Naming<'_>, index: usize, version: FleetVersion) -> Result<(), String> {
+        if matches!(variable, "hosts" | "secret") {
+            return Err(format!("`{variable}` has a meaning of its own in templates"));
+        }
+        if variable == "mac" {
+            self.mac_indexes.push(index);
+        }
+        if self.by_name.get(variable).is_some_and(|place| *self.columns[*place].variable == *variable) {
+            return match written {
+                Naming::Mapped(_) if variable == "mac" => Ok(()),
+                _ => Err(format!("two columns are named `{}`", printable(variable))),
+            };
+        }
+        let (Naming::Mapped(spelling) | Naming::Heading(spelling)) = written;
+        self.by_name.insert(variable.into(), self.columns.len());
+        self.by_name.entry(snake_case(spelling)).or_insert(self.columns.len());
+        let reaches_templates = version == FleetVersion::V1alpha1 || !is_bmc(variable);
+        self.columns.push(Column { variable: variable.into(), index, reaches_templates });
+        Ok(())
+    }
+
+    fn warn_of_near_misses(&self, offset: usize, findings: &mut RowFindings<'_>) {
+        for (near, meant) in [("mac_address", "mac"), ("macs", "mac"), ("config", "configs")] {
+            if self.column(near).is_some() && self.column(meant).is_none() {
+                let message = format!("the column `{near}` is only a variable for templates");
+                findings.add(
+                    offset,
+                    Severity::Warning,
+                    Code::InventoryRow,
+                    message,
+                    &format!("did you mean `{meant}`?"),
+                );
+            }
+        }
+    }
+}
+
+/// Where a column's name comes from, and how it is written there.
+#[derive(Clone, Copy)]
+enum Naming<'a> {
+    Heading(&'a str),
+    Mapped(&'a str),
+}
+
+/// Returns the variables of a heading. It has none if `columns:` gives its name to another.
+fn names_of<'a>(heading: &'a str, options: &'a SheetOptions) -> Vec<(String, Naming<'a>)> {
+    let mapped = options.columns.iter().filter(|(_, from)| squashed(from) == squashed(heading));
+    let mut names: Vec<_> = mapped.map(|(name, _)| (variable_of(name), Naming::Mapped(name))).collect();
+    let own = variable_of(heading);
+    if names.is_empty() && options.columns.iter().all(|(name, _)| variable_of(name) != own) {
+        names.push((own, Naming::Heading(heading)));
+    }
+    names
+}
+
+/// Returns the name that a heading has in templates and in listings.
+pub(in crate::fleet) fn variable_of(heading: &str) -> String {
+    match &*squashed(heading) {
+        own @ ("name" | "pool" | "mac" | "uuid" | "serial" | "configs" | "ip" | "image") => own.to_owned(),
+        "installdisk" => "install_disk".to_owned(),
+        "kernelarguments" => "kernel_arguments".to_owned(),
+        _ => snake_case(heading),
+    }
+}
+
+fn snake_case(heading: &str) -> String {
+    heading.to_lowercase().split_whitespace().collect::<Vec<_>>().join("_")
+}
+
+pub(in crate::fleet) fn is_bmc(variable: &str) -> bool {
+    variable.starts_with("bmc")
+}
+
+/// Vendors' sheets carry each BMC's first password, under headings of their own.
+pub(in crate::fleet) fn is_password(variable: &str) -> bool {
+    let has_part = ["passw", "passphrase", "pwd", "secret", "token"].iter().any(|part| variable.contains(part));
+    has_part || variable.ends_with("pass") || variable.ends_with("pw")
+}

@@ -1,0 +1,125 @@
+//! From the inventory's files to its hosts.
+
+use super::header::{Header, variable_of};
+use super::row::{Fault, RowReader};
+use super::{Inventory, junk};
+use crate::document::text::printable;
+use crate::document::{Code, Diagnostic, Severity, Source};
+use crate::fleet::definition::{Definition, SheetOptions};
+use crate::fleet::grouped_findings::RowFindings;
+use crate::fleet::sheet::{self, MAX_ROWS, Row, Sheet, squashed};
+
+const IDENTITY_COLUMNS: [&str; 3] = ["mac", "uuid", "serial"];
+
+impl Inventory {
+    /// The inventory is whole only if no error is added to `diagnostics`.
+    pub(in crate::fleet) fn read(source: &Source, definition: &Definition, diagnostics: &mut Vec<Diagnostic>) -> Self {
+        Self::read_all(&[(source, &SheetOptions::default())], definition, diagnostics)
+    }
+
+    fn read_all(
+        files: &[(&Source, &SheetOptions)],
+        definition: &Definition,
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> Self {
+        let mut inventory = Self::default();
+        let mut findings: Vec<_> = files.iter().map(|(source, _)| RowFindings::new(source)).collect();
+        for ((source, options), findings) in files.iter().zip(&mut findings) {
+            let room = MAX_ROWS - inventory.hosts.len();
+            match sheet::read(source, room, |row| what_it_lacks(row, options)) {
+                Ok(sheet) => inventory.add_sheet(sheet, source, options, definition, findings),
+                Err(fault) => {
+                    diagnostics.push(*fault);
+                    inventory.headers.push(Header::default());
+                }
+            }
+        }
+        inventory.index_identities(&mut findings);
+        inventory.warn_of_shared_addresses(&mut findings);
+        diagnostics.extend(findings.into_iter().flat_map(RowFindings::finish));
+        inventory
+    }
+
+    fn add_sheet(
+        &mut self,
+        sheet: Sheet<impl Iterator<Item = Row>>,
+        source: &Source,
+        options: &SheetOptions,
+        definition: &Definition,
+        findings: &mut RowFindings<'_>,
+    ) {
+        let header = Header::read(&sheet.header, options, definition.version, findings);
+        if findings.has_errors() {
+            return self.headers.push(header);
+        }
+        // Growing step by step would leave holes in the heap that are as large as the inventory.
+        self.hosts.reserve_exact(sheet.most_rows);
+        self.cells.reserve(sheet.most_rows * header.width(), source.text.len());
+        let most_cells = sheet.header.cells().count();
+        for row in sheet.rows {
+            let cells: Vec<_> = row.cells().collect();
+            if is_comment(&cells, &header, row.offset, findings) {
+                continue;
+            }
+            let host = if cells.iter().skip(most_cells).any(|cell| !cell.is_empty()) {
+                Err(Fault::new(
+                    "the row has more cells than the header",
+                    "put quotes around a value that holds the separator",
+                ))
+            } else {
+                let reader =
+                    RowReader { definition, options, header: &header, cells: &cells, offset: row.offset, findings };
+                reader.host(self.headers.len(), self.hosts.len(), &mut self.cells)
+            };
+            match host {
+                Ok(host) => self.hosts.push(host),
+                Err(fault) => findings.add(row.offset, Severity::Error, fault.code, fault.message, &fault.hint),
+            }
+        }
+        self.headers.push(header);
+    }
+}
+
+/// A `#` starts a comment only in a first column whose values cannot start with one.
+fn is_comment(cells: &[&str], header: &Header, offset: usize, findings: &mut RowFindings<'_>) -> bool {
+    let Some(first) = cells.iter().find(|cell| !cell.is_empty()).filter(|cell| cell.starts_with('#')) else {
+        return false;
+    };
+    let variable = header.columns().next().map_or("", |column| &column.variable);
+    if !matches!(variable, "name" | "mac" | "pool") {
+        if IDENTITY_COLUMNS.contains(&variable) && !junk::is_error(first) {
+            let message = "this row is no comment, since its first column is not `name`, `mac` or `pool`";
+            findings.add(offset, Severity::Warning, Code::InventoryRow, message.into(), "remove the row, or the `#`");
+        }
+        return false;
+    }
+    if junk::is_error(first) {
+        let message = format!(
+            "the row starts with the spreadsheet's error {}, so it is left out like a comment",
+            printable(first)
+        );
+        findings.add(offset, Severity::Warning, Code::InventoryJunkCell, message, junk::Junk::Error.cure());
+    }
+    true
+}
+
+/// Returns each reason why the row cannot be the header.
+fn what_it_lacks(row: &Row, options: &SheetOptions) -> Vec<String> {
+    let is_absent = |heading: &str| row.cells().all(|cell| squashed(cell) != squashed(heading));
+    let is_mapped = |variable: &str| options.columns.iter().any(|(name, _)| variable_of(name) == variable);
+    let lacks = |variable: &str| !is_mapped(variable) && is_absent(variable);
+    let mut faults = Vec::new();
+    for (_, heading) in options.columns.iter().filter(|(_, heading)| is_absent(heading)) {
+        faults.push(format!("no column is `{}`, which `columns:` names", printable(heading)));
+    }
+    if lacks("name") {
+        faults.push("no column is `name`".into());
+    }
+    if options.pool.is_none() && lacks("pool") {
+        faults.push("no column is `pool`".into());
+    }
+    if IDENTITY_COLUMNS.into_iter().all(lacks) {
+        faults.push("no column tells the machines apart, as `mac`, `uuid` or `serial` would".into());
+    }
+    faults
+}
