@@ -2,7 +2,7 @@
 
 use super::fields::{Context, Fields};
 use super::storage;
-use crate::document::{At, Severity, Text};
+use crate::document::{At, Code, Severity, Text};
 use crate::ignition::Spec;
 use crate::ignition::v3::{Cex, Clevis, Config, Disk, Filesystem, Luks, Partition, Raid, Storage};
 
@@ -123,6 +123,9 @@ impl BootDevice {
         let is_encrypted = self.uses_cex() || self.uses_clevis();
         if fields.context.version.is_fcos_since(7) && !self.luks.device.is_empty() && !is_encrypted {
             fields.error("luks", "nothing unlocks `luks.device`").hint("add `tang`, `tpm2` or `cex`");
+        } else if !is_encrypted && fields.value("luks").is_some() {
+            let message = "nothing would unlock the boot disk, so `luks` is ignored and the disk is not encrypted";
+            fields.warn("luks", message).code(Code::Unencrypted).hint("add `tpm2: true` or `tang`, or remove `luks`");
         }
     }
 

@@ -5,6 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use super::fields::{Context, Fields};
 use crate::document::{At, Code, Data, Element, Entry, Findings, Severity, json, yaml};
+use crate::ignition::lint::MERGED_BUTANE_HINT;
 use crate::ignition::v3::{Header, Resource, Verification};
 use crate::ignition::{self, Spec, content, version_numbers};
 
@@ -29,7 +30,15 @@ pub fn read(fields: &mut Fields<'_, '_>) -> Resource {
 
 /// Reads an entry of `ignition.config`, whose inline contents are an Ignition config.
 pub fn read_reference(fields: &mut Fields<'_, '_>) -> Resource {
-    read_checking(fields, check_inline_config)
+    let earlier = fields.context.findings.0.len();
+    let reference = read_checking(fields, check_inline_config);
+    // A config that is missing is most often one that Butane was to make from a file beside this one.
+    for finding in &mut fields.context.findings.0[earlier..] {
+        if finding.code == Code::ButaneLocalFile && finding.hint.is_none() {
+            finding.hint(MERGED_BUTANE_HINT);
+        }
+    }
+    reference
 }
 
 fn read_checking(fields: &mut Fields<'_, '_>, check_inline: fn(&[u8], &At<'_>, &mut Context<'_>)) -> Resource {
@@ -105,11 +114,7 @@ pub fn embed(contents: &[u8], resource: &mut Resource, context: &Context<'_>) {
 /// Butane validates an inline config of its own spec. Of any other, it checks only the types of the fields.
 fn check_inline_config(bytes: &[u8], at: &At<'_>, context: &mut Context<'_>) {
     let Ok(root) = json::parse(&String::from_utf8_lossy(bytes)) else {
-        context
-            .findings
-            .error(at, "the inline config is not JSON")
-            .code(Code::EmbeddedConfig)
-            .hint("it must be an Ignition config; `translate` makes one from Butane");
+        context.findings.error(at, "the inline config is not JSON").code(Code::EmbeddedConfig).hint(MERGED_BUTANE_HINT);
         return;
     };
     let own = context.version.spec;

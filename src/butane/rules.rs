@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use super::fields::Context;
 use super::version::{Variant, Version};
 use crate::document::{At, Code, Finding, Findings, Text};
+use crate::ignition::devices::BOOT_DISK;
 use crate::ignition::each;
-use crate::ignition::v3::{Clevis, Config, Disk, KernelArguments};
+use crate::ignition::v3::{Clevis, Config, Disk, KernelArguments, Partition};
 
-const BOOT_DISK: &str = "/dev/disk/by-id/coreos-boot-disk";
 /// The partitions of the CoreOS disk image, with their numbers.
 const IMAGE_PARTITIONS: [(&str, i64); 5] =
     [("BIOS-BOOT", 1), ("PowerPC-PReP-boot", 1), ("EFI-SYSTEM", 2), ("boot", 3), ("root", 4)];
@@ -87,11 +87,18 @@ pub fn check_reuse_by_label(config: &Config, mirrored: &[Text], context: &mut Co
 
 fn check_image_partitions(disk: &Disk, version: Version, at: &At<'_>, findings: &mut Findings) {
     let partitions = at.key("partitions");
+    let is_replaced = |number: i64, label: &str| {
+        let wiped = disk.partitions.iter().find(|own| own.number == number && own.wipe_partition_entry == Some(true));
+        wiped.is_some_and(|own| {
+            own.should_exist.0 == Some(false) || own.label.as_deref().is_some_and(|new| new != label)
+        })
+    };
     for (index, partition) in disk.partitions.iter().enumerate() {
         let (label, at) = (partition.label.as_deref().unwrap_or_default(), partitions.item(index, None));
         if let Some((_, number)) = IMAGE_PARTITIONS.iter().find(|(known, _)| *known == label)
             && partition.number != *number
             && disk.wipe_table != Some(true)
+            && !is_replaced(*number, label)
         {
             findings
                 .warn(&at.key("label"), format!("this makes a second partition with the label `{label}`"))
@@ -101,7 +108,10 @@ fn check_image_partitions(disk: &Disk, version: Version, at: &At<'_>, findings: 
         if label != "root" || !version.has_boot_device() {
             continue;
         }
-        let mut others = disk.partitions.iter().enumerate().filter(|(other, _)| *other != index);
+        // Once root has moved, the partitions with lower numbers lie before it.
+        let lies_before = |other: &Partition| (1..partition.number).contains(&other.number) && is_replaced(4, label);
+        let others = disk.partitions.iter().enumerate();
+        let mut others = others.filter(|(position, other)| *position != index && !lies_before(other));
         match partition.size_mib.unwrap_or(0) {
             0 if others.any(|(_, other)| other.start_mib.unwrap_or(0) == 0) => {
                 findings

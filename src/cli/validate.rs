@@ -11,7 +11,7 @@ use serde_json::json;
 use super::console::{self, CommandError, Console, Format, Outcome, counted, read_input};
 use crate::Manifests;
 use crate::butane::{LocalFiles, NoFiles};
-use crate::document::{Code, Diagnostic, Severity, json};
+use crate::document::{Acceptance, Code, Diagnostic, Severity, apply_acceptances, json};
 use crate::fleet::FLEET_FILE;
 use crate::ignition::lint::Os;
 use crate::manifest::check_alone;
@@ -24,6 +24,7 @@ use crate::source::local_files::FilesDir;
   machine-config-server validate ./manifests worker.ign
   machine-config-server validate --strict --files-dir ./files host.bu
   machine-config-server validate --allow overridden --output github ./manifests
+  machine-config-server validate --strict --accept unknown-account:app.bu app.bu
   kustomize build ./overlay | machine-config-server validate -")]
 pub struct Validate {
     /// Files, directories, or `-` for stdin
@@ -35,6 +36,9 @@ pub struct Validate {
     /// Silence the warnings and notes with this code. Errors are never silenced
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     allow: Vec<Code>,
+    /// The same for one file or folder, named as findings show it
+    #[arg(long, value_name = "CODE:FILE", value_parser = acceptance)]
+    accept: Vec<Acceptance>,
     /// The directory that a Butane config's `local` paths start from
     #[arg(long, value_name = "DIR")]
     files_dir: Option<PathBuf>,
@@ -54,6 +58,7 @@ enum Image {
 impl Validate {
     pub fn run(self, console: &Console) -> Outcome {
         let mut diagnostics: Vec<_> = self.paths.iter().flat_map(|path| self.findings(path)).collect();
+        apply_acceptances(&self.accept, &mut diagnostics);
         diagnostics.retain(|diagnostic| diagnostic.is_error() || !self.allow.contains(&diagnostic.code));
         let count = |severity| diagnostics.iter().filter(|diagnostic| diagnostic.severity == severity).count();
         let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
@@ -80,11 +85,11 @@ impl Validate {
         if path.ends_with(FLEET_FILE) && fleet::is_fleet(folder) {
             return self.directory_findings(folder);
         }
-        if path.is_dir() { self.directory_findings(path) } else { self.file_findings(path) }
+        if path.is_dir() { self.directory_findings(path) } else { self.file_findings(path, self.files_dir.as_deref()) }
     }
 
-    fn file_findings(&self, path: &Path) -> Vec<Diagnostic> {
-        let files: &mut dyn LocalFiles = match &self.files_dir {
+    fn file_findings(&self, path: &Path, files_dir: Option<&Path>) -> Vec<Diagnostic> {
+        let files: &mut dyn LocalFiles = match files_dir {
             Some(directory) => &mut FilesDir::new(directory),
             None => &mut NoFiles,
         };
@@ -108,7 +113,15 @@ impl Validate {
             Err(error) => return error.diagnostics().into(),
         };
         let mut all = manifests.set.check_for(self.os());
-        if manifests.pools().next().is_none() {
+        if manifests.pools().next().is_some() {
+            return all;
+        }
+        // With no pool, nobody means to serve the folder, so its Butane and Ignition files are what is to be checked.
+        let configs = manifests.set.loose_configs();
+        all.retain(|finding| finding.code != Code::LeftOut || !configs.contains(&*finding.file));
+        let files_dir = self.files_dir.as_deref().unwrap_or(path);
+        all.extend(configs.iter().flat_map(|config| self.file_findings(Path::new(config), Some(files_dir))));
+        if configs.is_empty() {
             let message = "this directory defines no pool";
             all.push(Diagnostic::of_file(Severity::Warning, &path.to_string_lossy(), message).with_code(Code::Empty));
         }
@@ -121,6 +134,13 @@ impl Validate {
             Image::Flatcar => Os::Flatcar,
         })
     }
+}
+
+fn acceptance(text: &str) -> Result<Acceptance, String> {
+    let parts = text.split_once(':').filter(|(_, path)| !path.is_empty());
+    let (code, path) = parts.ok_or("expected CODE:FILE; --allow takes a code alone")?;
+    let code = code.parse::<Code>().map_err(|unknown| unknown.to_string())?;
+    Ok(Acceptance::new(code, path, Diagnostic::of_file(Severity::Note, path, "")))
 }
 
 /// A finding's whole text, for a form that has one message and no excerpt.

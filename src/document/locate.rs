@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::diagnostic::Excerpt;
 use super::text::printable;
-use super::{Data, Diagnostic, Element, Entry, Finding, Findings, Source, Step, Text};
+use super::{Code, Data, Diagnostic, Element, Entry, Finding, Findings, Source, Step, Text};
 
 /// Keys whose string values an excerpt may show.
 const PUBLIC_KEYS: &[&str] = &[
@@ -86,6 +86,12 @@ impl Source {
         // A block scalar starts on the line after its key.
         on_key = on_key || self.slice(node.span).contains('\n');
         let start = entry.map_or(node.span, |entry| entry.key_span).range().start;
+        // Whatever else is said of such a line would only puzzle, since it looks right.
+        let places =
+            [Some(start), (finding.code == Code::WrongType || entry.is_none()).then(|| node.span.range().start)];
+        if let Some(odd_space) = places.into_iter().flatten().find_map(|at| self.odd_space_from(at, finding.severity)) {
+            return odd_space;
+        }
         let field = entry.map_or_else(|| finding.path.keys().next_back().unwrap_or(""), |entry| &entry.key);
         let value = self.shown_value(field, node, finding.key.is_some());
         let indent = self.indent(start);

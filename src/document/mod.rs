@@ -1,5 +1,6 @@
 //! JSON and YAML as people save them, read into a tree that remembers where each value stood.
 
+mod acceptance;
 mod code;
 mod diagnostic;
 pub mod edit;
@@ -13,6 +14,7 @@ mod source;
 pub mod text;
 pub mod yaml;
 
+pub use acceptance::{Acceptance, apply_acceptances};
 pub use code::Code;
 pub use diagnostic::Diagnostic;
 pub use element::{Data, Element, Entry, Span, Text};

@@ -108,6 +108,13 @@ impl Source {
         node.items().iter().find_map(|item| self.odd_space_in(item))
     }
 
+    /// Names the odd space in the line that starts at `offset`, if it has changed what the line means.
+    pub(super) fn odd_space_from(&self, offset: usize, severity: Severity) -> Option<Diagnostic> {
+        const LONGEST_KEY: usize = 100;
+        let start = self.text.get(offset..self.text.floor_char_boundary(offset + LONGEST_KEY))?;
+        Some(self.odd_space(offset + structural_odd_space(start.lines().next()?)?, severity))
+    }
+
     /// With no tree, any word could be a secret, so the excerpt shows only the punctuation.
     pub(super) fn masked(&self, error: &SyntaxError) -> Diagnostic {
         const WINDOW: usize = 40;
@@ -167,10 +174,12 @@ fn is_odd_space(letter: char) -> bool {
     matches!(letter, '\u{a0}' | '\u{2000}'..='\u{200d}' | '\u{202f}' | '\u{2060}' | '\u{3000}' | '\u{feff}')
 }
 
-/// Finds an odd space in a line's indentation, or after its dash or its key.
+/// Finds an odd space in a line's indentation, after its dash, or beside the colon of its key.
 fn structural_odd_space(line: &str) -> Option<usize> {
     let offset = line.find(is_odd_space)?;
     let before = line[..offset].trim_start_matches([' ', '\t', '-']).trim_end();
-    let follows_key = before.strip_suffix(':').is_some_and(|key| !key.contains([' ', '#']));
+    let precedes_colon = line[offset..].trim_start_matches(is_odd_space).starts_with(':');
+    let key = before.strip_suffix(':').or(precedes_colon.then_some(before));
+    let follows_key = key.is_some_and(|key| !key.contains([' ', '#']));
     (before.is_empty() || follows_key).then_some(offset)
 }

@@ -4,64 +4,116 @@ use std::collections::HashSet;
 
 use indexmap::IndexSet;
 
-use super::v3::{Config, Disk, Filesystem};
-use crate::document::Text;
+use super::v3::{Config, Disk, Filesystem, Luks, Raid};
+use crate::document::{At, Text};
 
 /// CoreOS links this to the disk that it was started from.
 pub const BOOT_DISK: &str = "/dev/disk/by-id/coreos-boot-disk";
+
+/// What a config does with a device.
+#[derive(Clone, Copy)]
+pub enum Use<'a> {
+    Disk(&'a Disk),
+    ArrayMember,
+    Volume(&'a Luks),
+    Filesystem(&'a Filesystem),
+}
+
+impl Use<'_> {
+    /// Whether what is on the device is lost.
+    pub fn wipes(self) -> bool {
+        match self {
+            Self::Disk(disk) => disk.wipe_table == Some(true),
+            Self::ArrayMember => true,
+            Self::Volume(volume) => volume.wipe_volume == Some(true),
+            Self::Filesystem(filesystem) => filesystem.wipe_filesystem == Some(true),
+        }
+    }
+
+    /// Whether the device may be written. Even without a wipe, Ignition formats one that is blank.
+    pub fn writes(self) -> bool {
+        match self {
+            Self::Disk(disk) => self.wipes() || !disk.partitions.is_empty(),
+            Self::ArrayMember | Self::Volume(_) => true,
+            Self::Filesystem(filesystem) => match filesystem.format.as_deref() {
+                None | Some("") => false,
+                Some("none") => self.wipes(),
+                Some(_) => true,
+            },
+        }
+    }
+}
+
+/// Visits each device that the config names, in the order that Ignition works, with the field that names it.
+pub fn each_device<'a>(config: &'a Config, mut visit: impl FnMut(&'a Text, Use<'a>, &At<'_>)) {
+    let storage = At::Root.key("storage");
+    for (index, disk) in config.storage.disks.iter().enumerate() {
+        visit(&disk.device, Use::Disk(disk), &storage.key("disks").item(index, Some(&disk.device)).key("device"));
+    }
+    for (position, array) in config.storage.raid.iter().enumerate() {
+        for (index, device) in array.devices.iter().enumerate() {
+            let arrays = storage.key("raid");
+            visit(device, Use::ArrayMember, &arrays.item(position, Some(&array.name)).key("devices").item(index, None));
+        }
+    }
+    for (index, volume) in config.storage.luks.iter().enumerate() {
+        if let Some(device) = &volume.device {
+            visit(device, Use::Volume(volume), &storage.key("luks").item(index, Some(&volume.name)).key("device"));
+        }
+    }
+    for (index, filesystem) in config.storage.filesystems.iter().enumerate() {
+        let device = &filesystem.device;
+        visit(device, Use::Filesystem(filesystem), &storage.key("filesystems").item(index, Some(device)).key("device"));
+    }
+}
 
 /// Returns each device that the config partitions, formats, encrypts or puts in an array, once and in its order.
 ///
 /// What the config makes itself is left out: its arrays, its volumes, and the partitions of a disk that is listed.
 pub fn disks_written(config: &Config) -> Vec<Text> {
-    let storage = &config.storage;
-    let partitioned: IndexSet<&str> =
-        storage.disks.iter().filter(|disk| is_partitioned(disk)).map(|disk| &*disk.device).collect();
-    let members = storage.raid.iter().flat_map(|array| &array.devices);
-    let encrypted = storage.luks.iter().filter_map(|volume| volume.device.as_ref());
-    let formatted = storage.filesystems.iter().filter(|filesystem| is_formatted(filesystem));
-    let others = members.chain(encrypted).chain(formatted.map(|filesystem| &filesystem.device)).map(|name| &**name);
-    let others = others.filter(|device| !disk_of_partition(device).is_some_and(|disk| partitioned.contains(disk)));
-
     let made = devices_made(config);
-    let written: IndexSet<&str> = partitioned.iter().copied().chain(others).collect();
-    let is_made = |device: &str| made.contains(device) || disk_of_partition(device).is_some_and(|d| made.contains(d));
-    written.into_iter().filter(|device| !is_made(device)).map(Text::from).collect()
-}
-
-pub fn is_partitioned(disk: &Disk) -> bool {
-    disk.wipe_table == Some(true) || !disk.partitions.is_empty()
-}
-
-/// Even without `wipeFilesystem`, Ignition formats a device that is blank.
-pub fn is_formatted(filesystem: &Filesystem) -> bool {
-    match filesystem.format.as_deref() {
-        None | Some("") => false,
-        Some("none") => filesystem.wipe_filesystem == Some(true),
-        Some(_) => true,
-    }
+    let mut written = IndexSet::<Text>::new();
+    each_device(config, |device, usage, _| {
+        let is_covered = |disk: &str| written.contains(disk) || made.contains(disk);
+        if usage.writes() && !made.contains(&**device) && !disk_of_partition(device).is_some_and(is_covered) {
+            written.insert(device.clone());
+        }
+    });
+    written.into_iter().collect()
 }
 
 /// Returns the names under which the config's own partitions, arrays and volumes appear.
 pub fn devices_made(config: &Config) -> HashSet<String> {
     let mut names = HashSet::new();
-    for partition in config.storage.disks.iter().flat_map(|disk| &disk.partitions) {
-        if partition.should_exist.0 != Some(false) {
-            names.extend(partition.label.iter().map(|label| format!("/dev/disk/by-partlabel/{label}")));
-            names.extend(partition.guid.iter().map(|guid| format!("/dev/disk/by-partuuid/{}", guid.to_lowercase())));
-        }
-    }
-    for name in config.storage.raid.iter().map(|array| &array.name) {
-        if name.starts_with("/dev/") {
-            names.insert(name.to_string());
-        } else {
-            names.extend([format!("/dev/md/{name}"), format!("/dev/disk/by-id/md-name-{name}")]);
-        }
-    }
-    for name in config.storage.luks.iter().map(|volume| &volume.name) {
-        names.extend([format!("/dev/mapper/{name}"), format!("/dev/disk/by-id/dm-name-{name}")]);
-    }
+    each_device_made(config, |name, _| _ = names.insert(name));
     names
+}
+
+/// Visits each of those names, with the devices that it is made from.
+pub fn each_device_made<'a>(config: &'a Config, mut visit: impl FnMut(String, &'a [Text])) {
+    for disk in &config.storage.disks {
+        let whole = std::slice::from_ref(&disk.device);
+        for partition in disk.partitions.iter().filter(|partition| partition.should_exist.0 != Some(false)) {
+            if let Some(label) = &partition.label {
+                visit(format!("/dev/disk/by-partlabel/{label}"), whole);
+            }
+            if let Some(guid) = &partition.guid {
+                visit(format!("/dev/disk/by-partuuid/{}", guid.to_lowercase()), whole);
+            }
+        }
+    }
+    for Raid { name, devices, .. } in &config.storage.raid {
+        if name.starts_with("/dev/") {
+            visit(name.to_string(), devices);
+        } else {
+            visit(format!("/dev/md/{name}"), devices);
+            visit(format!("/dev/disk/by-id/md-name-{name}"), devices);
+        }
+    }
+    for Luks { name, device, .. } in &config.storage.luks {
+        visit(format!("/dev/mapper/{name}"), device.as_slice());
+        visit(format!("/dev/disk/by-id/dm-name-{name}"), device.as_slice());
+    }
 }
 
 /// Returns the disk, if the name is that of a partition by its number, as `/dev/sda1` and `…-part1` are.

@@ -100,7 +100,9 @@ fn check_butane(source: &Source, os: Option<Os>, files: &mut dyn LocalFiles) -> 
         findings.0.extend(translated.relocate_all(lints).0);
     }
     let mut all = source.locate_all(&root, &findings);
-    all.extend(source.odd_space_in(&root));
+    if !all.iter().any(|finding| finding.code == Code::OddSpace) {
+        all.extend(source.odd_space_in(&root));
+    }
     in_reading_order(all)
 }
 

@@ -38,6 +38,8 @@ enum Twin {
     Never,
     /// A manifest with the same file stem, or a MachineConfig of this name.
     File(Option<String>),
+    /// A manifest with the stem of the file that wraps the config.
+    OfWrapper,
     Named(String),
     Generated(&'static str),
 }
@@ -62,6 +64,11 @@ impl LeftOut {
         let mut diagnostic = Diagnostic::of_file(Severity::Warning, name, message);
         (diagnostic.line, diagnostic.column) = (1, 1);
         Some(Self { diagnostic: diagnostic.with_code(Code::LeftOut).with_hint(hint), twin: Twin::File(built) })
+    }
+
+    /// Whether this is a whole file of Butane or Ignition.
+    pub fn is_config(&self) -> bool {
+        matches!(self.twin, Twin::File(_))
     }
 
     fn at(source: &Source, node: &Element, (message, hint): (&str, &str), twin: Twin) -> Self {
@@ -108,7 +115,7 @@ pub(super) fn within(source: &Source, object: &Element) -> Vec<LeftOut> {
     each_wrapped(object, &mut |place, inner| {
         let (what, twin) = match generated_name(inner) {
             Some(part) => (inner.text_at(&["kind"]), Twin::Generated(part)),
-            None if inner.get("ignition").is_some() => ("bare Ignition config", Twin::File(None)),
+            None if inner.get("ignition").is_some() => ("bare Ignition config", Twin::OfWrapper),
             None => ("MachineConfig", Twin::Named(name_of(inner).into())),
         };
         let message = format!("this {what} is wrapped in a {}, so it is skipped", printable(kind));
@@ -172,7 +179,7 @@ pub(super) fn without_twins(files: &[Arc<ManifestFile>]) -> Vec<Diagnostic> {
                 Twin::Never => false,
                 // A Butane file that names its MachineConfig is built only if that one is there.
                 Twin::File(Some(name)) if !name.is_empty() => names.contains(name.as_str()),
-                Twin::File(_) => !file.recognised && built.contains(stem(&file.name)),
+                Twin::File(_) | Twin::OfWrapper => !file.recognised && built.contains(stem(&file.name)),
                 Twin::Named(name) => names.contains(name.as_str()),
                 Twin::Generated(part) => generated.contains(part),
             };

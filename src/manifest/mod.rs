@@ -13,7 +13,7 @@ mod pool;
 mod roles;
 mod user_data;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -23,6 +23,7 @@ pub use located::Located;
 pub use pool::PoolOutcome;
 
 use self::check::Scope;
+use self::left_out::LeftOut;
 use crate::document::text::printable;
 use crate::document::{Code, Diagnostic, Severity, Text, has_extension};
 use crate::ignition::{self, Spec, v3};
@@ -88,6 +89,12 @@ impl ManifestSet {
 
     pub fn pool_names(&self) -> impl Iterator<Item = &str> {
         self.pools.keys().map(String::as_str)
+    }
+
+    /// Returns the names of the files that hold a Butane or Ignition config and no manifest.
+    pub fn loose_configs(&self) -> BTreeSet<&str> {
+        let loose = self.files.iter().filter(|file| !file.recognised && file.left_out.iter().any(LeftOut::is_config));
+        loose.map(|file| &*file.name).collect()
     }
 
     pub fn controller_config(&self) -> Option<&Located<ControllerConfig>> {

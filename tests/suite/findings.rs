@@ -1,8 +1,13 @@
 //! What `validate` finds.
 
+mod acceptance;
+mod butane_files;
 pub mod configs;
+mod devices;
 mod directories;
+pub mod network;
 mod reports;
+mod units;
 
 use serde_json::{Value, json};
 
@@ -31,6 +36,28 @@ fn in_directory(files: &[(&str, String)]) -> Vec<String> {
         folder.write(name, text);
     }
     findings(&[folder.root()])
+}
+
+/// The findings in a Butane config of this variant and these sections, each as `CODE: MESSAGE; HINT`.
+pub fn said_of(variant: &str, mut sections: Value) -> Vec<String> {
+    sections["variant"] = json!(variant);
+    sections["version"] = json!(if variant == "fcos" { "1.5.0" } else { "1.1.0" });
+    let found = machine_config_server::validate("a.bu", sections.to_string().as_bytes());
+    found.iter().map(|one| format!("{}: {}; {}", one.code(), one.message, one.hint.as_deref().unwrap())).collect()
+}
+
+/// Asserts that there is a finding with the code and the words of `CODE: WORDS`, or none if that is empty.
+#[track_caller]
+pub fn assert_says(said: &[String], expected: &str, input: impl std::fmt::Display) {
+    let holds = match expected.split_once(": ") {
+        Some((code, words)) => said.iter().any(|one| one.starts_with(code) && one.contains(words)),
+        None => said.is_empty(),
+    };
+    assert!(holds, "expected `{expected}`, found {said:#?} in\n{input}");
+}
+
+pub fn text_file(path: &str, mode: u32, text: &str) -> Value {
+    json!({"path": path, "mode": mode, "contents": {"inline": text}})
 }
 
 /// A spec 3.2 config with these sections.

@@ -2,12 +2,12 @@
 
 use super::Os;
 use crate::document::{At, Code, Findings};
+use crate::ignition::devices::BOOT_DISK;
 use crate::ignition::each;
 use crate::ignition::v3::{Config, Disk, Partition};
 
 /// CoreOS keeps two deployments, and stages a third while it updates.
 const MIN_ROOT_MIB: i64 = 8192;
-const BOOT_DISK: &str = "/dev/disk/by-id/coreos-boot-disk";
 const ROOT_NUMBER: i64 = 4;
 
 pub(super) fn check(config: &Config, os: Os, findings: &mut Findings) {

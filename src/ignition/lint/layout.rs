@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Bound;
 
-use super::mounts::{each_mount_unit, escape, small_text};
-use super::{Carrier, Context, Os};
+use super::entries::{Entries, Merged, small_text};
+use super::mounts::{each_mount_unit, escape};
+use super::{Carrier, Context, Os, absent_devices, network, other_os, owners, units};
 use crate::document::text::printable;
 use crate::document::{At, Code, Findings, Text};
 use crate::ignition::path::{UNIT_DIR, ancestors, dropin, normalise, relative_to};
@@ -25,11 +26,12 @@ pub struct Layout {
     mounts: HashSet<String>,
     /// Whether /etc/fstab has contents that cannot be seen from here.
     has_unseen_mounts: bool,
+    entries: Entries,
 }
 
 impl Layout {
     pub fn of(config: &v3::Config, os: Os) -> Self {
-        let mut layout = Self::default();
+        let mut layout = Self { entries: Entries::of(config, os), ..Self::default() };
         let units: Vec<Text> = unit_paths(config).into_iter().map(Text::from).collect();
         layout.paths = config.node_paths().chain(&units).cloned().collect();
         let files = config.storage.files.iter().map(|file| &file.path);
@@ -68,6 +70,10 @@ impl Layout {
         let layouts: Vec<_> = [self].into_iter().chain(beside).collect();
         missing_mount_units(part, &layouts, context.os, &mut findings);
         root_owned_parents(part, &layouts, context, &mut findings);
+        let merged = Merged { entries: layouts.iter().map(|layout| &layout.entries).collect(), context };
+        for check in [network::check, units::check, owners::check, absent_devices::check, other_os::check] {
+            check(part, &merged, &mut findings);
+        }
         findings
     }
 

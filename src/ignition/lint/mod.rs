@@ -2,18 +2,33 @@
 //!
 //! An error here fails the boot on any image. A warning boots wrong, or fails on the usual images.
 
+mod absent_devices;
 mod accounts;
 mod contents;
 mod disks;
+mod entries;
+mod ini;
 mod layout;
+#[allow(dead_code)]
 mod mounts;
+mod names;
+#[allow(dead_code)]
+mod network;
 mod os;
+mod other_os;
+mod owners;
 mod paths;
 mod references;
+mod units;
 
 pub use accounts::{KeyFault, check_ssh_key};
 pub use layout::Layout;
+#[allow(unused_imports)]
+pub use mounts::mounted_devices;
+#[allow(unused_imports)]
+pub use network::{NetworkName, network_name_in_argument, network_names};
 pub use os::Os;
+pub use references::MERGED_BUTANE_HINT;
 
 use super::content::Inflater;
 use super::{Config, Spec, TranslateOptions, v2, v3};
@@ -52,7 +67,7 @@ pub fn lint_sharing(config: &v3::Config, context: Context, inflater: &mut Inflat
     Linter { context, inflater, depth: 0 }.layer(config)
 }
 
-/// The lints that need everything which a machine gets: paths beneath files, mount units and parents' owners.
+/// The lints that need everything which a machine gets, such as those of its units and network files.
 pub fn lint_merged(config: &v3::Config, context: Context) -> Findings {
     Layout::of(config, context.os).check_with_embedded(config, context)
 }

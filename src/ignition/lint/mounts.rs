@@ -3,9 +3,10 @@
 use std::fmt::Write;
 
 use super::Os;
+use super::entries::small_text;
+use super::ini::Ini;
 use crate::document::text::printable;
-use crate::document::{At, Code, Findings};
-use crate::ignition::content::Inflater;
+use crate::document::{At, Code, Findings, Text};
 use crate::ignition::path::{UNIT_DIR, normalise, relative_to};
 use crate::ignition::{each, v3};
 
@@ -14,7 +15,12 @@ const MOUNTABLE: [&str; 6] = ["/boot", "/dev", "/proc", "/sys", "/sysroot", "/us
 
 pub(super) fn check(config: &v3::Config, os: Os, findings: &mut Findings) {
     for (filesystem, at) in each(&config.storage.filesystems, &At::Root.key("storage").key("filesystems")) {
-        if let Some(path) = filesystem.path.as_deref().filter(|path| !path.is_empty()) {
+        if filesystem.path.as_deref() == Some("/") {
+            findings
+                .warn(&at.key("path"), "the root filesystem is mounted already, so Ignition cannot mount it at /")
+                .code(Code::RootMounted)
+                .hint(format!("remove `path`; {} finds its root by the label `{}`", os.name(), os.root_label()));
+        } else if let Some(path) = filesystem.path.as_deref().filter(|path| !path.is_empty()) {
             mount_point(path, os, &["/boot", "/sysroot"], &at.key("path"), findings);
         }
     }
@@ -69,10 +75,16 @@ pub(super) fn each_mount_unit(config: &v3::Config, mut visit: impl FnMut(&str, O
     }
 }
 
-/// The text of an inline resource, unless it is too large for a unit or a table of mounts.
-pub(super) fn small_text(resource: &v3::Resource) -> Option<String> {
-    resource.source.as_ref().filter(|source| resource.is_inline() && source.len() < 1 << 16)?;
-    String::from_utf8(Inflater::with_allowance(1 << 16).open(resource).ok()?).ok()
+/// Returns the name of each mount or swap unit that names a device, with that device.
+pub fn mounted_devices(config: &v3::Config) -> Vec<(Text, Text)> {
+    let mut devices = Vec::new();
+    for unit in config.systemd.units.iter().filter(|unit| unit.name.ends_with(".mount") || unit.name.ends_with(".swap"))
+    {
+        let settings = Ini::of_systemd(unit.contents.as_deref().unwrap_or_default());
+        let what = settings.value("Mount", "What").or_else(|| settings.value("Swap", "What"));
+        devices.extend(what.filter(|what| what.starts_with("/dev/")).map(|what| (unit.name.clone(), what.into())));
+    }
+    devices
 }
 
 /// The last `Where=`, unless it has a specifier or placeholder that only the machine can fill in.

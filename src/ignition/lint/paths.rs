@@ -2,13 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::network::is_keyfile;
 use super::{Carrier, Context, Os};
 use crate::document::{At, Code, Findings};
 use crate::ignition::{each, path, v3};
-
-const KEYFILE_DIRECTORY: &str = "/etc/NetworkManager/system-connections/";
-/// NetworkManager does not take files with these endings for profiles.
-const NOT_KEYFILES: [&str; 8] = [".pem", ".der", ".crt", ".cer", ".key", ".p12", ".nmmeta", "~"];
 
 pub(super) fn check(config: &v3::Config, context: Context, findings: &mut Findings) {
     let (storage, os) = (At::Root.key("storage"), context.os);
@@ -19,7 +16,9 @@ pub(super) fn check(config: &v3::Config, context: Context, findings: &mut Findin
         if file.contents.source.is_some() && !overwrites {
             image_file(&file.path, os, &at, findings);
         }
-        keyfile(file, &at, findings);
+        if os == Os::CoreOs {
+            keyfile(file, &at, findings);
+        }
     }
     for (link, at) in each(&config.storage.links, &storage.key("links")) {
         place(&link.path, &mounted, os, &at, findings);
@@ -68,8 +67,7 @@ fn image_file(path: &str, os: Os, at: &At<'_>, findings: &mut Findings) {
 }
 
 fn keyfile(file: &v3::File, at: &At<'_>, findings: &mut Findings) {
-    let Some(name) = file.path.strip_prefix(KEYFILE_DIRECTORY) else { return };
-    if name.contains('/') || name.starts_with('.') || NOT_KEYFILES.iter().any(|ending| name.ends_with(ending)) {
+    if !is_keyfile(&file.path) {
         return;
     }
     let (key, message) = match file.mode {

@@ -2,12 +2,15 @@
 
 use super::Linter;
 use super::contents::{BASE64_HINT, lacks_base64_marker};
+use crate::document::text::lenient;
 use crate::document::{At, Code, Findings, Source, json};
 use crate::ignition::content::{Inflater, pem_blocks};
 use crate::ignition::v3::{Resource, Security};
 use crate::ignition::{Config, each, read_strictly, v2, v3};
 
 const MAX_DEPTH: usize = 8;
+pub const MERGED_BUTANE_HINT: &str =
+    "in a fleet, list the Butane file under the pool's `configs`, which merges it; elsewhere, `translate` it first";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Major {
@@ -81,6 +84,10 @@ impl Linter<'_> {
 
     fn embedded(&mut self, reference: &Resource, major: Major, at: &At<'_>, findings: &mut Findings) {
         if !is_embedded(reference) {
+            if reference.source.as_deref().is_some_and(|url| url.ends_with(".bu")) {
+                let message = "this names a Butane file, and Ignition reads only its own JSON";
+                findings.warn(at, message).code(Code::EmbeddedConfig).hint(MERGED_BUTANE_HINT);
+            }
             return;
         }
         let Some(config) = self.read_embedded(reference, major, at, findings) else { return };
@@ -140,6 +147,9 @@ impl Linter<'_> {
         }
         let (root, config, inner) = match Source::new("", &bytes).and_then(|source| read_strictly(&source)) {
             Ok(read) => read,
+            Err(_) if looks_like_butane(&bytes) => {
+                return refuse("it is Butane, and Ignition reads only its own JSON", Some(MERGED_BUTANE_HINT.into()));
+            }
             Err(fault) => return refuse(&format!("{} (its line {})", fault.message, fault.line), fault.hint),
         };
         // Clients of spec 2 still read spec 1.
@@ -169,6 +179,10 @@ pub(super) fn embedded_configs(config: &v3::Config) -> Vec<v3::Config> {
         }
     }
     configs
+}
+
+fn looks_like_butane(bytes: &[u8]) -> bool {
+    lenient(bytes).lines().any(|line| line.starts_with("variant:"))
 }
 
 fn is_embedded(resource: &Resource) -> bool {

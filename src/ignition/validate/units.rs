@@ -73,9 +73,17 @@ impl Check {
 
     pub(super) fn suffix(&mut self, name: &str, suffixes: &[&str], at: &At<'_>) {
         if !suffixes.iter().any(|suffix| name.ends_with(suffix)) {
-            self.error(&at.key("name"), "the name lacks a valid extension")
-                .code(Code::UnitName)
-                .hint(format!("end it in {}", suffixes.join(", ")));
+            let hint = match name.rsplit('.').next().unwrap_or_default() {
+                "container" | "volume" | "pod" | "kube" | "image" | "build" => {
+                    "a quadlet is no unit: list it under `storage.files`, in /etc/containers/systemd".into()
+                }
+                "network" | "netdev" | "link" => {
+                    "list it under `storage.files`: in /etc/systemd/network, or for Podman in /etc/containers/systemd"
+                        .into()
+                }
+                _ => format!("end it in {}", suffixes.join(", ")),
+            };
+            self.error(&at.key("name"), "the name lacks a valid extension").code(Code::UnitName).hint(hint);
         }
     }
 

@@ -4,6 +4,7 @@ use machine_config_server::validate;
 use serde_json::{Value, json};
 
 use crate::findings::configs::{booting_configs, failing_configs, inline, merging, unparsable_files};
+use crate::findings::network::{Verdict, keyfiles, said_of_keyfile};
 use crate::findings::{config, findings};
 use crate::support::Folder;
 use crate::support::ignition::Node;
@@ -64,6 +65,22 @@ fn a_mount_unit_is_told_the_name_that_systemd_wants() {
         let unit = json!({"name": "a.mount", "contents": format!("[Mount]\nWhere={place}\n")});
         let found = validate("a.ign", config(json!({"systemd": {"units": [unit]}})).to_string().as_bytes());
         assert_eq!(found[0].hint, Some(format!("name it `{}`", name.trim())));
+    }
+}
+
+#[test]
+#[ignore = "needs nmcli"]
+fn libnm_refuses_and_ignores_what_the_findings_say() {
+    let nmcli = std::env::var("NMCLI").expect("NMCLI must name the program; tests/real-parts sets it");
+    for (profile, verdict) in keyfiles() {
+        let rewrite = command(&nmcli, &["--offline", "connection", "modify", "connection.zone", "any"]);
+        let ran = run(rewrite, profile.as_bytes());
+        let said = said_of_keyfile(&profile);
+        let is_refused = said.iter().any(|finding| finding.contains("NetworkManager refuses"));
+        assert_eq!(ran.code != Some(0), is_refused, "{profile}\n{}\n{said:?}", ran.stderr);
+        if let Verdict::Drops(lost, _) = verdict {
+            assert!(profile.contains(lost) && !ran.stdout.contains(lost), "{lost} is kept in\n{}", ran.stdout);
+        }
     }
 }
 
