@@ -10,6 +10,7 @@ use super::config_cache::ConfigCache;
 use super::files::{FleetFiles, SharedFiles};
 use super::grouped_findings::{HostFindings, RowFindings};
 use super::inventory::Host;
+use super::kernel_arguments::FilledArguments;
 use super::pool_layers::ExtraConfigs;
 use super::pool_plan::{Depth, Outcome, PoolPlan};
 use super::rendered_config::Validated;
@@ -17,7 +18,7 @@ use super::roster::Roster;
 use super::secrets::{SecretUse, Secrets};
 use super::template_env::TemplateEnv;
 use super::variables::HostVariables;
-use super::{Fleet, FleetPool};
+use super::{Fleet, FleetPool, variable_lints};
 use crate::document::{Code, Diagnostic, Severity, Source, Text};
 use crate::ignition::{Spec, v3};
 use crate::manifest::in_reading_order;
@@ -38,9 +39,10 @@ pub struct BuildOptions {
 pub fn build(source: Source, files: &mut dyn FleetFiles, options: &BuildOptions) -> (Option<Fleet>, Vec<Diagnostic>) {
     let mut findings = Vec::new();
     let secrets = Secrets::new(options.secrets);
-    let fleet = Roster::read(source, files, &mut findings).and_then(|roster| {
+    let fleet = Roster::read_with_host_vars(source, files, &mut findings).and_then(|roster| {
         let files = SharedFiles::new(files);
         let env = TemplateEnv::for_validating(&files, secrets.clone(), &roster);
+        let filled_arguments = FilledArguments::new(&roster, &env, &mut findings);
         let builder =
             Builder { roster: &roster, configs: ConfigCache::new(&files), env: &env, findings: &mut findings };
         let Built { pools, validated, extra_configs } = builder.build(keys_layer(&options.ssh_keys))?;
@@ -53,6 +55,7 @@ pub fn build(source: Source, files: &mut dyn FleetFiles, options: &BuildOptions)
             pools,
             validated,
             extra_configs,
+            filled_arguments,
             files,
             all_hosts,
             secrets: secrets.clone(),
@@ -100,7 +103,8 @@ impl<'a> Builder<'a, '_> {
             built = validated.map(|validated| Built { pools, validated, extra_configs });
         }
         if built.is_some() && !self.findings.iter().any(Diagnostic::is_error) {
-            self.configs.report_unused();
+            self.configs.report_unused(self.roster.definition.host_vars.as_ref().map(|folder| &*folder.path));
+            self.findings.extend(variable_lints::check(self.roster, self.configs.template_words()));
         }
         self.findings.append(&mut self.configs.findings);
         built
@@ -132,17 +136,18 @@ impl<'a> Builder<'a, '_> {
 
     fn extra_configs(&mut self) -> ExtraConfigs {
         let mut extra = ExtraConfigs::default();
-        let Some(source) = &self.roster.sheet else { return extra };
-        let mut findings = RowFindings::new(source);
+        let mut findings = self.roster.row_findings();
         for host in &self.roster.inventory.hosts {
             for path in &host.configs {
                 match self.configs.parts(path) {
                     Ok(parts) => _ = extra.0.insert(path.clone(), parts),
-                    Err(message) => findings.error(host.offset, message, "paths are relative to the fleet's directory"),
+                    Err(message) => {
+                        findings[host.sheet].error(host.offset, message, "paths are relative to the fleet's directory")
+                    }
                 }
             }
         }
-        self.findings.extend(findings.finish());
+        self.findings.extend(findings.into_iter().flat_map(RowFindings::finish));
         extra
     }
 

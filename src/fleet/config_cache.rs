@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use super::config_file::{self, ConfigError, Part, may_be_config};
-use super::files::SharedFiles;
+use super::files::{SharedFiles, TemplateFiles};
+use super::template_words::TemplateWords;
 use crate::butane::LocalError;
-use crate::document::text::printable;
+use crate::document::text::{lenient, printable};
 use crate::document::{Code, Diagnostic, Severity};
 
 const NOT_A_CONFIG: &str = "this is neither Butane, Ignition nor a MachineConfig";
@@ -40,14 +41,15 @@ impl<'a, 'f> ConfigCache<'a, 'f> {
     }
 
     /// Reports the files that nothing uses. The templates must have been expanded, since they embed files too.
-    pub fn report_unused(&mut self) {
+    pub fn report_unused(&mut self, host_vars: Option<&str>) {
         let embedded = self.files.paths_read();
         for path in self.strangers.iter().filter(|path| !embedded.contains(*path)) {
             let finding = self.files.finding_about(path, Severity::Error, Code::FleetField, NOT_A_CONFIG);
             self.findings
                 .push(finding.with_hint("every YAML and JSON file of a listed folder is a config; move this one"));
         }
-        let is_used = |path: &str| embedded.contains(path) || self.by_path.contains_key(path);
+        let is_of_a_host = |path: &str| path.rsplit_once('/').is_some_and(|(folder, _)| Some(folder) == host_vars);
+        let is_used = |path: &str| embedded.contains(path) || self.by_path.contains_key(path) || is_of_a_host(path);
         for path in self.files.with(|files| files.every_config(&is_used)) {
             let finding = self.files.finding_about(
                 &path,
@@ -57,6 +59,20 @@ impl<'a, 'f> ConfigCache<'a, 'f> {
             );
             self.findings.push(finding.with_hint("list it under a pool's `configs` or in the inventory, or remove it"));
         }
+    }
+
+    /// The templates must have been expanded, since only that reads their `.j2` files.
+    pub fn template_words(&self) -> TemplateWords {
+        let mut words = TemplateWords::default();
+        for part in self.by_path.values().flatten().flatten() {
+            if let Part::Template(template) = part {
+                words.add_tree(&template.document.root);
+            }
+        }
+        for path in self.files.paths_read().iter().filter(|path| path.ends_with(".j2")) {
+            words.add_text(&lenient(&self.files.bytes(path).unwrap_or_default()));
+        }
+        words
     }
 
     fn folder(&mut self, folder: &str, names: &[String]) -> Vec<Part> {

@@ -12,8 +12,10 @@ use std::time::Duration;
 
 pub(super) use self::install_disk::check_disk;
 pub use self::pool::PoolDefinition;
+pub(super) use self::read::repeated_keys;
 pub use self::settings::{FleetVersion, Strangers};
-pub(super) use self::sheets::SheetOptions;
+pub(super) use self::sheets::SheetDefinition;
+use super::declarations::Scope;
 use super::image::Image;
 use super::inventory::Host;
 use crate::document::text::printable;
@@ -27,7 +29,9 @@ const KIND: &str = "Fleet";
 pub struct Definition {
     pub version: FleetVersion,
     pub name: Text,
-    pub inventory: Option<Reference>,
+    pub inventory: Vec<SheetDefinition>,
+    /// In this folder, NAME.yaml holds the values of one host.
+    pub host_vars: Option<Reference>,
     pub check_in: bool,
     /// An arming lasts this long, or else for ever.
     pub arm_for: Option<Duration>,
@@ -40,6 +44,8 @@ pub struct Definition {
     pub pools: BTreeMap<Text, PoolDefinition>,
     /// Each Provisioning object of the file, by name.
     pub provisionings: BTreeMap<String, Provisioning>,
+    /// There is one for the fleet's `vars`, and one for each pool's.
+    pub(super) vars_scopes: Vec<Scope>,
     pub(super) source: Arc<Source>,
 }
 
@@ -71,7 +77,7 @@ impl Definition {
 }
 
 /// A slip in `kind` must not turn a fleet into a directory of manifests.
-fn is_fleet(object: &Element) -> bool {
+pub(super) fn is_fleet(object: &Element) -> bool {
     let (kind, api_version) = (object.text_at(&["kind"]), object.text_at(&["apiVersion"]));
     let has_pools = object.dig(&["spec", "pools"]).is_some_and(Element::is_map);
     let is_ours =

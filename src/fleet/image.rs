@@ -1,10 +1,11 @@
 //! `spec.images`: the operating systems that machines boot from the network.
 
+mod arguments;
 mod read;
 
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::read::{check_kernel_argument, check_kernel_cell};
+pub(super) use self::arguments::{check_filled_kernel_argument, check_kernel_argument, check_kernel_cell};
 use super::files::within_directory;
 use crate::ignition::lint::Os;
 use crate::ignition::url::Url;

@@ -6,10 +6,13 @@ mod identities;
 mod junk;
 mod read;
 mod row;
+mod unread;
 
 use self::header::Header;
 pub(super) use self::header::{is_password, variable_of};
+pub(super) use self::unread::Readers;
 use super::cells::{Cells, CellsOfRow};
+use super::host_vars::HostVars;
 use super::identity_index::IdentityIndex;
 use crate::document::Text;
 use crate::refusal::{Reason, Refusal};
@@ -18,6 +21,7 @@ use crate::resource::{HostId, HostKind};
 #[derive(Default)]
 pub struct Inventory {
     pub hosts: Vec<Host>,
+    pub(super) host_vars: HostVars,
     /// There is one for each file.
     headers: Vec<Header>,
     cells: Cells,
@@ -109,6 +113,10 @@ impl Inventory {
             "install_disk" => host.install_disk.as_deref(),
             _ => self.cells.get(&host.cells, column?.index),
         }
+    }
+
+    pub(super) fn has_column(&self, name: &str) -> bool {
+        self.headers.iter().any(|header| header.column(name).is_some())
     }
 
     /// Returns the variable of each column that templates can read. Several files may repeat one.

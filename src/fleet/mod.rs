@@ -4,15 +4,18 @@ mod build;
 mod cells;
 mod config_cache;
 mod config_file;
+mod declarations;
 mod definition;
 mod expansions;
 mod files;
 mod grouped_findings;
+mod host_vars;
 mod identity_index;
 pub mod image;
 mod inventory;
 mod kernel_arguments;
 mod layer;
+mod mapping;
 mod pool_layers;
 mod pool_plan;
 mod rendered_config;
@@ -22,7 +25,9 @@ mod sheet;
 mod strictness;
 mod template;
 mod template_env;
+mod template_words;
 mod text_template;
+mod variable_lints;
 mod variables;
 
 use std::collections::BTreeMap;
@@ -36,6 +41,7 @@ pub use self::definition::{FleetVersion, Strangers};
 use self::files::FileSnapshot;
 pub use self::files::{FleetFiles, SecretError};
 pub use self::inventory::{Host, Inventory};
+use self::kernel_arguments::FilledArguments;
 use self::pool_layers::{ExtraConfigs, PoolLayers};
 use self::rendered_config::Validated;
 pub use self::rendered_config::{Assignment, RenderedConfig};
@@ -60,6 +66,7 @@ pub struct Fleet {
     /// These are in the order of the inventory.
     validated: Vec<Validated>,
     extra_configs: ExtraConfigs,
+    filled_arguments: FilledArguments,
     files: FileSnapshot,
     /// This is the value of the variable `hosts`.
     all_hosts: minijinja::Value,

@@ -11,6 +11,8 @@ const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 /// The header must be among this many rows that hold anything.
 const HEADER_WITHIN: usize = 50;
 const HEADINGS_SHOWN: usize = 30;
+/// These open `.xlsx`, `.ods` and `.numbers`, the older `.xls`, and the XML that some programs save as that.
+const WORKBOOK_OPENINGS: [&[u8]; 3] = [b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"<?xml"];
 pub(super) const MAX_ROWS: usize = 100_000;
 
 pub(super) struct Sheet<Rows> {
@@ -49,6 +51,23 @@ pub(super) fn squashed(heading: &str) -> String {
         .filter(|letter| !letter.is_whitespace() && !"_-#".contains(*letter))
         .flat_map(char::to_lowercase)
         .collect()
+}
+
+pub(super) fn decode(name: &str, bytes: Vec<u8>) -> Result<Source, Box<Diagnostic>> {
+    if WORKBOOK_OPENINGS.iter().any(|opening| bytes.trim_ascii_start().starts_with(opening)) {
+        let finding = Diagnostic::of_file(Severity::Error, name, "this is a workbook, and an inventory is CSV");
+        let hint = "save the sheet as \"CSV UTF-8\", and name that file in fleet.yaml";
+        return Err(finding.with_code(Code::Encoding).with_hint(hint).into());
+    }
+    let mut source = Source::new(name, &bytes)?;
+    drop(bytes);
+    // Excel for the Mac ends a line with CR alone, and findings count only LF.
+    for line_end in ["\r\n", "\r"] {
+        if source.text.contains(line_end) {
+            source.text = source.text.replace(line_end, "\n");
+        }
+    }
+    Ok(source)
 }
 
 /// The header is the first row of which `what_it_lacks` says nothing. No more than `room` rows may follow it.

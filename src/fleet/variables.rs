@@ -1,4 +1,4 @@
-//! What a template sees: the fleet's and the pool's variables, a host's cells, and `hosts`.
+//! What a template sees: the fleet's and the pool's variables, a host's cells and `hostVars`, and `hosts`.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,7 +8,8 @@ use minijinja::Value;
 use minijinja::value::{Enumerator, Object};
 
 use super::definition::Definition;
-use super::inventory::Inventory;
+use super::inventory::{Host, Inventory};
+use super::mapping::Mapping;
 use crate::document::{Code, Data, Diagnostic, Element, Entry, Severity, Source, Text};
 
 /// The server gives these their values.
@@ -30,7 +31,7 @@ pub(super) fn read(source: &Source, vars: &Element, diagnostics: &mut Vec<Diagno
 }
 
 /// YAML reads the keys `n` and `on` as booleans.
-fn name_of<'a>(source: &'a Source, entry: &'a Entry) -> &'a str {
+pub(super) fn name_of<'a>(source: &'a Source, entry: &'a Entry) -> &'a str {
     match &*entry.key {
         "true" | "false" => source.slice(entry.key_span).trim_matches(['"', '\'']),
         key => key,
@@ -38,19 +39,18 @@ fn name_of<'a>(source: &'a Source, entry: &'a Entry) -> &'a str {
 }
 
 /// A scalar prints as it was written: `no`, `0644` and `1.10` stay text.
-fn value_of(source: &Source, element: &Element) -> Value {
+pub(super) fn value_of(source: &Source, element: &Element) -> Value {
     let written = source.slice(element.span);
     match &element.data {
         Data::Null => Value::UNDEFINED,
-        Data::Text(text) => text.clone().into(),
+        Data::Text(text) => Value::from(&**text),
         Data::Bool(flag) if written.eq_ignore_ascii_case(&flag.to_string()) => (*flag).into(),
         Data::Int(number) if written == number.to_string() => (*number).into(),
         Data::Bool(_) | Data::Int(_) | Data::Number(_) => written.into(),
         Data::List(items) => Value::from_object(items.iter().map(|item| value_of(source, item)).collect::<Vec<_>>()),
         Data::Map(_) => {
-            let fields =
-                element.entries().map(|entry| (name_of(source, entry).to_owned(), value_of(source, &entry.node)));
-            Value::from_object(fields.collect::<BTreeMap<_, _>>())
+            let fields = element.entries().map(|entry| (name_of(source, entry), value_of(source, &entry.node)));
+            Value::from_object(fields.collect::<Mapping>())
         }
     }
 }
@@ -72,17 +72,26 @@ pub(super) struct HostVariables {
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum Origin {
     Cell(Text),
+    /// Equal values of `hostVars` have one number.
+    HostVars(usize),
+    /// No two rows have the same `macs`.
+    Row(usize),
     Pool(Text),
     Unset,
 }
 
 impl HostVariables {
     pub fn origin(&self, name: &str) -> Origin {
-        match self.cell(name) {
-            _ if name == "pool" => Origin::Pool(self.pool.clone()),
-            Some(cell) => Origin::Cell(cell.into()),
-            None if self.of_pool.contains_key(name) => Origin::Pool(self.pool.clone()),
-            None => Origin::Unset,
+        if name == "pool" {
+            Origin::Pool(self.pool.clone())
+        } else if let Some(cell) = self.cell(name) {
+            Origin::Cell(cell.into())
+        } else if let Some((number, _)) = self.host_var(name) {
+            Origin::HostVars(number)
+        } else if self.of_pool.contains_key(name) {
+            Origin::Pool(self.pool.clone())
+        } else {
+            self.owner_of_macs(name).map_or(Origin::Unset, |host| Origin::Row(host.position))
         }
     }
 
@@ -99,10 +108,27 @@ impl HostVariables {
     }
 
     pub fn get(&self, name: &str) -> Option<Value> {
+        let macs = |host: &Host| Value::from_object(host.macs().map(Value::from).collect::<Vec<_>>());
+        self.written(name).or_else(|| self.owner_of_macs(name).map(macs))
+    }
+
+    /// Returns what the fleet's files give under this name.
+    fn written(&self, name: &str) -> Option<Value> {
         if name == "pool" {
             return Some(self.pool.clone().into());
         }
-        self.cell(name).map(Value::from).or_else(|| self.of_pool.get(name).cloned())
+        let nested = || self.host_var(name).map(|(_, value)| value).or_else(|| self.of_pool.get(name)).cloned();
+        self.cell(name).map(Value::from).or_else(nested)
+    }
+
+    fn host_var(&self, name: &str) -> Option<(usize, &Value)> {
+        self.inventory.host_vars.get(self.position?, name)
+    }
+
+    /// A fleet may have a column or a variable `macs` of its own, and that keeps its meaning.
+    fn owner_of_macs(&self, name: &str) -> Option<&Host> {
+        let position = self.position.filter(|_| name == "macs" && !self.inventory.has_column(name))?;
+        self.inventory.hosts.get(position)
     }
 
     fn cell(&self, name: &str) -> Option<&str> {
@@ -114,7 +140,8 @@ impl HostVariables {
 
     pub fn names(&self) -> Vec<Text> {
         let mut names: Vec<_> = self.inventory.variable_names().chain(self.of_pool.keys().cloned()).collect();
-        names.push("pool".into());
+        names.extend(self.position.into_iter().flat_map(|position| self.inventory.host_vars.names(position)).cloned());
+        names.extend(["pool".into(), "macs".into()]);
         names.sort();
         names.dedup();
         names
@@ -127,7 +154,9 @@ impl Object for HostVariables {
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Values(self.names().into_iter().filter(|name| self.get(name).is_some()).map(Value::from).collect())
+        Enumerator::Values(
+            self.names().into_iter().filter(|name| self.written(name).is_some()).map(Value::from).collect(),
+        )
     }
 }
 

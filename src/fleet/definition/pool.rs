@@ -1,20 +1,24 @@
 //! One entry of `spec.pools`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::read::Reader;
-use super::{Reference, check_disk, filled, names_hint};
+use super::{FleetVersion, Reference, check_disk, filled, names_hint};
+use crate::document::text::printable;
 use crate::document::{Code, Element, Entry, Findings, Severity, Text};
 use crate::fleet::image::{Image, check_kernel_argument};
-use crate::fleet::variables::{self, Variables};
+use crate::fleet::text_template::TextTemplate;
+use crate::fleet::variables::Variables;
 use crate::resource::Fields;
 
 pub struct PoolDefinition {
     pub configs: Vec<Reference>,
     pub image: Option<Text>,
-    /// These are for the network boot, and not for the installed system.
+    /// These are for the network boot, and not for the installed system. They are as written, not filled in.
     pub kernel_arguments: Vec<Text>,
+    /// Each of those that is a template is here by its text, with its offset in the file.
+    pub(in crate::fleet) kernel_templates: HashMap<Text, (TextTemplate, usize)>,
     /// A machine with neither this nor a disk of its own runs from memory.
     pub install_disk: Option<Text>,
     /// The pool says that its machines are meant to run from memory.
@@ -35,6 +39,7 @@ impl Reader<'_> {
     pub fn pool(
         &mut self,
         entry: &Entry,
+        version: FleetVersion,
         fleet_variables: &Variables,
         images: &BTreeMap<Text, Image>,
     ) -> PoolDefinition {
@@ -63,10 +68,46 @@ impl Reader<'_> {
                 .code(Code::ConflictingFields)
                 .hint("remove this, or `live: true`");
         }
-        let kernel_arguments = pool.list("kernelArguments", |text| check_kernel_argument(text).map(|()| text.clone()));
+        let kernel_templates = self.kernel_templates(&entry.node, version);
+        let kernel_arguments = pool.list("kernelArguments", |text| {
+            // A template is checked for each host, once it is filled in.
+            if !kernel_templates.contains_key(text) {
+                check_kernel_argument(text)?;
+            }
+            Ok(text.clone())
+        });
         let mut variables = fleet_variables.clone();
-        variables.extend(variables::read(self.source, pool.object("vars").node, &mut self.diagnostics));
-        self.add_beneath("pools", &entry.key, &entry.node, &findings);
-        PoolDefinition { configs, image, kernel_arguments, install_disk, live, variables: variables.into(), offset }
+        variables.extend(self.vars(pool.object("vars").node));
+        self.add_beneath(&format!("pools.{}", printable(&entry.key)), &entry.node, &findings);
+        PoolDefinition {
+            configs,
+            image,
+            kernel_arguments,
+            kernel_templates,
+            install_disk,
+            live,
+            variables: variables.into(),
+            offset,
+        }
+    }
+
+    fn kernel_templates(&mut self, pool: &Element, version: FleetVersion) -> HashMap<Text, (TextTemplate, usize)> {
+        let mut templates = HashMap::new();
+        for item in pool.get("kernelArguments").map_or(&[][..], Element::items) {
+            let Some(text) = item.text().filter(|text| TextTemplate::has_syntax(text)) else { continue };
+            let offset = item.span.range().start;
+            if version == FleetVersion::V1alpha1 {
+                let message = "in v1alpha1 a kernel argument is no template, so the kernel gets it with its braces";
+                let hint = "v1beta1 fills it in for each host; `validate --upgrade` lists what else changes";
+                let warning = self.source.at(offset, Severity::Warning, message);
+                self.diagnostics.push(warning.with_code(Code::Unfilled).with_hint(hint));
+                continue;
+            }
+            match TextTemplate::compile(text.clone(), self.source.clone(), item.span) {
+                Ok(template) => _ = templates.insert(text.clone(), (template, offset)),
+                Err(fault) => self.diagnostics.push(*fault),
+            }
+        }
+        templates
     }
 }

@@ -6,19 +6,30 @@ use std::sync::Arc;
 use super::{Definition, FleetVersion, KIND, PoolDefinition, Reference, filled, is_fleet, names_hint, settings};
 use crate::document::text::printable;
 use crate::document::{Code, Diagnostic, Element, Entry, Findings, Severity, Source, Text};
+use crate::fleet::declarations::{Declaration, Scope};
 use crate::fleet::files::within_directory;
 use crate::fleet::image::{Image, Release};
-use crate::fleet::variables;
+use crate::fleet::variables::{self, Variables};
 use crate::resource::{self, Fields, Provisioning};
 
-const SPEC_KEYS: [&str; 9] =
-    ["inventory", "vars", "checkIn", "armFor", "defaultPool", "strangers", "showColumns", "images", "pools"];
+const SPEC_KEYS: [&str; 10] = [
+    "inventory",
+    "hostVars",
+    "vars",
+    "checkIn",
+    "armFor",
+    "defaultPool",
+    "strangers",
+    "showColumns",
+    "images",
+    "pools",
+];
 
 impl Definition {
     /// A definition comes back only if there is no error.
     pub(in crate::fleet) fn read(source: Source, diagnostics: &mut Vec<Diagnostic>) -> Option<Self> {
         let source = Arc::new(source);
-        let mut reader = Reader { source: &source, diagnostics: Vec::new() };
+        let mut reader = Reader { source: &source, diagnostics: Vec::new(), vars_scopes: Vec::new() };
         let definition = reader.file();
         let valid = !reader.diagnostics.iter().any(Diagnostic::is_error);
         diagnostics.append(&mut reader.diagnostics);
@@ -29,6 +40,7 @@ impl Definition {
 pub(super) struct Reader<'a> {
     pub source: &'a Arc<Source>,
     pub diagnostics: Vec<Diagnostic>,
+    vars_scopes: Vec<Scope>,
 }
 
 impl Reader<'_> {
@@ -44,7 +56,7 @@ impl Reader<'_> {
         let mut fleet = None;
         let mut provisionings = BTreeMap::new();
         for object in &objects {
-            self.refuse_repeated_keys(object);
+            self.diagnostics.extend(repeated_keys(self.source, object));
             if object.text_at(&["kind"]) == "Provisioning" {
                 let (provisioning, mut findings) = Provisioning::read(object);
                 if let Some(Err(cause)) = provisioning.os_download_url.as_deref().map(Release::of_provisioning) {
@@ -73,14 +85,14 @@ impl Reader<'_> {
         let name = root.object("metadata").text("name");
         let mut spec = root.object("spec");
         spec.only(&SPEC_KEYS, Severity::Error);
-        let has_inventory = !spec.text("inventory").is_empty();
-        let inventory = spec.node.get("inventory").filter(|_| has_inventory).and_then(|path| self.reference(path));
+        let has_host_vars = !spec.text("hostVars").is_empty();
+        let host_vars = spec.node.get("hostVars").filter(|_| has_host_vars).and_then(|path| self.reference(path));
         let images = self.images(spec.object("images").node);
-        let variables = variables::read(self.source, spec.object("vars").node, &mut self.diagnostics);
+        let variables = self.vars(spec.object("vars").node);
         let mut pools = BTreeMap::new();
         for entry in spec.object("pools").node.entries() {
             self.check_name("a pool", entry);
-            pools.insert(Text::from(&*entry.key), self.pool(entry, &variables, &images));
+            pools.insert(Text::from(&*entry.key), self.pool(entry, version, &variables, &images));
         }
         if pools.is_empty() && !spec.findings.has_errors() {
             let hint = "add one, such as `pools: {worker: {configs: [base.bu]}}`";
@@ -89,7 +101,8 @@ impl Reader<'_> {
         let definition = Definition {
             version,
             name,
-            inventory,
+            inventory: spec.node.get("inventory").map(|listed| self.sheets(listed, &pools)).unwrap_or_default(),
+            host_vars,
             check_in: settings::check_in(&mut spec, version),
             arm_for: settings::arm_for(&mut spec, version),
             default_pool: default_pool(&mut spec, &pools, version),
@@ -98,6 +111,7 @@ impl Reader<'_> {
             images,
             pools,
             provisionings: BTreeMap::new(),
+            vars_scopes: std::mem::take(&mut self.vars_scopes),
             source: self.source.clone(),
         };
         self.diagnostics.extend(self.source.locate_all(object, &findings));
@@ -110,9 +124,14 @@ impl Reader<'_> {
             self.check_name("an image", entry);
             let mut findings = Findings::default();
             images.insert(Text::from(&*entry.key), Image::read(&entry.node, self.source, &mut findings));
-            self.add_beneath("images", &entry.key, &entry.node, &findings);
+            self.add_beneath(&format!("images.{}", printable(&entry.key)), &entry.node, &findings);
         }
         images
+    }
+
+    pub fn vars(&mut self, mapping: &Element) -> Variables {
+        self.vars_scopes.push(Declaration::all_in(self.source, mapping));
+        variables::read(self.source, mapping, &mut self.diagnostics)
     }
 
     fn check_name(&mut self, what: &str, entry: &Entry) {
@@ -123,11 +142,10 @@ impl Reader<'_> {
         }
     }
 
-    /// Adds the findings about the object at `spec.<section>.<name>`.
-    pub fn add_beneath(&mut self, section: &str, name: &str, object: &Element, findings: &Findings) {
+    /// Adds the findings about the object at `spec.<path>`.
+    pub fn add_beneath(&mut self, path: &str, object: &Element, findings: &Findings) {
         for mut diagnostic in self.source.locate_all(object, findings) {
-            diagnostic.field =
-                format!("spec.{section}.{}.{}", printable(name), diagnostic.field).trim_end_matches('.').into();
+            diagnostic.field = format!("spec.{path}.{}", diagnostic.field).trim_end_matches('.').into();
             self.diagnostics.push(diagnostic);
         }
     }
@@ -142,22 +160,23 @@ impl Reader<'_> {
         }
     }
 
-    /// YAML would keep only the last, and so drop a whole pool without a word.
-    fn refuse_repeated_keys(&mut self, element: &Element) {
-        for entry in element.all_entries() {
-            if entry.shadowed {
-                let finding =
-                    self.source.at(entry.key_span.range().start, Severity::Error, "this key is repeated further down");
-                self.diagnostics.push(finding.with_code(Code::RepeatedKey).with_hint("keep only one"));
-            }
-            self.refuse_repeated_keys(&entry.node);
-        }
-    }
-
     pub fn error(&mut self, element: &Element, message: &str, hint: &str) {
         let finding = self.source.at(element.span.range().start, Severity::Error, message);
         self.diagnostics.push(finding.with_code(Code::FleetField).with_hint(hint));
     }
+}
+
+/// YAML would keep only the last, and so drop a whole pool without a word.
+pub(in crate::fleet) fn repeated_keys(source: &Source, element: &Element) -> Vec<Diagnostic> {
+    let mut faults: Vec<_> = element.items().iter().flat_map(|item| repeated_keys(source, item)).collect();
+    for entry in element.all_entries() {
+        if entry.shadowed {
+            let fault = source.at(entry.key_span.range().start, Severity::Error, "this key is repeated further down");
+            faults.push(fault.with_code(Code::RepeatedKey).with_hint("keep only one"));
+        }
+        faults.extend(repeated_keys(source, &entry.node));
+    }
+    faults
 }
 
 fn default_pool(spec: &mut Fields<'_>, pools: &BTreeMap<Text, PoolDefinition>, version: FleetVersion) -> Option<Text> {

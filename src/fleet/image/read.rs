@@ -1,4 +1,4 @@
-//! Reading an image, and a pool's kernel arguments, from `fleet.yaml`.
+//! Reading an image from `fleet.yaml`.
 
 use super::{Architecture, Artifact, Image, Location, Origin, Release, Role, Sha256};
 use crate::document::{Code, Element, Findings, Severity, Source, Text};
@@ -110,34 +110,4 @@ fn read_artifact(role: Role, mut file: Fields<'_>, source: &Source) -> Option<Ar
             None
         }
     }
-}
-
-/// The argument becomes part of one line of an iPXE script, and must leave the installation to the server.
-pub fn check_kernel_argument(argument: &str) -> Result<(), &'static str> {
-    if argument.contains(char::is_control) {
-        return Err("a kernel argument cannot hold a line break or control character");
-    }
-    for word in argument.split_whitespace() {
-        if matches!(word, "||" | "&&" | ";") || word.starts_with('#') || word.ends_with('\\') {
-            return Err("iPXE would take this for the end of the kernel's arguments");
-        }
-        match word.trim_start_matches('"').split('=').next().unwrap_or_default() {
-            "coreos.inst.install_dev" => {
-                return Err("this would erase the disk at every network boot; set the pool's `installDisk` instead");
-            }
-            "coreos.inst.ignition_url" | "ignition.config.url" | "flatcar.config.url" => {
-                return Err("the server gives each machine its config, so drop this argument");
-            }
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-/// A cell is plain text, so nothing in it is filled in, by a template or by iPXE.
-pub fn check_kernel_cell(arguments: &str) -> Result<(), &'static str> {
-    if ["{{", "{%", "${"].iter().any(|opening| arguments.contains(opening)) {
-        return Err("a cell is no template, so `{{`, `{%` and `${` belong in the pool's arguments");
-    }
-    check_kernel_argument(arguments)
 }

@@ -4,15 +4,15 @@ use std::collections::HashMap;
 
 use super::{Host, Inventory};
 use crate::document::text::printable;
-use crate::document::{Code, Severity};
+use crate::document::{Code, Severity, Source};
 use crate::fleet::grouped_findings::RowFindings;
 use crate::resource::{HostId, HostKind};
 
 const OWN: &str = "each machine needs its own";
 
 impl Inventory {
-    /// `findings` has one entry for each file.
-    pub(super) fn index_identities(&mut self, findings: &mut [RowFindings<'_>]) {
+    /// `sources` and `findings` have one entry for each file.
+    pub(super) fn index_identities(&mut self, sources: &[&Source], findings: &mut [RowFindings<'_>]) {
         for host in &self.hosts {
             let hostname = HostId::new(HostKind::Hostname, &host.name);
             for identity in hostname.iter().chain(&host.identities) {
@@ -22,7 +22,7 @@ impl Inventory {
                     continue;
                 };
                 let what = if identity.kind == HostKind::Hostname { "name" } else { identity.kind.as_str() };
-                let mut message = shared(what, &identity.value, host, first, findings);
+                let mut message = shared(what, &identity.value, host, first, sources);
                 let mut severity = Severity::Error;
                 if identity.kind != HostKind::Hostname && !first.identities.contains(identity) {
                     message +=
@@ -38,21 +38,21 @@ impl Inventory {
         }
     }
 
-    pub(super) fn warn_of_shared_addresses(&self, findings: &mut [RowFindings<'_>]) {
+    pub(super) fn warn_of_shared_addresses(&self, sources: &[&Source], findings: &mut [RowFindings<'_>]) {
         let mut first_with = HashMap::new();
         for host in &self.hosts {
             let Some(address) = self.cell(host, "ip") else { continue };
             let first = *first_with.entry(address).or_insert(host);
             if first.position != host.position {
-                let message = shared("ip", address, host, first, findings);
+                let message = shared("ip", address, host, first, sources);
                 findings[host.sheet].add(host.offset, Severity::Warning, Code::InventorySharedAddress, message, OWN);
             }
         }
     }
 }
 
-fn shared(what: &str, value: &str, host: &Host, first: &Host, findings: &[RowFindings<'_>]) -> String {
-    let line = findings[first.sheet].line(first.offset);
-    let file = if first.sheet == host.sheet { "" } else { " of another file" };
-    format!("the {what} {} is also that of {} on line {line}{file}", printable(value), first.name)
+fn shared(what: &str, value: &str, host: &Host, first: &Host, sources: &[&Source]) -> String {
+    let place = sources[first.sheet].at(first.offset, Severity::Note, "");
+    let file = if first.sheet == host.sheet { String::new() } else { format!(" of {}", place.file) };
+    format!("the {what} {} is also that of {} on line {}{file}", printable(value), first.name, place.line)
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::document::text::printable;
 use crate::document::{Code, Severity, Text};
-use crate::fleet::definition::{FleetVersion, SheetOptions};
+use crate::fleet::definition::{FleetVersion, SheetDefinition};
 use crate::fleet::grouped_findings::RowFindings;
 use crate::fleet::sheet::{Row, squashed};
 
@@ -14,6 +14,7 @@ const EXACT_NAMES: [&str; 3] = ["name", "pool", "mac"];
 #[derive(Default)]
 pub(super) struct Header {
     pub separator: u8,
+    pub offset: usize,
     /// These are as they were written, with an empty one for a column that has none.
     headings: Vec<Text>,
     columns: Vec<Column>,
@@ -31,19 +32,20 @@ pub(super) struct Column {
 }
 
 impl Header {
-    pub fn read(row: &Row, options: &SheetOptions, version: FleetVersion, findings: &mut RowFindings<'_>) -> Self {
+    pub fn read(row: &Row, options: &SheetDefinition, version: FleetVersion, findings: &mut RowFindings<'_>) -> Self {
         let mut headings: Vec<Text> = row.cells().map(Text::from).collect();
         // A spreadsheet may save thousands of empty columns.
         headings.truncate(headings.iter().rposition(|heading| !heading.is_empty()).map_or(0, |last| last + 1));
         let mut header = Self {
             separator: row.separator,
+            offset: row.offset,
             headings: headings.clone(),
             columns: Vec::new(),
             by_name: HashMap::new(),
             mac_indexes: Vec::new(),
         };
         for (index, heading) in headings.iter().enumerate().filter(|(_, heading)| !heading.is_empty()) {
-            for (name, written) in names_of(heading, options) {
+            for (name, written) in variables_of(heading, options) {
                 if let Err(message) = header.add(&name, written, index, version) {
                     findings.error(
                         row.offset,
@@ -76,6 +78,12 @@ impl Header {
 
     pub fn columns(&self) -> impl Iterator<Item = &Column> {
         self.columns.iter()
+    }
+
+    /// Returns each name, in lower case, by which a template can read the column.
+    pub fn names_of<'a>(&'a self, column: &'a Column) -> impl Iterator<Item = &'a str> {
+        let own = self.by_name.iter().filter(|(_, place)| self.columns[**place].variable == column.variable);
+        own.map(|(name, _)| name.as_str())
     }
 
     pub fn heading(&self, index: usize) -> &str {
@@ -140,7 +148,7 @@ enum Naming<'a> {
 }
 
 /// Returns the variables of a heading. It has none if `columns:` gives its name to another.
-fn names_of<'a>(heading: &'a str, options: &'a SheetOptions) -> Vec<(String, Naming<'a>)> {
+fn variables_of<'a>(heading: &'a str, options: &'a SheetDefinition) -> Vec<(String, Naming<'a>)> {
     let mapped = options.columns.iter().filter(|(_, from)| squashed(from) == squashed(heading));
     let mut names: Vec<_> = mapped.map(|(name, _)| (variable_of(name), Naming::Mapped(name))).collect();
     let own = variable_of(heading);
@@ -164,7 +172,7 @@ fn snake_case(heading: &str) -> String {
     heading.to_lowercase().split_whitespace().collect::<Vec<_>>().join("_")
 }
 
-pub(in crate::fleet) fn is_bmc(variable: &str) -> bool {
+pub(super) fn is_bmc(variable: &str) -> bool {
     variable.starts_with("bmc")
 }
 

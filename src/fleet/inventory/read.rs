@@ -5,7 +5,7 @@ use super::row::{Fault, RowReader};
 use super::{Inventory, junk};
 use crate::document::text::printable;
 use crate::document::{Code, Diagnostic, Severity, Source};
-use crate::fleet::definition::{Definition, SheetOptions};
+use crate::fleet::definition::{Definition, SheetDefinition};
 use crate::fleet::grouped_findings::RowFindings;
 use crate::fleet::sheet::{self, MAX_ROWS, Row, Sheet, squashed};
 
@@ -13,12 +13,8 @@ const IDENTITY_COLUMNS: [&str; 3] = ["mac", "uuid", "serial"];
 
 impl Inventory {
     /// The inventory is whole only if no error is added to `diagnostics`.
-    pub(in crate::fleet) fn read(source: &Source, definition: &Definition, diagnostics: &mut Vec<Diagnostic>) -> Self {
-        Self::read_all(&[(source, &SheetOptions::default())], definition, diagnostics)
-    }
-
-    fn read_all(
-        files: &[(&Source, &SheetOptions)],
+    pub(in crate::fleet) fn read(
+        files: &[(Source, &SheetDefinition)],
         definition: &Definition,
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Self {
@@ -34,8 +30,9 @@ impl Inventory {
                 }
             }
         }
-        inventory.index_identities(&mut findings);
-        inventory.warn_of_shared_addresses(&mut findings);
+        let sources: Vec<_> = files.iter().map(|(source, _)| source).collect();
+        inventory.index_identities(&sources, &mut findings);
+        inventory.warn_of_shared_addresses(&sources, &mut findings);
         diagnostics.extend(findings.into_iter().flat_map(RowFindings::finish));
         inventory
     }
@@ -44,7 +41,7 @@ impl Inventory {
         &mut self,
         sheet: Sheet<impl Iterator<Item = Row>>,
         source: &Source,
-        options: &SheetOptions,
+        options: &SheetDefinition,
         definition: &Definition,
         findings: &mut RowFindings<'_>,
     ) {
@@ -104,7 +101,7 @@ fn is_comment(cells: &[&str], header: &Header, offset: usize, findings: &mut Row
 }
 
 /// Returns each reason why the row cannot be the header.
-fn what_it_lacks(row: &Row, options: &SheetOptions) -> Vec<String> {
+fn what_it_lacks(row: &Row, options: &SheetDefinition) -> Vec<String> {
     let is_absent = |heading: &str| row.cells().all(|cell| squashed(cell) != squashed(heading));
     let is_mapped = |variable: &str| options.columns.iter().any(|(name, _)| variable_of(name) == variable);
     let lacks = |variable: &str| !is_mapped(variable) && is_absent(variable);

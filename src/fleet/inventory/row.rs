@@ -6,7 +6,8 @@ use super::{Host, identities};
 use crate::document::text::printable;
 use crate::document::{Code, Severity, Text};
 use crate::fleet::cells::Cells;
-use crate::fleet::definition::{Definition, FleetVersion, PoolDefinition, SheetOptions, check_disk, names_hint};
+use crate::fleet::declarations::placeholders;
+use crate::fleet::definition::{Definition, FleetVersion, PoolDefinition, SheetDefinition, check_disk, names_hint};
 use crate::fleet::files::within_directory;
 use crate::fleet::grouped_findings::RowFindings;
 use crate::fleet::image::check_kernel_cell;
@@ -31,7 +32,7 @@ impl Fault {
 
 pub(super) struct RowReader<'a, 'source> {
     pub definition: &'a Definition,
-    pub options: &'a SheetOptions,
+    pub options: &'a SheetDefinition,
     pub header: &'a Header,
     pub cells: &'a [&'a str],
     pub offset: usize,
@@ -58,6 +59,12 @@ impl<'a> RowReader<'a, '_> {
             offset: self.offset,
             cells: all_cells.add_row(self.cells),
         };
+        if host.kernel_arguments.is_some() && host.image.is_none() && pool.image.is_none() {
+            let message = "the machine has no image, so its `kernelArguments` reach no kernel";
+            let hint =
+                "these are for the network boot; set the installed system's under `kernel_arguments` in a config";
+            self.warn(Code::KernelArguments, message.into(), hint);
+        }
         self.warn_of_odd_cells();
         Ok(host)
     }
@@ -205,6 +212,10 @@ impl<'a> RowReader<'a, '_> {
             } else if let Some(junk) = Junk::of(cell) {
                 let message = format!("the cell under `{}` holds {}", printable(heading), junk.what());
                 self.warn(Code::InventoryJunkCell, message, junk.cure());
+            } else if placeholders(cell).any(|name| self.header.column(name).is_some()) {
+                let message =
+                    format!("a cell is no template, so the one under `{}` keeps its braces", printable(heading));
+                self.warn(Code::Unfilled, message, "put the expression in the template that reads this column");
             }
         }
     }

@@ -5,7 +5,9 @@ mod inventory;
 mod properties;
 mod rendering;
 mod serving;
+mod sheets;
 mod templates;
+mod unread;
 
 use serde_json::{Value, json};
 
