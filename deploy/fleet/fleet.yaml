@@ -1,4 +1,4 @@
-apiVersion: machineconfigserver.dev/v1alpha1
+apiVersion: machineconfigserver.dev/v1beta1
 kind: Fleet
 metadata:
   name: lab
