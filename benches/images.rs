@@ -1,4 +1,4 @@
-//! Image downloads against nginx with `sendfile on`, and many at once: `cargo bench --bench images -- [--mebibytes N]`.
+//! Image downloads against nginx without `sendfile`, and many at once: `cargo bench --bench images -- [--mebibytes N]`.
 
 #[path = "measure/mod.rs"]
 mod measure;
@@ -59,7 +59,8 @@ fn write_fleet(mebibytes: u64) -> Folder {
     fleet.write("kernel", "kernel");
     fleet.write("worker.ign", r#"{"ignition": {"version": "3.4.0"}}"#);
     fleet.write("fleet.yaml", FLEET);
-    let (mut rootfs, mut block) = (std::fs::File::create(fleet.path("rootfs")).unwrap(), vec![0; 1 << 20]);
+    let mut rootfs = std::fs::File::create(fleet.path("rootfs")).unwrap();
+    let mut block = vec![0; 1 << 20];
     fastrand::fill(&mut block);
     for _ in 0..mebibytes {
         rootfs.write_all(&block).unwrap();
@@ -92,6 +93,8 @@ fn against_nginx(server: &Server, boot: &Client, fleet: &Folder, mebibytes: u64)
         println!("{name:6} {:8.1} ms of CPU {speed:8.0} MiB/s", cpu_ms(rounds));
     }
     target("CPU, against nginx", cpu_ms(&rounds[0]) / cpu_ms(&rounds[1]), 1.15);
+    let gigabits = (mebibytes << 23) as f64 / 1e9;
+    target("cores that 10 Gbit/s take", cpu_ms(&rounds[0]) / 1000.0 / gigabits * 10.0, 1.0);
 }
 
 fn many_at_once(server: &Server, boot: &Client, bytes: u64) {
@@ -147,7 +150,7 @@ fn start_nginx(fleet: &Folder, work: &Folder) -> (Daemon, Client) {
         ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {root}/spill;"));
     let config = format!(
         "daemon off; worker_processes auto; pid {root}/pid; error_log stderr; events {{}}
-         http {{ {} access_log {root}/access.log; sendfile on;
+         http {{ {} access_log {root}/access.log; sendfile off;
            server {{ listen 127.0.0.1:{port}; location = {PATH} {{ alias {rootfs}; }} }} }}",
         spill.concat()
     );

@@ -54,7 +54,7 @@ impl Stamp {
     }
 
     /// Waits until the filesystem's clock has moved on. Until then a second write could leave the stamp as it is.
-    pub(super) fn outlast_clock_tick(&self) {
+    pub fn outlast_clock_tick(&self) {
         let counts_whole_seconds = self.changed.subsec_nanos() == 0;
         let tick = Duration::from_millis(if counts_whole_seconds { 1020 } else { 20 });
         if let Some(age) = now().checked_sub(self.changed)

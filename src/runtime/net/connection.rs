@@ -19,9 +19,9 @@ use tokio::sync::{Notify, Semaphore};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tracing::field::display;
 use tracing::{debug, warn};
 
-use super::files::FileQueue;
 use super::metrics::{ConnectionMetrics, Fault};
 use super::proxy_header;
 use super::socket::Socket;
@@ -104,6 +104,10 @@ impl Connections {
         match outcome {
             Ok(()) if self.stopping.is_cancelled() => socket.close_when_delivered().await,
             Ok(()) => {}
+            Err(Fault::BodyFailed) => {
+                self.metrics.count(Fault::BodyFailed);
+                socket.reset();
+            }
             Err(fault) => self.metrics.count(fault),
         }
         self.metrics.open.dec();
@@ -118,8 +122,7 @@ impl Connections {
             return Ok(());
         }
         let Some(identity) = &peer.endpoint.identity else {
-            let writer = peer.files.insert(FileQueue::default()).writing_to(socket);
-            return self.answer(writer, peer).await;
+            return self.answer(socket, peer).await;
         };
         let handshake = identity.borrow().acceptor.clone().accept(socket);
         match self.within(patience.saturating_sub(start.elapsed()), HANDSHAKE_GRACE, handshake).await {
@@ -138,6 +141,7 @@ impl Connections {
     }
 
     async fn answer(&self, stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer) -> Result<(), Fault> {
+        let address = peer.address;
         let stream = peer.delivery.watching(stream);
         let service = hyper::service::service_fn(move |mut request: Request<Incoming>| {
             request.extensions_mut().insert(peer.clone());
@@ -153,10 +157,15 @@ impl Connections {
                 connection.await
             }
         };
-        match outcome.err().as_ref().and_then(http_fault) {
-            Some(fault) => Err(fault),
-            None => Ok(()),
+        let Err(error) = outcome else { return Ok(()) };
+        // To hyper, the user is the response's body.
+        if error.is_user() {
+            if self.may_warn() {
+                warn!(peer = %address, cause = error.source().map(display), "a download is cut off with a reset");
+            }
+            return Err(Fault::BodyFailed);
         }
+        http_fault(&error).map_or(Ok(()), Err)
     }
 
     async fn within<T>(&self, limit: Duration, grace: Duration, work: impl Future<Output = T>) -> Option<T> {

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use super::delivery::Delivery;
-use super::files::FileQueue;
 use crate::pki::Identity;
 use crate::resource::AddressRange;
 use crate::runtime::routes::PortRouter;
@@ -29,12 +28,10 @@ pub struct Peer {
     pub lacks_proxy_header: bool,
     pub endpoint: Arc<Endpoint>,
     pub delivery: Delivery,
-    /// Only a plain connection can be sent files.
-    pub files: Option<FileQueue>,
 }
 
 impl Peer {
     pub fn new(address: IpAddr, endpoint: Arc<Endpoint>) -> Self {
-        Self { address, lacks_proxy_header: false, endpoint, delivery: Delivery::default(), files: None }
+        Self { address, lacks_proxy_header: false, endpoint, delivery: Delivery::default() }
     }
 }

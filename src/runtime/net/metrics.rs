@@ -26,10 +26,11 @@ pub enum Fault {
     CertificateRejected,
     BadRequest,
     StalledWrite,
+    BodyFailed,
 }
 
 impl Fault {
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 9] = [
         Self::Idle,
         Self::BadProxyHeader,
         Self::HandshakeTimeout,
@@ -38,6 +39,7 @@ impl Fault {
         Self::CertificateRejected,
         Self::BadRequest,
         Self::StalledWrite,
+        Self::BodyFailed,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -50,6 +52,7 @@ impl Fault {
             Self::CertificateRejected => "CertificateRejected",
             Self::BadRequest => "BadRequest",
             Self::StalledWrite => "StalledWrite",
+            Self::BodyFailed => "BodyFailed",
         }
     }
 }

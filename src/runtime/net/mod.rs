@@ -3,14 +3,13 @@
 mod connection;
 mod delivery;
 mod endpoint;
-mod files;
+mod file_body;
 pub mod listener;
 mod metrics;
 mod proxy_header;
 mod socket;
-mod transfer;
 
 pub use connection::{Connections, Limits};
 pub use endpoint::{Endpoint, Peer};
+pub use file_body::FileBody;
 pub use metrics::ConnectionMetrics;
-pub use transfer::Transfer;

@@ -13,11 +13,10 @@ use tokio::time::{Instant, Sleep, sleep};
 /// Room for a ClientHello with a post-quantum key share.
 const READ_AHEAD: usize = 2048;
 /// A stalled write is tried this many times before the peer is given up on.
-pub(super) const TRIES: u32 = 4;
+const TRIES: u32 = 4;
 
 pub struct Socket {
-    /// There is none while a transfer has it, or after one has failed.
-    stream: Option<TcpStream>,
+    stream: TcpStream,
     unread: Vec<u8>,
     patience: Duration,
     stall: Option<Stall>,
@@ -32,16 +31,15 @@ struct Stall {
 
 impl Socket {
     pub fn new(stream: TcpStream, patience: Duration) -> Self {
-        Self { stream: Some(stream), unread: Vec::new(), patience, stall: None, has_written: false }
+        Self { stream, unread: Vec::new(), patience, stall: None, has_written: false }
     }
 
     /// Reads more into `unread`. False once the peer has gone.
     pub async fn read_ahead(&mut self) -> bool {
         // The buffer is made only when there is something to read, so silence costs no memory.
-        let Some(stream) = &self.stream else { return false };
-        while stream.readable().await.is_ok() {
+        while self.stream.readable().await.is_ok() {
             self.unread.reserve(READ_AHEAD);
-            match stream.try_read_buf(&mut self.unread) {
+            match self.stream.try_read_buf(&mut self.unread) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 outcome => return outcome.is_ok_and(|count| count > 0),
             }
@@ -57,30 +55,12 @@ impl Socket {
         self.unread = self.unread.split_off(count.min(self.unread.len()));
     }
 
-    pub fn patience(&self) -> Duration {
-        self.patience
-    }
-
-    /// Takes the stream from the async threads, so that they are not woken for each piece of a file.
-    pub fn lend(&mut self) -> io::Result<std::net::TcpStream> {
-        self.stream.take().ok_or(io::ErrorKind::NotConnected)?.into_std()
-    }
-
-    pub fn take_back(&mut self, stream: std::net::TcpStream) -> io::Result<()> {
-        self.stream = Some(TcpStream::from_std(stream)?);
-        Ok(())
-    }
-
-    fn stream(&mut self) -> io::Result<Pin<&mut TcpStream>> {
-        Ok(Pin::new(self.stream.as_mut().ok_or(io::ErrorKind::NotConnected)?))
-    }
-
     /// The kernel reports room only once a third of its buffer is free, which takes a slow reader minutes. So
     /// progress is found by trying to write.
     fn poll_stalled_write(&mut self, context: &mut Context<'_>, slices: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
         let pause = self.patience / TRIES;
         let stall = self.stall.get_or_insert_with(|| Stall { since: Instant::now(), next_try: Box::pin(sleep(pause)) });
-        let socket = SockRef::from(self.stream.as_ref().ok_or(io::ErrorKind::NotConnected)?);
+        let socket = SockRef::from(&self.stream);
         loop {
             ready!(stall.next_try.as_mut().poll(context));
             match socket.send_vectored(slices) {
@@ -96,12 +76,16 @@ impl Socket {
         }
     }
 
+    /// No client can take a reset for the end of a body.
+    pub fn reset(self) {
+        _ = SockRef::from(&self.stream).set_linger(Some(Duration::ZERO));
+    }
+
     /// The kernel may still hold the end of a body, which would be lost with a pod's network.
     pub async fn close_when_delivered(self) {
         if self.has_written
-            && let Some(stream) = self.stream
-            && SockRef::from(&stream).set_linger(Some(self.patience)).is_ok()
-            && let Ok(stream) = stream.into_std()
+            && SockRef::from(&self.stream).set_linger(Some(self.patience)).is_ok()
+            && let Ok(stream) = self.stream.into_std()
         {
             _ = tokio::task::spawn_blocking(move || drop(stream)).await;
         }
@@ -111,7 +95,7 @@ impl Socket {
 impl AsyncRead for Socket {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, out: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         if self.unread.is_empty() {
-            return self.stream()?.poll_read(context, out);
+            return Pin::new(&mut self.stream).poll_read(context, out);
         }
         let count = self.unread.len().min(out.remaining());
         out.put_slice(&self.unread[..count]);
@@ -130,7 +114,7 @@ impl AsyncWrite for Socket {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let outcome = match self.stream()?.poll_write_vectored(context, slices) {
+        let outcome = match Pin::new(&mut self.stream).poll_write_vectored(context, slices) {
             Poll::Ready(outcome) => outcome,
             Poll::Pending => ready!(self.poll_stalled_write(context, slices)),
         };
@@ -149,6 +133,6 @@ impl AsyncWrite for Socket {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.stream()?.poll_shutdown(context)
+        Pin::new(&mut self.stream).poll_shutdown(context)
     }
 }

@@ -1,7 +1,9 @@
 //! Downloads from the boot port.
 
-use std::io::{Read, Write};
+use std::fs::File;
+use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
+use std::os::unix::fs::FileExt;
 
 use rustix::process::Signal;
 
@@ -15,7 +17,8 @@ const ROOTFS: &str = "/assets/os/2/rootfs";
 fn with_large_rootfs(flags: &[&str]) -> (Lab, Vec<u8>) {
     let mut block = vec![0; (1 << 20) + 7];
     fastrand::Rng::with_seed(1).fill(&mut block);
-    let (fleet, rootfs) = (fleet_of(spec(local_image("fcos"), None)), block.repeat(40));
+    let fleet = fleet_of(spec(local_image("fcos"), None));
+    let rootfs = block.repeat(40);
     fleet.0.write("os/rootfs", &rootfs);
     (Lab::serving(fleet, Folder::new(), flags), rootfs)
 }
@@ -119,6 +122,49 @@ fn a_download_under_way_is_finished_before_the_server_stops() {
     lab.server.daemon.logged("stopping once the downloads under way are done");
     assert!(finish(download).unwrap().body == rootfs);
     assert_eq!(lab.server.daemon.exit_code(), Some(0));
+}
+
+#[test]
+fn a_file_that_changes_in_any_way_while_it_is_sent_ends_in_a_reset_after_none_but_its_old_bytes() {
+    let (lab, rootfs) = with_large_rootfs(&[]);
+    let length = rootfs.len() as u64;
+    let path = lab.fleet.0.path("os/rootfs");
+    let open = || File::options().write(true).open(&path).unwrap();
+    let changes: [(&str, &dyn Fn()); 7] = [
+        ("written all over", &|| open().write_all_at(&vec![7; rootfs.len()], 0).unwrap()),
+        ("written where it is sent already", &|| open().write_all_at(b"new", 0).unwrap()),
+        ("written at its end, with its time set back", &|| {
+            let modified = open().metadata().unwrap().modified().unwrap();
+            open().write_all_at(b"new", length - 3).unwrap();
+            open().set_modified(modified).unwrap();
+        }),
+        ("grown", &|| open().set_len(length + 1).unwrap()),
+        ("cut", &|| open().set_len(length - 1).unwrap()),
+        ("replaced", &|| _ = lab.fleet.0.write("os/rootfs", "another")),
+        ("deleted", &|| std::fs::remove_file(&path).unwrap()),
+    ];
+    for (change, make) in changes {
+        wait_until("the file", || lab.boot.send(&format!("HEAD {ROOTFS} HTTP/1.1"), &[], "").unwrap().status == 200);
+        let mut download = begun_download(&lab);
+        make();
+        let mut received = Vec::new();
+        let ending = download.read_to_end(&mut received);
+        assert_eq!(ending.map_err(|error| error.kind()), Err(ErrorKind::ConnectionReset), "{change}");
+        let body = &received[received.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4..];
+        assert!(body.len() < rootfs.len() && rootfs.starts_with(body), "{change}");
+        lab.fleet.0.write("os/rootfs", &rootfs);
+    }
+    assert_eq!(lab.server.metric("mcs_boot_connection_faults_total{reason=\"BodyFailed\"}"), 7.0);
+    wait_until("the warning", || lab.server.daemon.log().contains("the file changed while it was being sent"));
+}
+
+#[test]
+fn a_file_that_is_not_in_memory_is_read_from_the_disk() {
+    let (lab, rootfs) = with_large_rootfs(&[]);
+    let file = File::open(lab.fleet.0.path("os/rootfs")).unwrap();
+    file.sync_all().unwrap();
+    rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed).unwrap();
+    assert!(lab.boot.get(ROOTFS, &[]).body == rootfs);
 }
 
 #[test]

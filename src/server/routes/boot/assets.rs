@@ -11,7 +11,7 @@ use hyper::{HeaderMap, Method, StatusCode, Uri};
 
 use super::range::Wanted;
 use crate::refusal::{Reason, Refusal};
-use crate::runtime::net::{Peer, Transfer};
+use crate::runtime::net::FileBody;
 use crate::server::boot::Boot;
 use crate::server::event::Step;
 use crate::server::routes::Routes;
@@ -24,19 +24,19 @@ pub fn routes() -> Routes {
 
 async fn asset(
     Extension(boot): Extension<Arc<Boot>>,
-    Extension(peer): Extension<Peer>,
     request: NodeRequest,
     method: Method,
     uri: Uri,
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {
     let asset = boot.catalog.borrow().asset(uri.path()).cloned();
-    let Some((asset, files)) = asset.zip(peer.files) else {
+    let Some(asset) = asset else {
         return Err(Reason::NotFound.because("no image that is ready has such a file; `images list` shows them"));
     };
     request.note(|notes| notes.remark = Some(asset.url_path.as_str().into()));
 
-    let (length, etag) = (asset.identity.length, asset.etag());
+    let length = asset.identity.length;
+    let etag = asset.etag();
     let is_same_file = headers.get(IF_RANGE).is_none_or(|tag| *tag == etag);
     let asked = headers.get(RANGE).filter(|_| is_same_file).and_then(|range| range.to_str().ok());
     let (status, range, content_range) = match Wanted::of(asked, length) {
@@ -53,7 +53,7 @@ async fn asset(
     };
 
     let turn = if method == Method::HEAD { None } else { boot.downloads.clone().acquire_owned().await.ok() };
-    let Ok(Some(file)) = tokio::task::spawn_blocking(move || asset.open()).await else {
+    let Ok(Some((file, stamp))) = tokio::task::spawn_blocking(move || asset.open()).await else {
         return Err(Reason::ImageUnavailable.because("the file has changed or gone since it was verified"));
     };
     let described = [
@@ -62,5 +62,5 @@ async fn asset(
         (ACCEPT_RANGES, "bytes".to_owned()),
         (ETAG, etag),
     ];
-    Ok((status, described, content_range, Body::new(files.body(Transfer { file, range, turn }))).into_response())
+    Ok((status, described, content_range, Body::new(FileBody::new(file, stamp, range, turn))).into_response())
 }
