@@ -6,17 +6,20 @@ mod hints;
 mod rebuilder;
 mod record;
 mod recorder;
+mod staged;
 mod stamp;
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::Path;
 
 pub use self::build_follower::BuildFollower;
 pub use self::follower::{Contents, Follower};
 pub use self::rebuilder::{Unsettled, request_reload};
 pub use self::recorder::{Entry, ReadError, Recorder};
+use self::staged::Staged;
+pub use self::staged::remove_leftovers;
 pub use self::stamp::{Kind, Stamp};
 use crate::document::MAX_BYTES;
 use crate::document::text::printable;
@@ -64,34 +67,25 @@ fn replace(path: &Path, bytes: &[u8], mode: impl Fn(Option<u32>) -> u32) -> io::
             // Renaming over a device or a pipe would destroy it.
             return fs::write(&target, bytes);
         }
-        let staged = stage(&target, bytes, mode(existing.as_ref().map(|existing| existing.mode() & 0o7777)))?;
+        let staged = Staged::beside(&target, bytes, mode(existing.as_ref().map(|existing| existing.mode() & 0o7777)))?;
         if let Some(existing) = existing {
             // Only root may give a file away; anyone else ends up owning it, as with any editor.
-            _ = fchown(staged.as_file(), Some(existing.uid()), Some(existing.gid()));
+            _ = fchown(staged.file(), Some(existing.uid()), Some(existing.gid()));
         }
-        staged.persist(&target).map(drop).map_err(|error| error.error)
+        staged.replace(&target)
     };
     attempt().map_err(|error| about("write", path, &error))
 }
 
 /// Makes the file in one step. One that is there already is an error.
 pub fn create(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
-    let created =
-        stage(path, bytes, mode).and_then(|staged| staged.persist_noclobber(path).map_err(|error| error.error));
-    created.map(drop).map_err(|error| about("create", path, &error))
+    Staged::beside(path, bytes, mode)
+        .and_then(|staged| staged.create(path))
+        .map_err(|error| about("create", path, &error))
 }
 
 pub fn create_dir(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path).map_err(|error| about("create", path, &error))
-}
-
-fn stage(target: &Path, bytes: &[u8], mode: u32) -> io::Result<tempfile::NamedTempFile> {
-    let folder = target.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut staged = tempfile::NamedTempFile::new_in(folder)?;
-    staged.write_all(bytes)?;
-    staged.as_file().set_permissions(Permissions::from_mode(mode))?;
-    staged.as_file().sync_all()?;
-    Ok(staged)
 }
 
 pub fn about(verb: &str, path: &Path, error: &io::Error) -> io::Error {

@@ -1,5 +1,7 @@
 //! Certificate directories and their rotation.
 
+mod killed;
+
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 

@@ -31,6 +31,7 @@ impl Store {
         let handle = File::open(folder).map_err(|error| fs::about("open", folder, &error))?;
         // Not every filesystem can lock.
         _ = handle.lock();
+        fs::remove_leftovers(folder);
         Ok(Self { folder: folder.into(), handle })
     }
 
