@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::console::{self, CommandError, Console, Outcome, counted};
 use super::machines::StateDir;
+use crate::document::Text;
 use crate::fleet::image::{Architecture, Location, Role};
 use crate::netboot::images::{BootImage, Cache, ImageError, Pins, Progress, Variant};
 use crate::source::fleet::read_roster;
@@ -28,8 +29,14 @@ pub enum Command {
         prune: bool,
     },
     /// Show each image's release, and whether it can be served
-    List(Place),
-    /// Delete the downloads that no image needs any more, such as those of old releases
+    List {
+        #[command(flatten)]
+        place: Place,
+        /// Exit with 1 unless every image is ready
+        #[arg(long)]
+        check: bool,
+    },
+    /// Delete the downloads that no image needs any more, such as those of old releases, and those that broke off
     Prune(Place),
 }
 
@@ -47,6 +54,7 @@ struct Row {
     architecture: Option<&'static str>,
     release: Option<String>,
     state: &'static str,
+    digest: Option<Text>,
     bytes: u64,
     detail: Option<String>,
     files: Vec<RowFile>,
@@ -62,9 +70,10 @@ struct RowFile {
 
 impl Command {
     pub fn run(self, console: &Console) -> Outcome {
-        let (Self::Pull { place, .. } | Self::List(place) | Self::Prune(place)) = &self;
+        let (Self::Pull { place, .. } | Self::List { place, .. } | Self::Prune(place)) = &self;
         let roster = read_roster(&place.dir).map_err(|invalid| CommandError::Findings(invalid.0))?;
-        let (cache, variants) = (Cache::new(&place.state.state_dir, &place.dir), Variant::all_of(&roster.definition));
+        let cache = Cache::new(&place.state.state_dir, &place.dir);
+        let variants = Variant::all_of(&roster.definition);
         if variants.is_empty() && !matches!(self, Self::Prune(_)) {
             console::note("the fleet has no image; add one to fleet.yaml, such as `images: {fcos: {stream: stable}}`");
         }
@@ -77,10 +86,15 @@ impl Command {
                 }
                 Ok(())
             }
-            Self::List(_) => {
+            Self::List { check, .. } => {
                 let rows: Vec<_> =
                     variants.iter().map(|variant| Row::of(variant, &cache, cache.examine(variant))).collect();
-                console.report(&rows, || table(&rows))
+                console.report(&rows, || table(&rows))?;
+                let unusable = rows.iter().filter(|row| row.state != "ready").count();
+                if check && unusable > 0 {
+                    return Err(format!("{} cannot be served", counted(unusable, "image")).into());
+                }
+                Ok(())
             }
             Self::Prune(_) => {
                 let pruned = cache.prune(&variants)?;
@@ -95,7 +109,8 @@ fn pull(cache: &Cache, variants: &[Variant], names: &[String], console: &Console
     if let Some(name) = names.iter().find(|name| variants.iter().all(|variant| *variant.name != ***name)) {
         return Err(format!("the fleet has no image named {}; `images list` shows them", name.escape_debug()).into());
     }
-    let (mut rows, mut failures) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut failures = Vec::new();
     for variant in
         variants.iter().filter(|variant| names.is_empty() || names.iter().any(|name| **name == *variant.name))
     {
@@ -113,6 +128,7 @@ fn pull(cache: &Cache, variants: &[Variant], names: &[String], console: &Console
 
 impl Row {
     fn of(variant: &Variant, cache: &Cache, image: Result<BootImage, ImageError>) -> Self {
+        let digest = image.as_ref().ok().map(|image| image.digest.clone());
         let (state, detail, assets) = match image {
             Ok(image) => ("ready", None, image.assets),
             Err(error) if error.awaits_pull() => ("missing", Some(error.to_string()), Vec::new()),
@@ -127,6 +143,7 @@ impl Row {
             architecture: variant.architecture.map(Architecture::as_str),
             release: cache.release(variant).and_then(|release| release.version),
             state,
+            digest,
             bytes: files.iter().map(|file| file.bytes).sum(),
             detail,
             files,

@@ -5,17 +5,21 @@
 //! | `SHA256` | A whole download |
 //! | `SHA256.part`, `SHA256.lock` | A download under way, and its lock |
 //! | `KEY.verified` | The identity that a file had when it passed its checksum |
+//! | `KEY.sha256` | The checksum of a local file that the fleet gives none for, and its identity then |
 //! | `KEY.release` | The release that a stream is pinned to |
 
-use std::collections::BTreeSet;
-use std::fs::{File, Metadata, TryLockError};
+use std::collections::HashMap;
+use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{Asset, BootImage, ImageError, Variant, checksum};
+use crate::document::json;
 use crate::fleet::image::{Artifact, Location, Origin, Release, Sha256};
 use crate::fs::{self, PUBLIC_MODE, about};
 use crate::ignition::content::sha256_hex;
@@ -26,6 +30,8 @@ use crate::machines::Database;
 pub struct Cache {
     pub(super) folder: PathBuf,
     fleet_directory: PathBuf,
+    /// These repeat the `.sha256` files, which a full or read-only folder cannot hold.
+    measured: Arc<Mutex<HashMap<PathBuf, Measured>>>,
 }
 
 /// A file's identity changes whenever its contents may have.
@@ -43,10 +49,10 @@ struct Pin {
     artifacts: Vec<Artifact>,
 }
 
-#[derive(Default, Serialize)]
-pub struct Pruned {
-    pub files: usize,
-    pub bytes: u64,
+#[derive(Clone, Serialize, Deserialize)]
+struct Measured {
+    identity: FileIdentity,
+    sha256: String,
 }
 
 impl FileIdentity {
@@ -62,7 +68,11 @@ impl FileIdentity {
 
 impl Cache {
     pub fn new(state_directory: &Path, fleet_directory: &Path) -> Self {
-        Self { folder: state_directory.join("images"), fleet_directory: fleet_directory.into() }
+        Self {
+            folder: state_directory.join("images"),
+            fleet_directory: fleet_directory.into(),
+            measured: Arc::default(),
+        }
     }
 
     pub fn create_folder(&self) -> io::Result<()> {
@@ -70,12 +80,13 @@ impl Cache {
         fs::create_dir(&self.folder)
     }
 
-    /// Returns the variant's files if all are whole and verified. It reads none of them, so it is quick.
+    /// Returns the variant's files if all are whole and verified. It reads a file only the first time that it meets
+    /// one without a checksum, so it is quick.
     pub fn inspect(&self, variant: &Variant) -> Result<BootImage, ImageError> {
         self.assemble(variant, |artifact| self.verified_identity(artifact))
     }
 
-    /// As `inspect`, but a file that is not known to be good is read and checked. Nothing is written.
+    /// As `inspect`, but a file that is not known to be good is read and checked. No proof is written.
     pub fn examine(&self, variant: &Variant) -> Result<BootImage, ImageError> {
         self.assemble(variant, |artifact| self.verified_identity(artifact).or_else(|_| self.check(artifact)))
     }
@@ -90,7 +101,28 @@ impl Cache {
         for (position, artifact) in release.artifacts.iter().enumerate() {
             assets.push(Asset::new(variant, position, artifact, self.path_of(artifact), identify(artifact)?));
         }
-        Ok(BootImage { os: release.os, version: release.version, assets })
+        let mut contents = Vec::new();
+        for (artifact, asset) in release.artifacts.iter().zip(&assets) {
+            contents.push((artifact.role, self.sha256_of(artifact, asset.identity)?));
+        }
+        let digest = sha256_hex(json::compact(&contents).as_bytes()).into();
+        Ok(BootImage { os: release.os, version: release.version, digest, assets })
+    }
+
+    fn sha256_of(&self, artifact: &Artifact, identity: FileIdentity) -> io::Result<String> {
+        if let Some(sha256) = &artifact.sha256 {
+            return Ok(sha256.as_str().into());
+        }
+        let note = self.proof_path(artifact).with_extension("sha256");
+        let remembered = self.measured.lock().get(&note).cloned();
+        let written = || serde_json::from_slice::<Measured>(&fs::read(&note).ok()?).ok();
+        if let Some(known) = remembered.or_else(written).filter(|known| known.identity == identity) {
+            return Ok(known.sha256);
+        }
+        let measured = Measured { identity, sha256: checksum::of_file(&self.path_of(artifact))? };
+        _ = fs::write(&note, &serde_json::to_vec(&measured)?, PUBLIC_MODE);
+        self.measured.lock().insert(note, measured.clone());
+        Ok(measured.sha256)
     }
 
     /// A stream that has never been pulled has no release.
@@ -102,46 +134,6 @@ impl Cache {
                 Some(Release { os: Os::CoreOs, version: pin.version, artifacts: pin.artifacts })
             }
         }
-    }
-
-    /// Deletes every file that none of the variants needs.
-    pub fn prune(&self, variants: &[Variant]) -> Result<Pruned, ImageError> {
-        let mut pruned = Pruned::default();
-        let folder = match File::open(&self.folder) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(pruned),
-            opened => opened.map_err(|error| about("open", &self.folder, &error))?,
-        };
-        folder.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => ImageError::Busy,
-            TryLockError::Error(error) => about("lock", &self.folder, &error).into(),
-        })?;
-        let needed = self.needed_by(variants);
-        for entry in std::fs::read_dir(&self.folder)? {
-            let entry = entry?;
-            let (path, metadata) = (entry.path(), entry.metadata()?);
-            let is_ours = path.file_stem().is_some_and(|stem| Sha256::try_from(stem.display().to_string()).is_ok());
-            if is_ours && metadata.is_file() && !needed.contains(&path.with_extension("")) {
-                std::fs::remove_file(&path).map_err(|error| about("delete", &path, &error))?;
-                pruned.files += usize::from(path.extension().is_none_or(|extension| extension == "part"));
-                pruned.bytes += metadata.len();
-            }
-        }
-        Ok(pruned)
-    }
-
-    /// Returns the paths without their extensions.
-    fn needed_by(&self, variants: &[Variant]) -> BTreeSet<PathBuf> {
-        let mut needed = BTreeSet::new();
-        for variant in variants {
-            if let Origin::Stream(stream) = &variant.origin {
-                needed.insert(self.pin_path(variant, stream).with_extension(""));
-            }
-            for artifact in self.release(variant).iter().flat_map(|release| &release.artifacts) {
-                needed.insert(self.path_of(artifact));
-                needed.insert(self.proof_path(artifact).with_extension(""));
-            }
-        }
-        needed
     }
 
     pub(super) fn pin(&self, variant: &Variant, stream: &Location, release: &Release) -> io::Result<()> {
@@ -200,13 +192,13 @@ impl Cache {
         Ok(FileIdentity::of(&metadata))
     }
 
-    fn pin_path(&self, variant: &Variant, stream: &Location) -> PathBuf {
+    pub(super) fn pin_path(&self, variant: &Variant, stream: &Location) -> PathBuf {
         let (Location::Url(place) | Location::Path(place)) = stream;
         let architecture = variant.architecture.map_or("", |architecture| architecture.as_str());
         self.keyed(&[&variant.name, architecture, place], "release")
     }
 
-    fn proof_path(&self, artifact: &Artifact) -> PathBuf {
+    pub(super) fn proof_path(&self, artifact: &Artifact) -> PathBuf {
         let place = match &artifact.location {
             Location::Path(path) => path,
             Location::Url(_) => "",

@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use super::Variant;
 use super::cache::FileIdentity;
+use crate::document::Text;
 use crate::fleet::image::{Artifact, Role};
+use crate::fs::Stamp;
 use crate::ignition::content::sha256_hex;
 use crate::ignition::lint::Os;
 
@@ -16,6 +18,8 @@ use crate::ignition::lint::Os;
 pub struct BootImage {
     pub os: Os,
     pub version: Option<String>,
+    /// This changes exactly when the contents of the files do. Their names and places make no difference.
+    pub digest: Text,
     pub assets: Vec<Asset>,
 }
 
@@ -77,9 +81,12 @@ impl Asset {
     }
 
     /// A file that is no longer the one that was verified does not open.
-    pub fn open(&self) -> Option<File> {
+    pub fn open(&self) -> Option<(File, Stamp)> {
         let file = File::open(&self.file).ok()?;
-        (FileIdentity::of(&file.metadata().ok()?) == self.identity).then_some(file)
+        let metadata = file.metadata().ok().filter(|metadata| FileIdentity::of(metadata) == self.identity)?;
+        let stamp = Stamp::from(metadata);
+        stamp.outlast_clock_tick();
+        Some((file, stamp))
     }
 
     pub fn etag(&self) -> String {

@@ -16,8 +16,7 @@ const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const XZ_MAGIC: &[u8] = b"\xfd7zXZ\0";
 
 pub fn verify(path: &Path, artifact: &Artifact, expected: &Sha256) -> Result<(), ImageError> {
-    let unreadable = |error| about("read", path, &error);
-    let mut actual = File::open(path).and_then(sha256_of).map_err(unreadable)?;
+    let mut actual = of_file(path)?;
     if actual != expected.as_str() && artifact.role == Role::ProvisioningOs {
         actual = sha256_unpacked(path)?.unwrap_or(actual);
     }
@@ -25,6 +24,10 @@ pub fn verify(path: &Path, artifact: &Artifact, expected: &Sha256) -> Result<(),
         return Ok(());
     }
     Err(ImageError::Checksum { file: artifact.location.shown(), expected: expected.as_str().into(), actual })
+}
+
+pub fn of_file(path: &Path) -> io::Result<String> {
+    File::open(path).and_then(sha256_of).map_err(|error| about("read", path, &error))
 }
 
 /// A file that is not packed, or is damaged, has no such checksum.
@@ -45,7 +48,8 @@ fn sha256_unpacked(path: &Path) -> io::Result<Option<String>> {
 }
 
 fn sha256_of(mut reader: impl Read) -> io::Result<String> {
-    let (mut digest, mut buffer) = (Context::new(&SHA256), vec![0; 256 << 10]);
+    let mut digest = Context::new(&SHA256);
+    let mut buffer = vec![0; 256 << 10];
     loop {
         match reader.read(&mut buffer) {
             Ok(0) => return Ok(hex::encode(digest.finish())),

@@ -7,12 +7,11 @@ use std::time::Duration;
 
 use reqwest::header::{CONTENT_RANGE, RANGE};
 use reqwest::{Client, Response, StatusCode};
-use tokio::io::{AsyncWriteExt, BufWriter};
 
+use super::part_file::{PartFile, is_lack_of_room};
 use super::stream::StreamError;
 use super::{ImageError, Progress};
 use crate::fleet::image::Location;
-use crate::fs::about;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -63,7 +62,8 @@ impl<'a> Download<'a> {
 
     /// Adds to `part` whatever it lacks. Returns whether bytes of an earlier attempt were kept.
     pub async fn complete(&self, part: &Path, progress: &dyn Progress) -> Result<bool, ImageError> {
-        let (mut furthest, mut fruitless) = (length_of(part).await, 0);
+        let mut furthest = length_of(part).await;
+        let mut fruitless = 0;
         loop {
             match self.attempt(part, progress).await {
                 Err(error @ ImageError::Download { may_pass: true, .. }) => {
@@ -74,6 +74,10 @@ impl<'a> Download<'a> {
                         return Err(error);
                     }
                     tokio::time::sleep(RETRY_PAUSE * fruitless).await;
+                }
+                Err(ImageError::Io(cause)) if is_lack_of_room(&cause) => {
+                    _ = tokio::fs::remove_file(part).await;
+                    return Err(ImageError::NoRoom { url: shown(self.url), cause });
                 }
                 outcome => return outcome,
             }
@@ -95,24 +99,21 @@ impl<'a> Download<'a> {
                 offset = 0;
             }
         }
-        let unwritable = |error| about("write", part, &error);
-        let file = tokio::fs::File::options().create(true).append(true).open(part).await.map_err(unwritable)?;
-        file.set_len(offset).await.map_err(unwritable)?;
-        let mut file = BufWriter::with_capacity(256 << 10, file);
-        let (mut done, total) = (offset, response.content_length().map(|rest| offset.saturating_add(rest)));
+        let mut file = PartFile::open(part, offset, response.content_length()).await?;
+        let total = response.content_length().map(|rest| offset.saturating_add(rest));
+        let mut done = offset;
         let ending = loop {
             progress.downloaded(done, total);
             match response.chunk().await {
                 Ok(Some(chunk)) => {
-                    file.write_all(&chunk).await.map_err(unwritable)?;
+                    file.append(&chunk).await?;
                     done += chunk.len() as u64;
                 }
                 Ok(None) => break Ok(offset > 0),
                 Err(error) => break Err(broken(self.url, error)),
             }
         };
-        file.flush().await.map_err(unwritable)?;
-        file.get_ref().sync_all().await.map_err(unwritable)?;
+        file.close().await?;
         ending
     }
 

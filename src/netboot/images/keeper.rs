@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::info;
 
 use super::{Asset, BootImage, Cache, Catalog, ImageError, Pins, Progress, Variant};
-use crate::fleet::image::Location;
+use crate::fleet::image::{Location, Origin};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15 * 60);
@@ -62,13 +62,18 @@ impl Keeper {
 
     /// Returns what can be served now, and a sentence for each image that is broken. It blocks on the disk.
     pub fn look(&mut self, variants: Vec<Variant>) -> (Catalog, Vec<String>) {
-        self.kept.retain(|kept| variants.contains(&kept.variant));
+        let mut before = std::mem::take(&mut self.kept);
         for variant in variants {
-            if self.kept.iter().all(|kept| kept.variant != variant) {
-                self.kept.push(Kept::new(variant));
-            }
+            let is_same_image =
+                |kept: &Kept| kept.variant.name == variant.name && kept.variant.architecture == variant.architecture;
+            self.kept.push(match before.iter().position(is_same_image).map(|position| before.swap_remove(position)) {
+                Some(kept) if kept.variant == variant => kept,
+                Some(replaced) => Kept { previous: replaced.into_previous(), ..Kept::new(variant) },
+                None => Kept::new(variant),
+            });
         }
-        let (mut catalog, mut faults) = (Catalog::default(), Vec::new());
+        let mut catalog = Catalog::default();
+        let mut faults = Vec::new();
         for kept in &mut self.kept {
             let state = match kept.look(&self.cache) {
                 Ok(image) => Ok(image),
@@ -98,12 +103,21 @@ impl Kept {
         Self { variant, seen: None, is_new: true, previous: None, pull: None, failure: None, pause: FIRST_PAUSE }
     }
 
+    /// Returns the files that machines in mid-boot may still ask for, once the fleet has moved the image elsewhere.
+    fn into_previous(self) -> Option<(Arc<BootImage>, Instant)> {
+        let now = Instant::now();
+        let served = self.seen.filter(|(_, due)| *due <= now).map(|(image, _)| (image, now)).or(self.previous);
+        // A path that the fleet no longer names must not stay on the boot network.
+        served.filter(|_| !matches!(self.variant.origin, Origin::Files(_)))
+    }
+
     fn look(&mut self, cache: &Cache) -> Result<Arc<BootImage>, Unavailable> {
         self.collect_pull();
         let is_new = std::mem::take(&mut self.is_new);
         match cache.inspect(&self.variant) {
             Ok(image) => {
-                (self.failure, self.pause) = (None, FIRST_PAUSE);
+                self.failure = None;
+                self.pause = FIRST_PAUSE;
                 self.once_settled(image, is_new)
             }
             Err(error) if error.awaits_pull() => Err(self.keep_pulling(cache)),
@@ -117,7 +131,9 @@ impl Kept {
         let (image, due) = match self.seen.take() {
             Some((seen, due)) if *seen == image => (seen, due),
             replaced => {
-                self.previous = replaced.filter(|(_, due)| *due <= now).map(|(image, _)| (image, now));
+                if let Some((served, _)) = replaced.filter(|(_, due)| *due <= now) {
+                    self.previous = Some((served, now));
+                }
                 let is_sure = is_new || image.assets.iter().all(|asset| asset.has_checksum);
                 (Arc::new(image), if is_sure { now } else { now + SETTLING })
             }
@@ -130,7 +146,9 @@ impl Kept {
         let is_due = self.failure.as_ref().is_none_or(|(_, due)| *due <= Instant::now());
         if self.pull.is_none() && is_due {
             let progress = Arc::new(Mebibytes::default());
-            let (cache, variant, shared) = (cache.clone(), self.variant.clone(), progress.clone());
+            let cache = cache.clone();
+            let variant = self.variant.clone();
+            let shared = progress.clone();
             let task = Handle::current().spawn(async move { cache.pull(&variant, Pins::Keep, &*shared).await });
             self.pull = Some(Pull { task: AbortOnDropHandle::new(task), progress });
         }

@@ -5,6 +5,8 @@ mod catalog;
 mod checksum;
 mod download;
 mod keeper;
+mod part_file;
+mod prune;
 mod pull;
 mod stream;
 
@@ -40,6 +42,8 @@ pub enum ImageError {
     Checksum { file: String, expected: String, actual: String },
     #[error("cannot download {url}: {cause}")]
     Download { url: String, cause: String, may_pass: bool },
+    #[error("there is no room for {url}: {cause}; make room, as with `images prune`")]
+    NoRoom { url: String, cause: io::Error },
     #[error("{place} {fault}")]
     Stream { place: String, fault: stream::StreamError },
     #[error("a download is under way; prune when it is done")]

@@ -65,7 +65,8 @@ impl Cache {
         if pins == Pins::Keep && self.verified_identity(artifact).is_ok() {
             return Ok(());
         }
-        let (cache, wanted) = (self.clone(), artifact.clone());
+        let cache = self.clone();
+        let wanted = artifact.clone();
         let checked = off_thread(move || cache.check(&wanted)).await;
         if matches!(checked, Err(ImageError::Checksum { .. })) {
             self.record(artifact, None)?;
@@ -88,12 +89,15 @@ impl Cache {
         sha256: &Sha256,
         progress: &dyn Progress,
     ) -> Result<(), ImageError> {
-        let (whole, download) = (self.path_of(artifact), Download::new(url)?);
+        let whole = self.path_of(artifact);
+        let download = Download::new(url)?;
         let part = whole.with_extension("part");
         let mut may_start_over = true;
         loop {
             let was_resumed = download.complete(&part, progress).await?;
-            let (path, artifact, sha256) = (part.clone(), artifact.clone(), sha256.clone());
+            let path = part.clone();
+            let artifact = artifact.clone();
+            let sha256 = sha256.clone();
             match off_thread(move || checksum::verify(&path, &artifact, &sha256)).await {
                 Ok(()) => return Ok(std::fs::rename(&part, &whole).map_err(|error| about("write", &whole, &error))?),
                 Err(mismatch @ ImageError::Checksum { .. }) => {

@@ -1,5 +1,7 @@
 //! Pulling, verifying and pruning images.
 
+mod cache;
+
 use std::io::Write;
 
 use serde_json::{Value, json};

@@ -18,6 +18,8 @@ pub struct State {
     /// No response gets past this offset of its file.
     pub breaks_at: Option<usize>,
     pub ignores_ranges: bool,
+    /// Responses carry this header in place of their true `Content-Length`.
+    pub length_header: Option<&'static str>,
     /// Each is a request's target, and the offset that it asked for.
     pub requests: Vec<(String, usize)>,
 }
@@ -83,6 +85,7 @@ fn answer(mut socket: TcpStream, state: &Mutex<State>) {
             asked,
         ),
     };
-    _ = write!(socket, "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", file.len() - offset);
+    let length = state.length_header.map_or(format!("Content-Length: {}", file.len() - offset), String::from);
+    _ = write!(socket, "HTTP/1.1 {status}\r\n{length}\r\nConnection: close\r\n\r\n");
     _ = socket.write_all(&file[offset..state.breaks_at.unwrap_or(file.len()).clamp(offset, file.len())]);
 }
