@@ -15,8 +15,8 @@ const ADMIN_TOKEN: &str = "a-token-for-this-loopback-cluster";
 
 pub struct ControlPlane {
     pub api_server: Option<Daemon>,
-    _etcd: Daemon,
-    pub etcd: Client,
+    store: Daemon,
+    etcd: Client,
     api: Client,
     pub files: Folder,
 }
@@ -36,10 +36,9 @@ impl ControlPlane {
         files.write("ca.crt", &ca.pem);
         files.write("accounts.key", ca.rsa_leaf().key);
         files.write("tokens.csv", format!("{ADMIN_TOKEN},admin,admin,system:masters\n"));
-        files.write("bootstrap-token/token", "first-node-token");
-        files.write("bootstrap-token/ca.crt", "the mounted API CA");
         let api = Client::secure(loopback(), &ca.pem);
-        let mut plane = Self { api_server: None, _etcd: Daemon::start(store), etcd, api, files };
+        let mut plane = Self { api_server: None, store: Daemon::start(store), etcd, api, files };
+        plane.write_bootstrap_token();
         plane.start_api_server();
         for name in [MCO_NAMESPACE, MACHINE_API, "openshift-image-registry"] {
             plane.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
@@ -47,7 +46,7 @@ impl ControlPlane {
         plane
     }
 
-    /// Starts one with the CRDs and a ControllerConfig.
+    /// Starts one with the CRDs and a ControllerConfig, for a test that stops it. Others take `reused`.
     pub fn start() -> Self {
         let plane = Self::bare();
         plane.install_crds();
@@ -84,6 +83,19 @@ impl ControlPlane {
         }
         self.api_server = Some(Daemon::start(api));
         wait_until("the API server", || self.try_call("GET /readyz", "", "").is_ok_and(|answer| answer.status == 200));
+    }
+
+    pub fn write_bootstrap_token(&self) {
+        self.files.write("bootstrap-token/token", "first-node-token");
+        self.files.write("bootstrap-token/ca.crt", "the mounted API CA");
+    }
+
+    pub fn daemons(&self) -> [&Daemon; 2] {
+        [self.api_server.as_ref().unwrap(), &self.store]
+    }
+
+    pub fn call_etcd(&self, method: &str, request: &Value) -> Value {
+        self.etcd.send(&format!("POST /v3/kv/{method} HTTP/1.0"), &[], &request.to_string()).unwrap().json()
     }
 
     pub fn admin_kubeconfig(&self) -> String {

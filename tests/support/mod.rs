@@ -8,6 +8,7 @@ pub mod ignition;
 pub mod objects;
 pub mod pki;
 pub mod process;
+pub mod reuse;
 pub mod server;
 pub mod workload;
 

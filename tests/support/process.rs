@@ -11,7 +11,11 @@ use serde_json::Value;
 
 use super::{Folder, assert_has, wait_for};
 
-pub const PRODUCT: &str = env!("CARGO_BIN_EXE_machine-config-server");
+/// `MCS_TEST_BINARY` is the absolute path of another build to test, such as the release.
+pub const PRODUCT: &str = match option_env!("MCS_TEST_BINARY") {
+    Some(path) => path,
+    None => env!("CARGO_BIN_EXE_machine-config-server"),
+};
 
 pub struct Ran {
     pub code: Option<i32>,
@@ -75,7 +79,7 @@ impl Ran {
 /// A program in the background. Dropping it kills it.
 pub struct Daemon {
     pub child: Child,
-    logs: Folder,
+    pub logs: Folder,
 }
 
 impl Daemon {

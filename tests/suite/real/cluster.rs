@@ -35,7 +35,7 @@ fn wait_for_refusal(server: &Server, pool_and_query: &str, reason: &str) {
 #[ignore = "needs kube-apiserver and ignition"]
 fn under_openshifts_role_nodes_boot_and_every_input_is_followed() {
     const KUBECONFIG: &str = "/etc/kubernetes/kubeconfig";
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     add_pool(&plane, "worker", "old");
     let server = plane.serve(&plane.upstream_account(), &[]).ready();
     let node = Node::boot(&server.pointer("worker", &[]));
@@ -80,7 +80,7 @@ fn under_openshifts_role_nodes_boot_and_every_input_is_followed() {
 #[ignore = "needs kube-apiserver"]
 fn a_layered_image_is_served_once_it_is_built_and_only_from_outside_the_cluster() {
     const ANNOTATIONS: &str = "/etc/machine-config-daemon/node-annotations.json";
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     add_pool(&plane, "worker", "a");
     let server = plane.serve(&plane.upstream_account(), &[]).ready();
     let image = format!("registry.example.com/os/image@sha256:{}", "a".repeat(64));
@@ -169,11 +169,8 @@ fn no_boot_is_lost_while_the_api_server_churns_freezes_dies_and_is_compacted() {
         assert_eq!(server.admin.get("/readyz", &[]).status, 200);
         plane.files.write("bootstrap-token/token", "outage-token");
         wait_for_file(&server, "master", "/etc/kubernetes/kubeconfig", "outage-token");
-        let etcd = |path: &str, body: Value| {
-            plane.etcd.send(&format!("POST /v3/kv/{path} HTTP/1.0"), &[], &body.to_string()).unwrap().json()
-        };
-        let revision = etcd("put", json!({"key": base64("marker")}))["header"]["revision"].take();
-        etcd("compaction", json!({"revision": revision, "physical": true}));
+        let revision = plane.call_etcd("put", &json!({"key": base64("marker")}))["header"]["revision"].take();
+        plane.call_etcd("compaction", &json!({"revision": revision, "physical": true}));
         plane.start_api_server();
         advance(&plane, 32);
         reaches(32);

@@ -13,7 +13,7 @@ use crate::support::{Folder, in_repository, wait_until};
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn both_programs_work_under_exactly_the_shipped_accounts() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     plane.apply(&ca_bundle(&Ca::new("CA").pem));
     plane.apply(&provisioning("", "127.0.0.1,127.0.0.9"));
     plane.apply(&host_config("one", json!({"serials": ["S1"]}), with_file("/own", "own")));
@@ -69,7 +69,7 @@ fn the_systemd_unit_is_valid_and_hardened() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn the_manifests_fit_beside_the_operator_and_stay_non_root() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     let get = |namespace: &str, object: &str| plane.kubectl(&["get", "-n", namespace, object, "-o=json"]).json();
     for folder in ["deploy", "deploy/openshift"] {
         plane.kubectl(&["apply", "--validate=strict", "-k", &in_repository(folder)]).ok();

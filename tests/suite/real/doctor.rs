@@ -9,6 +9,7 @@ use crate::support::control_plane::*;
 use crate::support::objects::*;
 use crate::support::pki::Ca;
 use crate::support::process::mcs;
+use crate::support::reuse::ReusedPlane;
 use crate::support::server::Server;
 use crate::support::{assert_has, base64, in_repository};
 use crate::tokens::KeyFile;
@@ -48,8 +49,9 @@ fn add_machine_set(plane: &ControlPlane, secret: &str, key: &str) {
 }
 
 /// Returns a bare-metal cluster of 4.20 whose machines boot, and the CA of its serving certificate.
-fn healthy_cluster() -> (ControlPlane, String) {
-    let (plane, ca) = (ControlPlane::start(), Ca::new("CA"));
+fn healthy_cluster() -> (ReusedPlane, String) {
+    let plane = ControlPlane::reused();
+    let ca = Ca::new("CA");
     add_layered_pool(&plane);
     plane.apply(&cluster_version("4.20.3"));
     let platform = json!({"type": "BareMetal", "baremetal": {"apiServerInternalIPs": ["192.0.2.5"]}});
@@ -170,7 +172,7 @@ fn what_may_not_be_read_is_unchecked_and_missing_permissions_are_named() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn a_comparison_shows_what_differs_in_meaning() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     add_pool(&plane, "worker", "a");
     let admin = plane.admin_kubeconfig();
     let (same, ours) = (plane.serve(&admin, &[]).ready(), plane.serve(&admin, &[]).ready());

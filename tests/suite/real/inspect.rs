@@ -64,7 +64,7 @@ fn explain_and_drift_read_a_cluster() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn drift_skips_windows_uses_what_nodes_report_and_says_why_one_is_unknown() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     super::cluster::add_pool(&plane, "worker", "a");
     for (name, system, booted) in [
         ("old", "linux", None),
@@ -97,7 +97,7 @@ fn drift_skips_windows_uses_what_nodes_report_and_says_why_one_is_unknown() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn a_kubeconfig_is_found_and_read_as_kubectl_does_it() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     let mut config: Value = serde_json::from_slice(&std::fs::read(plane.admin_kubeconfig()).unwrap()).unwrap();
     let version = "client.authentication.k8s.io/v1";
     let credential =

@@ -45,7 +45,7 @@ fn serves_the_image(server: &Server) -> bool {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn a_layered_image_is_served_only_to_a_release_that_can_boot_it() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     add_layered_pool(&plane);
     let (admin, stock) = (plane.admin_kubeconfig(), plane.upstream_account());
     for (version, is_served, warnings) in
@@ -77,7 +77,7 @@ fn a_layered_image_is_served_only_to_a_release_that_can_boot_it() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn under_the_role_of_4_15_nodes_get_the_mounted_ca() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     add_pool(&plane, "worker", "a");
     let server = plane.serve(&plane.old_upstream_account(), &["--payload-version=4.15.9"]).ready();
     wait_for_file(&server, "worker", "/etc/kubernetes/kubeconfig", &base64("the mounted API CA"));
@@ -92,7 +92,7 @@ fn under_the_role_of_4_15_nodes_get_the_mounted_ca() {
 #[test]
 #[ignore = "needs kube-apiserver and curl"]
 fn the_clusters_tls_profile_is_followed_unless_a_flag_gives_one() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     add_pool(&plane, "worker", "a");
     let set = |name: &str| {
         plane.apply(&cluster_setting("APIServer", "cluster", json!({"spec": {"tlsSecurityProfile": {"type": name}}})));
@@ -113,7 +113,7 @@ fn the_clusters_tls_profile_is_followed_unless_a_flag_gives_one() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn each_mode_of_a_provisioning_object_admits_its_own_peers() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     add_pool(&plane, "worker", "a");
     let server = plane.serve(&plane.admin_kubeconfig(), &["--provisioning=metal"]);
     for (mode, network, status) in [
@@ -184,7 +184,7 @@ fn ten_restarts_and_a_brief_refusal_change_no_byte() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn nobody_is_served_while_an_error_hides_the_host_configs() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     add_pool(&plane, "worker", "a");
     plane.apply(&host_config("one", json!({"addresses": ["127.0.0.1"]}), with_file("/own", "own")));
     let front = Front::of(&plane);
@@ -208,7 +208,7 @@ fn nobody_is_served_while_an_error_hides_the_host_configs() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn commands_wait_out_a_429() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     add_pool(&plane, "worker", "a");
     plane.apply(&ca_bundle(&Ca::new("CA").pem));
     let front = Front::of(&plane);

@@ -44,7 +44,7 @@ pub fn wait_for_pointer(plane: &ControlPlane, name: &str, holds: impl Fn(&Value)
 #[test]
 #[ignore = "needs kube-apiserver and ignition"]
 fn a_rotation_keeps_every_edit_and_a_node_boots_at_each_step() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     add_pool(&plane, "worker", "pool");
     let server = plane.serve(&plane.admin_kubeconfig(), &[]).ready();
     let (old, new, foreign) = (&server.ca.pem, Ca::new("next CA"), Ca::new("foreign").pem);
@@ -86,7 +86,7 @@ fn a_rotation_keeps_every_edit_and_a_node_boots_at_each_step() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn what_is_not_ours_or_needs_no_change_is_not_written() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     add_pool(&plane, "worker", "a");
     let (old, new) = (Ca::new("old").pem, Ca::new("new").pem);
     let text = stub("2.2.0", &format!("{URL}?token=hunter2"), &[&old]).to_string();
@@ -135,7 +135,7 @@ fn what_is_not_ours_or_needs_no_change_is_not_written() {
 #[ignore = "needs kube-apiserver"]
 fn racing_edits_two_controllers_and_a_killed_one_lose_nothing() {
     const ROUNDS: usize = 40;
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     add_pool(&plane, "worker", "a");
     let (foreign, cas): (_, Vec<_>) =
         (Ca::new("foreign").pem, (0..=ROUNDS).map(|index| Ca::new(&format!("CA {index}")).pem).collect());
@@ -171,7 +171,8 @@ fn racing_edits_two_controllers_and_a_killed_one_lose_nothing() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn tokens_are_renewed_where_they_are_and_nothing_else_changes() {
-    let (plane, keys) = (ControlPlane::start(), KeyFile::new());
+    let plane = ControlPlane::reused();
+    let keys = KeyFile::new();
     let host = host_config("one", json!({"serials": ["S1"]}), with_file("/own", ""));
     let (server, _manifests) =
         Server::of(&[worker(""), machine_config("i", "infra", with_files(&[])), host], &keys.enforced());
@@ -215,7 +216,9 @@ fn tokens_are_renewed_where_they_are_and_nothing_else_changes() {
 #[ignore = "needs kube-apiserver"]
 fn a_stored_annotation_still_says_what_to_retire() {
     use rustls::pki_types::{CertificateDer, pem::PemObject};
-    let (plane, old, new) = (ControlPlane::start(), Ca::new("old").pem, Ca::new("new").pem);
+    let plane = ControlPlane::reused();
+    let old = Ca::new("old").pem;
+    let new = Ca::new("new").pem;
     add_pool(&plane, "worker", "a");
     let digest =
         aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &CertificateDer::from_pem_slice(old.as_bytes()).unwrap());
@@ -234,7 +237,9 @@ fn a_stored_annotation_still_says_what_to_retire() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn a_huge_stub_strangers_and_a_deleted_bundle_do_not_upset_a_rotation() {
-    let (plane, old, new) = (ControlPlane::start(), Ca::new("old").pem, Ca::new("new").pem);
+    let plane = ControlPlane::reused();
+    let old = Ca::new("old").pem;
+    let new = Ca::new("new").pem;
     add_pool(&plane, "worker", "a");
     let mut huge = stub("3.1.0", URL, &[&old]);
     huge["x-padding"] = json!("x".repeat(600_000));
@@ -255,7 +260,7 @@ fn a_huge_stub_strangers_and_a_deleted_bundle_do_not_upset_a_rotation() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn a_missing_namespace_is_named() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     add_pool(&plane, "worker", "a");
     plane.apply(&ca_bundle(&Ca::new("CA").pem));
     for flags in [&[][..], &["--dry-run"], &["--url=https://mcs:22623"]] {

@@ -34,7 +34,7 @@ fn rotate(plane: &ControlPlane, name: &str, bundle: &str) -> bool {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn beside_the_rotator_each_step_settles_and_every_pointer_passes_its_check() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::reused();
     add_pool(&plane, "worker", "a");
     let server = plane.serve(&plane.admin_kubeconfig(), &[]).ready();
     // The serving CA comes second in the shared bundle, where a client of spec 2 would not look.
@@ -68,7 +68,8 @@ fn beside_the_rotator_each_step_settles_and_every_pointer_passes_its_check() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn a_write_that_is_always_undone_is_reported_and_not_repeated() {
-    let (plane, ours) = (ControlPlane::start(), Ca::new("ours").pem);
+    let plane = ControlPlane::reused();
+    let ours = Ca::new("ours").pem;
     add_pool(&plane, "worker", "a");
     plane.apply(&ca_bundle(&ours));
     let mut original = stub("3.2.0", URL, &[]);
@@ -87,7 +88,8 @@ fn a_write_that_is_always_undone_is_reported_and_not_repeated() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn the_operators_secret_is_warned_of_and_a_copy_with_a_token_boots() {
-    let (plane, keys) = (ControlPlane::start(), KeyFile::new());
+    let plane = ControlPlane::reused();
+    let keys = KeyFile::new();
     add_pool(&plane, "worker", "a");
     let server = plane.serve(&plane.admin_kubeconfig(), &keys.enforced()).ready();
     plane.apply(&ca_bundle(&server.ca.pem));
