@@ -17,7 +17,7 @@ use crate::pki::certificate::{Certificate, read_bundle};
 use crate::pointer::edit::PointerFile;
 pub use crate::resource::duration;
 use crate::resource::{HostId, HostKind, is_plain_name};
-use crate::server::AdminAddress;
+use crate::runtime::admin::AdminAddress;
 
 #[derive(Args)]
 #[command(next_help_heading = "Naming a host")]

@@ -10,7 +10,7 @@ use super::translate::FilesDirFlag;
 use crate::document::Source;
 use crate::fs;
 use crate::inspect::diff::fleets::{self, Group};
-use crate::inspect::diff::{Class, Policy, Report, Row, Side, SideError};
+use crate::inspect::diff::{ChangeList, Class, Policy, Row, Side, SideError};
 use crate::resource::objects;
 use crate::source::fleet;
 
@@ -73,7 +73,7 @@ impl Diff {
             return Err(CommandError::Usage("to compare a directory with a file, pass --pool".into()));
         }
         let policy = self.policy.as_deref().map(read_policy).transpose()?.unwrap_or_default();
-        let report = Report::between(&old, &new, &policy, self.show_contents);
+        let report = ChangeList::between(&old, &new, &policy, self.show_contents);
         console.report(&report, || text(&report.changes, self.show_contents))?;
         if report.blocked { Err(CommandError::Reported) } else { Ok(()) }
     }

@@ -10,7 +10,7 @@ use super::console::{CommandError, Console, Outcome, counted, read_input, table}
 use super::sync::origin;
 use crate::auth::AuthMode;
 use crate::auth::token::Keys;
-use crate::inspect::doctor::{self, Account, Comparison, DoctorOptions, Report, Status};
+use crate::inspect::doctor::{self, Account, Checkup, Comparison, DoctorOptions, Status};
 
 /// Check a cluster before its nodes are moved to this server. It writes nothing, and exits 1 if a boot would fail
 #[derive(Args)]
@@ -66,12 +66,12 @@ impl Doctor {
             keys: self.token_key_file.as_deref().map(read_keys).transpose()?,
             comparison: self.compare.map(|theirs| Comparison { theirs, ours: self.server, authorities }),
         };
-        let report = super::block_on(async {
+        let checkup = super::block_on(async {
             Ok(doctor::examine(&reach_cluster(self.kubeconfig.as_deref()).await?, options).await)
         })?;
-        console.report(&report, || text(&report))?;
-        let is_clean = report.complete && report.count(Status::Warning) == 0;
-        if report.ok && (is_clean || !self.strict) { Ok(()) } else { Err(CommandError::Reported) }
+        console.report(&checkup, || text(&checkup))?;
+        let is_clean = checkup.complete && checkup.count(Status::Warning) == 0;
+        if checkup.ok && (is_clean || !self.strict) { Ok(()) } else { Err(CommandError::Reported) }
     }
 }
 
@@ -80,12 +80,12 @@ fn read_keys(path: &Path) -> Result<Arc<Keys>, CommandError> {
     Ok(Keys::parse(&bytes).map_err(|cause| format!("cannot use {}: {cause}", name.escape_debug()))?.into())
 }
 
-fn text(report: &Report) -> String {
-    let rows = report
+fn text(checkup: &Checkup) -> String {
+    let rows = checkup
         .checks
         .iter()
         .map(|check| [check.status.as_str().into(), check.subject.clone(), check.check.into(), check.detail.clone()]);
-    let conclusion = match (report.ok, report.complete) {
+    let conclusion = match (checkup.ok, checkup.complete) {
         (false, _) => "A boot would fail",
         (true, false) => "No boot is known to fail, but not everything could be checked",
         (true, true) => "No boot would fail",
@@ -93,8 +93,8 @@ fn text(report: &Report) -> String {
     format!(
         "{}\n{conclusion}: {} failed, {}, {} unchecked.\n",
         table(["STATUS", "SUBJECT", "CHECK", "DETAIL"], rows),
-        report.count(Status::Failed),
-        counted(report.count(Status::Warning), "warning"),
-        report.count(Status::Unchecked),
+        checkup.count(Status::Failed),
+        counted(checkup.count(Status::Warning), "warning"),
+        checkup.count(Status::Unchecked),
     )
 }

@@ -150,7 +150,7 @@ impl Check {
                 if let CommandError::Findings(faults) = &error
                     && let Some(fault) = faults.iter().find(|fault| fault.is_error())
                 {
-                    console.report(&check::Report::unreadable(fault), String::new)?;
+                    console.report(&check::Rehearsal::unreadable(fault), String::new)?;
                 }
                 return Err(error);
             }

@@ -103,3 +103,12 @@ impl<T: Item + Merge> Merge for Vec<T> {
         groups.into_iter().zip(kept).filter(|(_, kept)| *kept).map(|(group, _)| T::merge(group)).collect()
     }
 }
+
+/// Ignition merges `compression` apart from `source`, so a plain file would inherit `gzip`,
+/// from an earlier MachineConfig or, on the node, from the pointer.
+pub fn compression_follows_source(mut config: v3::Config) -> v3::Config {
+    for file in config.storage.files.iter_mut().filter(|file| file.contents.source.is_some()) {
+        file.contents.compression.get_or_insert_default();
+    }
+    config
+}

@@ -1,5 +1,6 @@
-//! The Ignition config format, spec 2.0 to 3.6: reading, validating, merging and translating.
+//! The Ignition config format, spec 2.0 to 3.6: reading, validating, comparing, merging and translating.
 
+pub mod compare;
 pub mod content;
 pub mod data_url;
 mod decode;
@@ -8,6 +9,7 @@ pub mod devices;
 pub mod lint;
 mod merge;
 pub mod path;
+pub mod redact;
 mod schema;
 mod spec;
 mod translate;
@@ -18,7 +20,7 @@ pub mod v3;
 pub mod validate;
 
 pub use decode::decode;
-pub use merge::merge;
+pub use merge::{compression_follows_source, merge};
 pub use schema::each;
 pub use spec::{Spec, UnknownSpec, version_numbers};
 pub use translate::{TranslateOptions, from_v3, inflate_inline_files, translate};

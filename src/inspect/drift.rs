@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::document::Element;
 use crate::document::text::printable;
+use crate::ignition::compare::Difference;
 use crate::ignition::v3;
 use crate::inspect::diff;
 use crate::k8s::{ApiError, Cause, Cluster, kind};
@@ -152,7 +153,7 @@ impl Comparer<'_> {
             match (&self.configs[booted], &self.configs[target]) {
                 (Ok(old), Ok(new)) => {
                     let found = diff::install_time_changes((&old.0, &old.1), (&new.0, &new.1));
-                    Ok(found.iter().map(diff::Difference::summary).collect())
+                    Ok(found.iter().map(Difference::summary).collect())
                 }
                 (Err(unknown), _) | (_, Err(unknown)) => Err(unknown.clone()),
             }

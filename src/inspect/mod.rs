@@ -6,5 +6,4 @@ pub mod doctor;
 pub mod drift;
 pub mod explain;
 pub mod explain_fleet;
-mod meaning;
 pub mod subject;

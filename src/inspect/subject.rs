@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::meaning;
 use crate::document::json;
 use crate::document::text::printable;
+use crate::ignition::compare;
 use crate::k8s::{ApiError, Cluster, kind};
 use crate::manifest::{ManifestSet, PoolOutcome};
 use crate::refusal::Refusal;
@@ -68,7 +68,7 @@ fn have_changed(sources: &[MachineConfig], input: &PoolInput) -> bool {
     let rendered = MachineConfig::read(&json::parse(&input.machine_config).unwrap_or_default()).0;
     let merged = merged::merge("", &sources.iter().collect::<Vec<_>>(), &ControllerConfig::default());
     let (Ok(merged), Some(rendered)) = (merged, &rendered.ignition) else { return true };
-    meaning::differences(rendered, &merged.config).iter().any(|change| change.keys().last() != Some(&"overwrite"))
+    compare::differences(rendered, &merged.config).iter().any(|change| change.keys().last() != Some(&"overwrite"))
 }
 
 /// The kubeconfig's path counts, and its contents do not.

@@ -10,12 +10,9 @@ pub mod script;
 
 use std::net::Ipv4Addr;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
 use crate::fleet::image::Architecture;
+use crate::ignition::url::query_pair;
 use crate::resource::HostId;
-
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
 
 /// The boot port as machines reach it.
 #[derive(Debug, Clone, PartialEq)]
@@ -38,6 +35,7 @@ impl BootUrl {
 
 /// Returns the query by which a machine asks for its pointer. It is safe in an iPXE script and on a kernel's line.
 pub fn query(machine: &HostId, architecture: Architecture) -> String {
-    let value = utf8_percent_encode(&machine.value, ESCAPED);
-    format!("{}={value}&arch={}", machine.kind.as_str(), architecture.as_str())
+    // A tilde is fine in a URL, but not to a shell that reads the kernel's line.
+    let identity = query_pair(machine.kind.as_str(), &machine.value).replace('~', "%7E");
+    format!("{identity}&arch={}", architecture.as_str())
 }

@@ -13,11 +13,10 @@ use parking_lot::Mutex;
 use super::block::{Block, FILES_OPENING, UNITS_OPENING, has_empty_dropin};
 use super::body::{Body, Encoding, Piece};
 use super::client::{self, Effort, NoBody, Pace, SpecCheck, SpecError, for_client, for_client_unchecked};
-use super::merged::compression_follows_source;
 use super::overlay::let_the_last_source_win;
 use super::reach::Reach;
 use crate::document::{Findings, json};
-use crate::ignition::{self, Config, Spec, v3};
+use crate::ignition::{self, Config, Spec, compression_follows_source, v3};
 use crate::refusal::Refusal;
 
 /// Merges as a fleet does: as Ignition merges, except that a file's compression and hash follow the source that wins.

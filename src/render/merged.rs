@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::document::{At, Findings, Text, json};
-use crate::ignition::{self, Spec, content, v3, validate};
+use crate::ignition::{self, Spec, compression_follows_source, content, v3, validate};
 use crate::resource::{ControllerConfig, DaemonSettings, MCO_API_VERSION, MachineConfig};
 
 #[derive(Debug, Clone)]
@@ -45,15 +45,6 @@ pub fn merge(pool: &str, configs: &[&MachineConfig], controller: &ControllerConf
     }
     let hash = content::sha256_hex(json::compact(&(&config, &settings)).as_bytes());
     Ok(Rendered { name: format!("rendered-{pool}-{}", &hash[..32]), config, settings })
-}
-
-/// Ignition merges `compression` apart from `source`, so a plain file would inherit `gzip`,
-/// from an earlier MachineConfig or, on the node, from the pointer.
-pub fn compression_follows_source(mut config: v3::Config) -> v3::Config {
-    for file in config.storage.files.iter_mut().filter(|file| file.contents.source.is_some()) {
-        file.contents.compression.get_or_insert_default();
-    }
-    config
 }
 
 /// The node's daemon always overwrites, so Ignition must too.

@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use super::added;
-use super::merged::{compression_follows_source, overwrite_by_default};
+use super::merged::overwrite_by_default;
 use crate::document::Text;
 use crate::document::text::printable;
 use crate::ignition::content::Inflater;
 use crate::ignition::lint::{Context, Layout, broken_references};
-use crate::ignition::{self, v3, validate};
+use crate::ignition::{self, compression_follows_source, v3, validate};
 use crate::refusal::{Reason, Refusal};
 use crate::resource::HostConfig;
 

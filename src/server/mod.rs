@@ -31,7 +31,7 @@ use self::state::Server;
 use crate::auth::Access;
 use crate::auth::key_follower::KeyFollower;
 use crate::resource::AddressRange;
-pub use crate::runtime::admin::AdminAddress;
+use crate::runtime::admin::AdminAddress;
 use crate::runtime::net::{Connections, Limits};
 use crate::runtime::signals::Signals;
 use crate::runtime::supervisor::Supervisor;

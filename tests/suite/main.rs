@@ -8,6 +8,7 @@ mod findings;
 mod fleet;
 mod hosts;
 mod http;
+mod layers;
 mod machines;
 mod netboot;
 mod operators;

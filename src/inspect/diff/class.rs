@@ -5,8 +5,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::compare::{Difference, canonical, compare, compare_in_order};
 use super::{Policy, Rule};
+use crate::ignition::compare::{Difference, canonical, compare, compare_in_order};
 use crate::ignition::{self, Spec, v3};
 use crate::resource::{DaemonSettings, HostConfig};
 

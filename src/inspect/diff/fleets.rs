@@ -9,7 +9,7 @@ use super::{Row, Rule, first_boot_changes};
 use crate::document::text::printable;
 use crate::document::{Text, json};
 use crate::fleet::{Fleet, Host, RenderedConfig};
-use crate::ignition::v3;
+use crate::ignition::{redact, v3};
 
 /// Every row of a group has the group's hosts. Its values are those of the first.
 pub struct Group {
@@ -58,7 +58,7 @@ fn pool_rows(old: &Fleet, new: &Fleet, pool: &str, show_contents: bool) -> Vec<R
     let settings = |fleet: &Fleet| {
         let own = fleet.definition.pools.get(pool)?;
         Some(
-            json!({"image": own.image, "kernelArguments": super::redact::value("kernelArguments", &json!(own.kernel_arguments))}),
+            json!({"image": own.image, "kernelArguments": redact::value("kernelArguments", &json!(own.kernel_arguments))}),
         )
     };
     let (Some(before), Some(after)) = (settings(old), settings(new)) else {
@@ -83,7 +83,7 @@ fn pool_rows(old: &Fleet, new: &Fleet, pool: &str, show_contents: bool) -> Vec<R
 fn fleet_settings(fleet: &Fleet) -> Value {
     let mut settings = json!({"checkIn": fleet.definition.check_in, "defaultPool": fleet.definition.default_pool});
     for (name, image) in &fleet.definition.images {
-        settings[format!("images.{name}")] = super::redact::value("", &json!(image));
+        settings[format!("images.{name}")] = redact::value("", &json!(image));
     }
     settings
 }

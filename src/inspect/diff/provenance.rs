@@ -4,8 +4,8 @@ use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::redact::option;
 use crate::document::Text;
+use crate::ignition::redact::option;
 use crate::ignition::{content, v3};
 
 #[derive(Debug, Default)]

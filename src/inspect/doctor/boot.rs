@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::Status;
+use super::checkup::Verdict;
 use super::pools::{Pools, refused};
-use super::report::Verdict;
 use crate::auth::AuthMode;
 use crate::auth::token::{Claims, Keys};
 use crate::document::Findings;

@@ -1,10 +1,10 @@
 //! `--compare`: each pool from the Go server, beside this server's answer.
 
 use super::boot::Server;
+use super::checkup::Verdict;
 use super::difference::{KUBECONFIG, differences};
 use super::pools::subject;
-use super::report::Verdict;
-use super::{Comparison, Report, Status};
+use super::{Checkup, Comparison, Status};
 use crate::auth::token::Claims;
 use crate::ignition::{Config, Spec};
 use crate::k8s::Cluster;
@@ -17,9 +17,9 @@ const CHECK: &str = "compare";
 const ASKED: Spec = Spec::V3_5;
 const TOKEN_SECONDS: i64 = 300;
 
-pub async fn check(cluster: &Cluster, comparison: &Comparison, server: &Server<'_>, report: &mut Report) {
+pub async fn check(cluster: &Cluster, comparison: &Comparison, server: &Server<'_>, checkup: &mut Checkup) {
     if let Some(failure) = &server.pools.unread {
-        return report.add("pools", CHECK, Status::Unchecked.because(failure));
+        return checkup.add("pools", CHECK, Status::Unchecked.because(failure));
     }
     // A CA that cannot be read here shows as a certificate error below, if it was needed.
     let bundle = CaBundle::read(cluster).await.map(|bundle| bundle.certificates).unwrap_or_default();
@@ -31,13 +31,13 @@ pub async fn check(cluster: &Cluster, comparison: &Comparison, server: &Server<'
             Err(verdict) => vec![verdict],
         };
         for verdict in verdicts {
-            report.add(&subject(&pool), CHECK, verdict);
+            checkup.add(&subject(&pool), CHECK, verdict);
         }
     }
     if comparison.ours.is_none() {
         let detail =
             format!("the contents of {KUBECONFIG} come from a running server's mounts; name one with --server");
-        report.add("pools", CHECK, Status::Unchecked.because(detail));
+        checkup.add("pools", CHECK, Status::Unchecked.because(detail));
     }
 }
 

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use clap::ValueEnum;
 
-use super::{Report, Status};
+use super::{Checkup, Status};
 use crate::auth::AuthMode;
 use crate::document::Element;
 use crate::k8s::{Cluster, kind};
@@ -60,21 +60,21 @@ pub struct Deployment {
 }
 
 impl Deployment {
-    pub async fn find(cluster: &Cluster, report: &mut Report) -> Self {
+    pub async fn find(cluster: &Cluster, checkup: &mut Checkup) -> Self {
         let mut verdict =
             Status::Note.because("it is not deployed yet, so the settings of deploy/openshift are assumed");
         for (namespace, name) in PLACES {
             match cluster.get(&kind::DAEMON_SETS.within(namespace), name).await {
                 Ok(Some(object)) => {
                     let detail = format!("its settings are taken from the DaemonSet {namespace}/{name}");
-                    report.add(SUBJECT, "deployment", Status::Note.because(detail));
+                    checkup.add(SUBJECT, "deployment", Status::Note.because(detail));
                     return Self::read(namespace, &object);
                 }
                 Ok(None) => {}
                 Err(failure) => verdict = Status::Unchecked.because(failure),
             }
         }
-        report.add(SUBJECT, "deployment", verdict);
+        checkup.add(SUBJECT, "deployment", verdict);
         Self::default()
     }
 
@@ -112,13 +112,13 @@ impl Deployment {
         self.flag("--secure-port").and_then(|port| port.parse().ok()).unwrap_or(default)
     }
 
-    pub fn check_port(&self, release: &ClusterRelease, report: &mut Report) {
+    pub fn check_port(&self, release: &ClusterRelease, checkup: &mut Checkup) {
         if self.port() == RELEASE_REGISTRY_PORT {
             let when = if release.has(Feature::ReleaseRegistry) { "in this release" } else { "after an upgrade" };
             let detail = format!(
                 "the internal release registry may bind {RELEASE_REGISTRY_PORT} {when}; move the server to {SHIPPED_PORT}"
             );
-            report.add(SUBJECT, "port", Status::Warning.because(detail));
+            checkup.add(SUBJECT, "port", Status::Warning.because(detail));
         }
     }
 }

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use crate::document::text::{lenient, printable};
 use crate::document::{Element, single_document};
+use crate::ignition::compare;
 use crate::ignition::content::Inflater;
 use crate::ignition::v3;
-use crate::inspect::meaning;
 
 pub const KUBECONFIG: &str = "/etc/kubernetes/kubeconfig";
 const ANNOTATIONS: &str = "/etc/machine-config-daemon/node-annotations.json";
@@ -44,7 +44,7 @@ pub fn differences(mut theirs: v3::Config, mut ours: v3::Config, has_our_kubecon
             }
         }
     }
-    found.extend(meaning::differences(&theirs, &ours).iter().map(|difference| difference.summary()));
+    found.extend(compare::differences(&theirs, &ours).iter().map(|difference| difference.summary()));
     found
 }
 

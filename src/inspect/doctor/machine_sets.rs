@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::boot::{self, Server};
-use super::report::Verdict;
-use super::{Report, Status};
+use super::checkup::Verdict;
+use super::{Checkup, Status};
 use crate::document::text::{lenient, printable};
 use crate::document::{Element, json};
 use crate::k8s::{ApiError, Cause, Cluster, Kind, Secrets, kind};
@@ -22,7 +22,7 @@ struct MachineSet {
     is_windows: bool,
 }
 
-pub async fn check(cluster: &Cluster, namespace: &str, server: &Server<'_>, report: &mut Report) {
+pub async fn check(cluster: &Cluster, namespace: &str, server: &Server<'_>, checkup: &mut Checkup) {
     let [newer, older] = kind::CLUSTER_API_MACHINE_SETS;
     let of_cluster_api = match list(cluster, &newer, "Cluster API MachineSet").await {
         Err(failure) if failure.cause == Cause::Absent => list(cluster, &older, "Cluster API MachineSet").await,
@@ -33,22 +33,22 @@ pub async fn check(cluster: &Cluster, namespace: &str, server: &Server<'_>, repo
         list(cluster, &kind::CONTROL_PLANE_MACHINE_SETS.within(namespace), "ControlPlaneMachineSet").await,
         of_cluster_api,
     ];
-    let checks_before = report.checks.len();
+    let checks_before = checkup.checks.len();
     for listed in lists {
         match listed {
             Ok(sets) => {
                 for set in sets {
-                    check_set(cluster, &set, server, report).await;
+                    check_set(cluster, &set, server, checkup).await;
                 }
             }
             Err(failure) if failure.cause == Cause::Absent => {}
-            Err(failure) => report.add("MachineSets", CHECK, Status::Unchecked.because(failure)),
+            Err(failure) => checkup.add("MachineSets", CHECK, Status::Unchecked.because(failure)),
         }
     }
-    if report.checks.len() == checks_before {
+    if checkup.checks.len() == checks_before {
         let detail =
             format!("there are none in {namespace}; run `pointer check` on each pointer that machines boot with");
-        report.add("MachineSets", CHECK, Status::Unchecked.because(detail));
+        checkup.add("MachineSets", CHECK, Status::Unchecked.because(detail));
     }
 }
 
@@ -77,24 +77,24 @@ impl MachineSet {
     }
 }
 
-async fn check_set(cluster: &Cluster, set: &MachineSet, server: &Server<'_>, report: &mut Report) {
+async fn check_set(cluster: &Cluster, set: &MachineSet, server: &Server<'_>, checkup: &mut Checkup) {
     let (secret, pointer) = match read_pointer(cluster, set).await {
         Ok(found) => found,
-        Err(verdict) => return report.add(&set.subject, CHECK, verdict),
+        Err(verdict) => return checkup.add(&set.subject, CHECK, verdict),
     };
     let known_pools: BTreeSet<_> = server.pools.names();
     let Some(entry) = pointer.server_entry(&known_pools) else {
         let detail = format!("the Secret {} has no reference whose path ends in /config/<pool>", secret.name);
-        return report.add(&set.subject, CHECK, Status::Unchecked.because(detail));
+        return checkup.add(&set.subject, CHECK, Status::Unchecked.because(detail));
     };
     let detail =
         format!("the Secret {} is a spec {} pointer to {}", secret.name, pointer.spec().short(), entry.url.redacted());
-    report.add(&set.subject, CHECK, Status::Ok.because(detail));
+    checkup.add(&set.subject, CHECK, Status::Ok.because(detail));
     let boot = boot::Boot { server, secret: &secret, pointer: &pointer, entry };
-    report.add(&set.subject, "trust", boot.trust());
-    report.add(&set.subject, "name", boot.name());
-    report.add(&set.subject, "token", boot.token());
-    report.add(&set.subject, "served", boot.served().unwrap_or_else(|verdict| verdict));
+    checkup.add(&set.subject, "trust", boot.trust());
+    checkup.add(&set.subject, "name", boot.name());
+    checkup.add(&set.subject, "token", boot.token());
+    checkup.add(&set.subject, "served", boot.served().unwrap_or_else(|verdict| verdict));
 }
 
 async fn read_pointer(cluster: &Cluster, set: &MachineSet) -> Result<(UserDataSecret, Pointer), Verdict> {

@@ -1,6 +1,7 @@
 //! `doctor`: whether a cluster's machines would boot from this server. It writes nothing.
 
 mod boot;
+mod checkup;
 mod compare;
 mod deployment;
 mod difference;
@@ -8,14 +9,13 @@ mod machine_sets;
 mod permissions;
 mod platform;
 mod pools;
-mod report;
 
 use std::sync::Arc;
 
+pub use self::checkup::{Checkup, Status};
 pub use self::deployment::Account;
 use self::deployment::Deployment;
 use self::pools::Pools;
-pub use self::report::{Report, Status};
 use crate::auth::AuthMode;
 use crate::auth::token::Keys;
 use crate::k8s::{Cluster, Secrets};
@@ -48,15 +48,15 @@ pub struct Comparison {
     pub authorities: Vec<Certificate>,
 }
 
-pub async fn examine(cluster: &Cluster, options: DoctorOptions) -> Report {
-    let mut report = Report::default();
-    let deployment = Deployment::find(cluster, &mut report).await;
+pub async fn examine(cluster: &Cluster, options: DoctorOptions) -> Checkup {
+    let mut checkup = Checkup::default();
+    let deployment = Deployment::find(cluster, &mut checkup).await;
     let payload_version = options.payload_version.as_deref().or(deployment.flag("--payload-version"));
-    let release = check_release(cluster, payload_version.unwrap_or_default(), &mut report).await;
-    deployment.check_port(&release, &mut report);
-    permissions::check(cluster, options.account.as_ref(), &deployment, &release, &mut report).await;
-    platform::check(cluster, deployment.port(), &mut report).await;
-    let pools = Pools::read(cluster, release, &mut report).await;
+    let release = check_release(cluster, payload_version.unwrap_or_default(), &mut checkup).await;
+    deployment.check_port(&release, &mut checkup);
+    permissions::check(cluster, options.account.as_ref(), &deployment, &release, &mut checkup).await;
+    platform::check(cluster, deployment.port(), &mut checkup).await;
+    let pools = Pools::read(cluster, release, &mut checkup).await;
     let serving_chain = match options.serving_chain {
         Some(given) => Ok(given),
         None => read_serving_chain(cluster, deployment.namespace.as_deref().unwrap_or(MCO_NAMESPACE)).await,
@@ -67,15 +67,15 @@ pub async fn examine(cluster: &Cluster, options: DoctorOptions) -> Report {
         keys: options.keys,
         pools: &pools,
     };
-    machine_sets::check(cluster, &options.namespace, &server, &mut report).await;
+    machine_sets::check(cluster, &options.namespace, &server, &mut checkup).await;
     if let Some(comparison) = &options.comparison {
-        compare::check(cluster, comparison, &server, &mut report).await;
+        compare::check(cluster, comparison, &server, &mut checkup).await;
     }
-    report
+    checkup
 }
 
-async fn check_release(cluster: &Cluster, payload_version: &str, report: &mut Report) -> ClusterRelease {
-    let mut add = |check, verdict| report.add(CLUSTER, check, verdict);
+async fn check_release(cluster: &Cluster, payload_version: &str, checkup: &mut Checkup) -> ClusterRelease {
+    let mut add = |check, verdict| checkup.add(CLUSTER, check, verdict);
     let release = read_release(cluster, payload_version).await.unwrap_or_else(|failure| {
         add("release", Status::Unchecked.because(failure));
         ClusterRelease::of(&StatedVersions { payload_version, ..StatedVersions::default() })
@@ -96,7 +96,7 @@ async fn check_release(cluster: &Cluster, payload_version: &str, report: &mut Re
         let consequence = if found.has(row.feature) { row.with } else { row.without };
         add("release", Status::Note.because(format!("{}: {consequence}", row.name)));
     }
-    report.release = Some(found.to_string());
+    checkup.release = Some(found.to_string());
     release
 }
 

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
+use super::checkup::Verdict;
 use super::deployment::{Account, Deployment};
-use super::report::Verdict;
-use super::{Report, Status};
+use super::{Checkup, Status};
 use crate::document::{Data, Element};
 use crate::k8s::{ApiError, Cluster, Kind, kind};
 use crate::resource::release::{ClusterRelease, Feature};
@@ -63,7 +63,7 @@ pub async fn check(
     given: Option<&Account>,
     deployment: &Deployment,
     release: &ClusterRelease,
-    report: &mut Report,
+    checkup: &mut Checkup,
 ) {
     let needs = needs(deployment, release);
     let account = match given.or(deployment.account.as_ref()) {
@@ -77,19 +77,19 @@ pub async fn check(
     let cause = match reviewed {
         Ok(verdicts) if account.is_some() => {
             for verdict in verdicts {
-                report.add(&subject, CHECK, verdict);
+                checkup.add(&subject, CHECK, verdict);
             }
             return;
         }
         Ok(_) => "its account was not found; name it with --service-account".into(),
         Err(failure) => failure.message,
     };
-    report.add(&subject, CHECK, Status::Unchecked.because(cause));
+    checkup.add(&subject, CHECK, Status::Unchecked.because(cause));
     // Anyone may ask about their own rights, and these credentials may well be the server's.
     let own = review(cluster, None, &needs).await.unwrap_or_else(|failure| vec![Status::Unchecked.because(failure)]);
     for Verdict(status, detail) in own {
         let status = if status == Status::Failed { Status::Warning } else { status };
-        report.add("these credentials", CHECK, Verdict(status, detail));
+        checkup.add("these credentials", CHECK, Verdict(status, detail));
     }
 }
 

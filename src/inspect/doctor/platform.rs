@@ -1,26 +1,26 @@
 //! How machines reach the server on the cluster's platform, and with which TLS.
 
+use super::checkup::Verdict;
 use super::deployment::OPERATORS_PORT;
-use super::report::Verdict;
-use super::{CLUSTER, Report, Status};
+use super::{CLUSTER, Checkup, Status};
 use crate::document::Element;
 use crate::document::text::printable;
 use crate::k8s::{ApiError, Cluster, kind};
 use crate::pki::Profile;
 use crate::resource::ControllerConfig;
 
-pub async fn check(cluster: &Cluster, port: u16, report: &mut Report) {
+pub async fn check(cluster: &Cluster, port: u16, checkup: &mut Checkup) {
     let verdict = match infrastructure_status(cluster).await {
         Ok(Some(status)) => {
             let platform = platform_of(&status);
-            report.platform = Some(printable(platform));
+            checkup.platform = Some(printable(platform));
             Status::Note.because(format!("{}: {}", printable(platform), way_in(&status, port)))
         }
         Ok(None) => Status::Unchecked.because("there is no Infrastructure object to say what the platform is"),
         Err(failure) => Status::Unchecked.because(failure),
     };
-    report.add(CLUSTER, "platform", verdict);
-    report.add(CLUSTER, "tls-profile", tls_profile(cluster).await);
+    checkup.add(CLUSTER, "platform", verdict);
+    checkup.add(CLUSTER, "tls-profile", tls_profile(cluster).await);
 }
 
 /// The ControllerConfig has a copy, which even OpenShift's own role may read.

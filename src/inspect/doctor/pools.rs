@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::report::Verdict;
-use super::{Report, Status};
+use super::checkup::Verdict;
+use super::{Checkup, Status};
 use crate::document::text::printable;
 use crate::ignition::Spec;
 use crate::k8s::{ApiError, Cluster};
@@ -31,11 +31,11 @@ pub struct Pools {
 }
 
 impl Pools {
-    pub async fn read(cluster: &Cluster, release: ClusterRelease, report: &mut Report) -> Self {
+    pub async fn read(cluster: &Cluster, release: ClusterRelease, checkup: &mut Checkup) -> Self {
         let mut reading = match ClusterReading::new(cluster, release).await {
             Ok(reading) => reading,
             Err(failure) => {
-                report.add("pools", CHECK, Status::Unchecked.because(&failure));
+                checkup.add("pools", CHECK, Status::Unchecked.because(&failure));
                 return Self { unread: Some(failure), ..Self::default() };
             }
         };
@@ -54,18 +54,18 @@ impl Pools {
                 Ok(Err(refusal)) => (Answer::Refused(Refusal::clone(&refusal)), refused(&refusal)),
                 Err(failure) => (Answer::Unread(failure.clone()), Status::Unchecked.because(failure)),
             };
-            report.add(&subject, CHECK, verdict);
+            checkup.add(&subject, CHECK, verdict);
             if reading.withholds_image(&pool) {
                 let detail = "its layered image is not served, since this release cannot boot into one";
-                report.add(&subject, CHECK, Status::Note.because(detail));
+                checkup.add(&subject, CHECK, Status::Note.because(detail));
             }
             answers.insert(pool.name, answer);
         }
         if answers.is_empty() {
-            report.add("pools", CHECK, Status::Failed.because("the cluster has no MachineConfigPool"));
+            checkup.add("pools", CHECK, Status::Failed.because("the cluster has no MachineConfigPool"));
         }
         for failure in &reading.unread {
-            report.add("pools", CHECK, Status::Unchecked.because(failure));
+            checkup.add("pools", CHECK, Status::Unchecked.because(failure));
         }
         Self { answers, unread: None, hosts: reading.hosts, hosts_are_forbidden: reading.hosts_are_forbidden }
     }

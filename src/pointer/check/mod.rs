@@ -22,7 +22,7 @@ use crate::pointer::edit::{self, Pointer};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Report {
+pub struct Rehearsal {
     pub ok: bool,
     pub reason: Option<String>,
     pub detail: Option<String>,
@@ -36,7 +36,7 @@ pub struct Report {
     pub warnings: Vec<String>,
 }
 
-impl Report {
+impl Rehearsal {
     /// Reports a pointer that a node cannot even read.
     pub fn unreadable(fault: &Diagnostic) -> Self {
         let cure = fault.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
@@ -65,12 +65,12 @@ pub async fn fetch(
 }
 
 /// `announced` is the newest spec that the node's Ignition reads.
-pub async fn check(pointer: &Pointer, announced: Spec, options: &TranslateOptions) -> Report {
-    let mut report = Report::default();
-    match boot(pointer, announced, options, &mut report).await {
-        Ok(()) => Report { ok: true, ..report },
+pub async fn check(pointer: &Pointer, announced: Spec, options: &TranslateOptions) -> Rehearsal {
+    let mut rehearsal = Rehearsal::default();
+    match boot(pointer, announced, options, &mut rehearsal).await {
+        Ok(()) => Rehearsal { ok: true, ..rehearsal },
         Err(FetchError { reason, detail, status }) => {
-            Report { reason: Some(reason), detail: Some(detail), status: status.or(report.status), ..report }
+            Rehearsal { reason: Some(reason), detail: Some(detail), status: status.or(rehearsal.status), ..rehearsal }
         }
     }
 }
@@ -79,20 +79,20 @@ async fn boot(
     pointer: &Pointer,
     announced: Spec,
     options: &TranslateOptions,
-    report: &mut Report,
+    rehearsal: &mut Rehearsal,
 ) -> Result<(), FetchError> {
     let entry = pointer.server_entry(&BTreeSet::new());
     let entry = entry.ok_or_else(|| FetchError::new("NoServerEntry", edit::NO_SERVER_ENTRY))?;
-    report.url = Some(entry.url.redacted());
+    rehearsal.url = Some(entry.url.redacted());
     if let Err(doubt) = pointer.sure_server_entry(&BTreeSet::new()) {
-        report.warnings.push(format!("{doubt}; the first is checked"));
+        rehearsal.warnings.push(format!("{doubt}; the first is checked"));
     }
     let client = client_of(pointer, announced).await?;
     let fetched = client.fetch(entry.resource).await?;
-    (report.status, report.bytes) = (Some(200), Some(fetched.body.len()));
+    (rehearsal.status, rehearsal.bytes) = (Some(200), Some(fetched.body.len()));
     let served = unpacked(entry.resource, fetched.body).and_then(|body| read_config(&body, announced));
     let served = served.map_err(|error| client.after_redirect(error, fetched.redirected_to.as_deref()))?;
-    report.spec = Some(served.spec());
+    rehearsal.spec = Some(served.spec());
 
     let mut findings = Findings::default();
     let flattened = match served.into_v3(options, &mut findings) {
@@ -100,11 +100,11 @@ async fn boot(
         None => Err(edit::Error::Invalid(findings)),
     };
     match flattened {
-        Err(cause) if announced.is_v2() => report.warnings.push(format!("overrides cannot be listed: {cause}")),
+        Err(cause) if announced.is_v2() => rehearsal.warnings.push(format!("overrides cannot be listed: {cause}")),
         Err(cause) => return Err(FetchError::new("InvalidPointer", cause.to_string())),
         Ok(flattened) => {
-            report.overridden = flattened.overridden.iter().map(ToString::to_string).collect();
-            report.warnings.extend(flattened.warnings);
+            rehearsal.overridden = flattened.overridden.iter().map(ToString::to_string).collect();
+            rehearsal.warnings.extend(flattened.warnings);
             let findings = Config::V3(flattened.config).validate();
             // Spec 2 clients concatenate, so nothing clashes or is inherited.
             if let Some(fault) = findings.errors().chain(&flattened.spoilt.0).next().filter(|_| !announced.is_v2()) {

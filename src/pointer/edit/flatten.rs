@@ -5,10 +5,10 @@ use std::mem::take;
 use super::lift::MAX_EMBEDDING;
 use super::{Error, Pointer, ServerEntry};
 use crate::document::{At, Findings};
+use crate::ignition::compare::{self, Difference};
 use crate::ignition::content::Inflater;
 use crate::ignition::url::Url;
 use crate::ignition::{self, TranslateOptions, v3, validate};
-use crate::inspect::diff::{self, Difference};
 use crate::render::forget_replaced_contents;
 
 pub struct Flattened {
@@ -38,7 +38,7 @@ pub fn flatten(
     let position = entry.map_or(Some(references.len()), |entry| entry.position);
     let Some(position) = position else {
         let kept = v3::Ignition { version: own.ignition.version.clone(), ..Default::default() };
-        let overridden = diff::discarded(&v3::Config { ignition: kept, ..own.clone() });
+        let overridden = compare::discarded(&v3::Config { ignition: kept, ..own.clone() });
         if !overridden.is_empty() || !references.is_empty() {
             let warning =
                 "the server entry is a `replace`, so a node discards everything else in the pointer; use `merge`";
@@ -64,7 +64,7 @@ pub fn flatten(
     let above = references.iter().skip(position + 1).map(|reference| resolver.resolve(reference, 1));
     let above = above.collect::<Result<Vec<_>, _>>()?;
     let beneath = ignition::merge(beneath);
-    let overridden = diff::overridden(&beneath, &served);
+    let overridden = compare::overridden(&beneath, &served);
     let on_node = ignition::merge([vec![beneath.clone(), served.clone()], above.clone()].concat());
     let spoilt = validate::contents(&on_node, &At::Root, &mut resolver.inflater);
     let mut base = beneath.clone();

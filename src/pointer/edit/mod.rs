@@ -22,8 +22,8 @@ pub use trust::certificates_read_per_entry;
 
 use crate::document::edit::Editor;
 use crate::document::{At, Diagnostic, Element, Findings, Severity, Source, SyntaxError, json};
+use crate::ignition::redact;
 use crate::ignition::{Config, Spec, TranslateOptions, v3};
-use crate::inspect::diff::redact;
 use crate::pki::certificate::Certificate;
 use crate::resource::HostId;
 

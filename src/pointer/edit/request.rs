@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
 use super::entry::{AMBIGUOUS, NO_SERVER_ENTRY, ServerEntry, bearer, check_server_url, pool_of};
@@ -10,11 +9,9 @@ use super::{Edit, Error, Pointer};
 use crate::auth::token::Claims;
 use crate::document::edit::Editor;
 use crate::document::edit::Seg::{self, Index, Key};
-use crate::ignition::url::Url;
+use crate::ignition::url::{Url, query_pair};
 use crate::ignition::{Spec, v3};
 use crate::resource::HostKind;
-
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b':');
 
 #[derive(Clone)]
 pub enum Token {
@@ -217,7 +214,7 @@ impl Query {
     fn set(&mut self, name: &str, value: &str) {
         let already = |pair: &String| decoded(pair) == (name.into(), value.into());
         let written = self.0.iter().find(|pair| already(pair)).cloned();
-        let written = written.unwrap_or_else(|| format!("{name}={}", utf8_percent_encode(value, ESCAPED)));
+        let written = written.unwrap_or_else(|| query_pair(name, value));
         self.replace(name, vec![written]);
     }
 

@@ -18,7 +18,7 @@ use self::page::{Excerpt, Selection};
 use self::roll::{Roll, Tally};
 use self::status::Status;
 use crate::document::json;
-use crate::inspect::diff::redact;
+use crate::ignition::redact;
 use crate::refusal::{Reason, Refusal};
 use crate::render::Effort;
 use crate::runtime::response;

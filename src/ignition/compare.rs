@@ -93,7 +93,8 @@ impl fmt::Display for Difference {
 
 /// The config as JSON in which equal meaning is equal text.
 pub fn canonical(config: &v3::Config) -> Value {
-    let (mut config, mut inflater) = (config.clone(), Inflater::default());
+    let mut config = config.clone();
+    let mut inflater = Inflater::default();
     config.ignition.version = Default::default();
     for file in &mut config.storage.files {
         for resource in [&mut file.contents].into_iter().chain(file.append.iter_mut()) {
@@ -117,9 +118,17 @@ pub fn compare_in_order(old: &Value, new: &Value, ordered: &[&[&str]]) -> Vec<Di
     walk.found
 }
 
+/// Compares two configs by what they would do to a machine.
+pub fn differences(one: &v3::Config, other: &v3::Config) -> Vec<Difference> {
+    // Both are lifted to one spec, so that a field which only the newer spec spells out is no difference.
+    let spec = one.spec().max(other.spec());
+    let lifted = |config: &v3::Config| canonical(&ignition::merge(vec![config.clone(), v3::Config::empty(spec)]));
+    compare(&lifted(one), &lifted(other))
+}
+
 /// What `child` replaces in `parent` when it is merged over it.
 pub fn overridden(parent: &v3::Config, child: &v3::Config) -> Vec<Difference> {
-    let child = crate::render::merged::compression_follows_source(child.clone());
+    let child = ignition::compression_follows_source(child.clone());
     // Both sides go through a merge, so that lifting to the child's spec is no difference.
     let alone = ignition::merge(vec![parent.clone(), v3::Config::empty(child.spec())]);
     let merged = ignition::merge(vec![parent.clone(), child]);

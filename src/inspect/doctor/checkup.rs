@@ -40,7 +40,7 @@ pub struct Check {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Report {
+pub struct Checkup {
     /// Whether no boot is known to fail.
     pub ok: bool,
     /// Whether every check could be made.
@@ -59,13 +59,13 @@ impl Status {
     }
 }
 
-impl Default for Report {
+impl Default for Checkup {
     fn default() -> Self {
         Self { ok: true, complete: true, release: None, platform: None, checks: Vec::new() }
     }
 }
 
-impl Report {
+impl Checkup {
     pub(super) fn add(&mut self, subject: &str, check: &'static str, Verdict(status, detail): Verdict) {
         self.ok &= status != Status::Failed;
         self.complete &= status != Status::Unchecked;

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Change, Class, Policy, Rule, Side, classify, first_boot_changes, host_changes, redact};
+use super::{Change, Class, Policy, Rule, Side, classify, first_boot_changes, host_changes};
 use crate::document::text::printable;
 use crate::document::{Text, json};
-use crate::ignition::data_url;
+use crate::ignition::{data_url, redact};
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct ChangeList {
     pub blocked: bool,
     pub changes: Vec<Row>,
 }
@@ -35,7 +35,7 @@ pub struct Row {
     pub transition: String,
 }
 
-impl Report {
+impl ChangeList {
     /// With `show_contents`, the rows' values are not redacted.
     pub fn between(old: &Side, new: &Side, policy: &Policy, show_contents: bool) -> Self {
         let mut rows = Vec::new();
