@@ -1,5 +1,7 @@
 //! `images`: the operating systems that a fleet boots from the network.
 
+mod lock;
+
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
@@ -9,15 +11,16 @@ use serde::Serialize;
 use super::console::{self, CommandError, Console, Outcome, counted};
 use super::machines::StateDir;
 use crate::document::Text;
-use crate::fleet::image::{Architecture, Location, Role};
+use crate::fleet::image::lock::LOCK_FILE;
+use crate::fleet::image::{Architecture, Location, Origin, Role};
 use crate::netboot::images::{BootImage, Cache, ImageError, Pins, Progress, Variant};
 use crate::source::fleet::read_roster;
 
-/// Download, list and prune the images that a fleet boots from the network
+/// Download, lock, list and prune the images that a fleet boots from the network
 #[derive(Subcommand)]
 #[command(after_help = "Example:\n  machine-config-server images pull ./fleet")]
 pub enum Command {
-    /// Download and verify the images, and move each stream to its newest release
+    /// Download and verify the images, and move each stream that is not locked to its newest release
     Pull {
         #[command(flatten)]
         place: Place,
@@ -28,6 +31,8 @@ pub enum Command {
         #[arg(long)]
         prune: bool,
     },
+    /// Write each stream's newest release to images.lock, which then decides what is served
+    Lock(lock::Command),
     /// Show each image's release, and whether it can be served
     List {
         #[command(flatten)]
@@ -53,6 +58,7 @@ struct Row {
     name: String,
     architecture: Option<&'static str>,
     release: Option<String>,
+    locked: bool,
     state: &'static str,
     digest: Option<Text>,
     bytes: u64,
@@ -70,15 +76,10 @@ struct RowFile {
 
 impl Command {
     pub fn run(self, console: &Console) -> Outcome {
-        let (Self::Pull { place, .. } | Self::List { place, .. } | Self::Prune(place)) = &self;
-        let roster = read_roster(&place.dir).map_err(|invalid| CommandError::Findings(invalid.0))?;
-        let cache = Cache::new(&place.state.state_dir, &place.dir);
-        let variants = Variant::all_of(&roster.definition);
-        if variants.is_empty() && !matches!(self, Self::Prune(_)) {
-            console::note("the fleet has no image; add one to fleet.yaml, such as `images: {fcos: {stream: stable}}`");
-        }
         match self {
-            Self::Pull { names, prune, .. } => {
+            Self::Pull { place, names, prune } => {
+                let (cache, variants) = place.read()?;
+                note_if_none(&variants);
                 pull(&cache, &variants, &names, console)?;
                 if prune {
                     let pruned = cache.prune(&variants)?;
@@ -86,7 +87,10 @@ impl Command {
                 }
                 Ok(())
             }
-            Self::List { check, .. } => {
+            Self::Lock(command) => command.run(console),
+            Self::List { place, check } => {
+                let (cache, variants) = place.read()?;
+                note_if_none(&variants);
                 let rows: Vec<_> =
                     variants.iter().map(|variant| Row::of(variant, &cache, cache.examine(variant))).collect();
                 console.report(&rows, || table(&rows))?;
@@ -96,11 +100,25 @@ impl Command {
                 }
                 Ok(())
             }
-            Self::Prune(_) => {
+            Self::Prune(place) => {
+                let (cache, variants) = place.read()?;
                 let pruned = cache.prune(&variants)?;
                 console.report(&pruned, || deleted(pruned.files, pruned.bytes) + "\n")
             }
         }
+    }
+}
+
+impl Place {
+    fn read(&self) -> Result<(Cache, Vec<Variant>), CommandError> {
+        let roster = read_roster(&self.dir).map_err(|invalid| CommandError::Findings(invalid.0))?;
+        Ok((Cache::new(&self.state.state_dir, &self.dir), Variant::all_of(&roster.definition)))
+    }
+}
+
+fn note_if_none(variants: &[Variant]) {
+    if variants.is_empty() {
+        console::note("the fleet has no image; add one to fleet.yaml, such as `images: {fcos: {stream: stable}}`");
     }
 }
 
@@ -142,6 +160,7 @@ impl Row {
             name: variant.name.to_string(),
             architecture: variant.architecture.map(Architecture::as_str),
             release: cache.release(variant).and_then(|release| release.version),
+            locked: matches!(variant.origin, Origin::Locked { .. }),
             state,
             digest,
             bytes: files.iter().map(|file| file.bytes).sum(),
@@ -160,7 +179,11 @@ fn table(rows: &[Row]) -> String {
             row.release.clone().unwrap_or_else(|| "-".into()),
             row.state.into(),
             if row.files.is_empty() { "-".into() } else { HumanBytes(row.bytes).to_string() },
-            row.detail.clone().or(lone_file).unwrap_or_default(),
+            row.detail
+                .clone()
+                .or(lone_file)
+                .or_else(|| row.locked.then(|| format!("held by {LOCK_FILE}")))
+                .unwrap_or_default(),
         ]
     };
     console::table(["IMAGE", "ARCHITECTURE", "RELEASE", "STATE", "SIZE", "DETAIL"], rows.iter().map(cells))

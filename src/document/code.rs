@@ -149,6 +149,7 @@ codes! {
     UnusedAcceptance "unused-acceptance" "An accepted finding does not occur.",
 
     FleetField "fleet-field" "A field of the Fleet is missing or invalid.",
+    FleetImageLock "fleet-image-lock" "An entry of images.lock is malformed or stale.",
     FleetUnusedConfig "fleet-unused-config" "No host of the fleet uses a config.",
     InventoryRow "inventory-row" "A row of the inventory is invalid.",
     InventoryDuplicate "inventory-duplicate" "Two rows of the inventory name the same machine.",

@@ -1,6 +1,7 @@
 //! `spec.images`: the operating systems that machines boot from the network.
 
 mod arguments;
+pub mod lock;
 mod read;
 
 use serde::{Deserialize, Serialize};
@@ -31,7 +32,18 @@ pub struct Image {
 pub enum Origin {
     /// CoreOS stream metadata names the files.
     Stream(Location),
+    /// `images.lock` holds the stream at a release for each architecture.
+    Locked {
+        stream: Location,
+        releases: Vec<LockedRelease>,
+    },
     Files(Release),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct LockedRelease {
+    pub architecture: Architecture,
+    pub release: Release,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -45,7 +57,7 @@ pub enum Location {
 /// A release is one set of files that belong together.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Release {
-    #[serde(serialize_with = "name_of_os")]
+    #[serde(serialize_with = "write_os")]
     pub os: Os,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
@@ -111,7 +123,21 @@ impl Architecture {
     }
 }
 
+impl Origin {
+    pub fn stream(&self) -> Option<&Location> {
+        match self {
+            Self::Stream(stream) | Self::Locked { stream, .. } => Some(stream),
+            Self::Files(_) => None,
+        }
+    }
+}
+
 impl Location {
+    pub fn as_str(&self) -> &str {
+        let (Self::Url(text) | Self::Path(text)) = self;
+        text
+    }
+
     pub fn url(text: &str) -> Result<Self, &'static str> {
         match Url::parse(text) {
             Ok(url) if url.is_http() && !url.split_host().0.is_empty() => Ok(Self::Url(text.into())),
@@ -157,6 +183,10 @@ impl Location {
 }
 
 impl Release {
+    pub fn os_name(&self) -> &'static str {
+        name_of_os(self.os)
+    }
+
     pub fn of_provisioning(url: &str) -> Result<Self, &'static str> {
         let location = Location::url(url)?;
         let sha256 = Url::parse(url)?.parameter("sha256");
@@ -166,6 +196,10 @@ impl Release {
     }
 }
 
-fn name_of_os<S: serde::Serializer>(os: &Os, out: S) -> Result<S::Ok, S::Error> {
-    out.serialize_str(if *os == Os::Flatcar { "flatcar" } else { "fcos" })
+fn name_of_os(os: Os) -> &'static str {
+    if os == Os::Flatcar { "flatcar" } else { "fcos" }
+}
+
+fn write_os<S: serde::Serializer>(os: &Os, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_str(name_of_os(*os))
 }

@@ -8,6 +8,7 @@ use super::definition::{Definition, Reference};
 use super::files::FleetFiles;
 use super::grouped_findings::RowFindings;
 use super::host_vars;
+use super::image::lock;
 use super::inventory::Inventory;
 use super::sheet;
 use crate::document::{Diagnostic, MAX_BYTES, Severity, Source};
@@ -25,7 +26,7 @@ pub struct Roster {
 impl Roster {
     /// `source` is `fleet.yaml`. A roster comes back unless that file has an error; the inventory's are only added.
     pub fn read(source: Source, files: &mut dyn FleetFiles, findings: &mut Vec<Diagnostic>) -> Option<Self> {
-        let definition = Definition::read(source, findings)?;
+        let definition = read_definition(source, files, findings)?;
         let (inventory, sheets) = read_inventory(&definition, files, findings);
         Some(Self { definition, inventory: inventory.into(), sheets, host_vars_scopes: Vec::new() })
     }
@@ -36,7 +37,7 @@ impl Roster {
         files: &mut dyn FleetFiles,
         findings: &mut Vec<Diagnostic>,
     ) -> Option<Self> {
-        let definition = Definition::read(source, findings)?;
+        let definition = read_definition(source, files, findings)?;
         let (mut inventory, sheets) = read_inventory(&definition, files, findings);
         let (host_vars, host_vars_scopes) = host_vars::read(&definition, &inventory, files, findings);
         inventory.host_vars = host_vars;
@@ -47,6 +48,12 @@ impl Roster {
     pub(super) fn row_findings(&self) -> Vec<RowFindings<'_>> {
         self.sheets.iter().map(RowFindings::new).collect()
     }
+}
+
+fn read_definition(source: Source, files: &mut dyn FleetFiles, findings: &mut Vec<Diagnostic>) -> Option<Definition> {
+    let mut definition = Definition::read(source, findings)?;
+    lock::apply(&mut definition.images, files, findings);
+    Some(definition)
 }
 
 fn read_inventory(

@@ -49,6 +49,13 @@ pub fn read_roster(root: &Path) -> Result<Roster, InvalidFleet> {
     roster.filter(|_| !findings.iter().any(Diagnostic::is_error)).ok_or(InvalidFleet(findings))
 }
 
+/// Reads `fleet.yaml` alone, so no stream in it is locked.
+pub fn read_definition(root: &Path) -> Result<Definition, InvalidFleet> {
+    let mut findings = Vec::new();
+    let definition = Definition::read(required_definition(root, &mut Recorder::default())?, &mut findings);
+    definition.ok_or(InvalidFleet(findings))
+}
+
 pub struct Options<'a> {
     pub ssh_keys: Vec<document::Text>,
     pub secrets: SecretSource<'a>,

@@ -27,7 +27,7 @@ const SPEC_KEYS: [&str; 10] = [
 
 impl Definition {
     /// A definition comes back only if there is no error.
-    pub(in crate::fleet) fn read(source: Source, diagnostics: &mut Vec<Diagnostic>) -> Option<Self> {
+    pub fn read(source: Source, diagnostics: &mut Vec<Diagnostic>) -> Option<Self> {
         let source = Arc::new(source);
         let mut reader = Reader { source: &source, diagnostics: Vec::new(), vars_scopes: Vec::new() };
         let definition = reader.file();

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::{Row, Rule, first_boot_changes};
+use super::{Row, Rule, first_boot_changes, images};
 use crate::document::text::printable;
 use crate::document::{Text, json};
 use crate::fleet::{Fleet, Host, RenderedConfig};
@@ -24,7 +24,9 @@ pub struct Group {
 pub fn between(old: &Fleet, new: &Fleet, only_pool: Option<&str>, show_contents: bool) -> Vec<Group> {
     let mut groups = Groups::default();
     if only_pool.is_none() {
-        groups.add(None, None, setting_rows(&fleet_settings(old), &fleet_settings(new)));
+        let mut rows = setting_rows(&fleet_settings(old), &fleet_settings(new));
+        rows.extend(images::of_fleets(&old.definition, &new.definition));
+        groups.add(None, None, rows);
     }
     let is_chosen = |pool: &str| only_pool.is_none_or(|only| only == pool);
     let pools: std::collections::BTreeSet<_> = old.pools.keys().chain(new.pools.keys()).collect();
@@ -41,6 +43,10 @@ pub fn between(old: &Fleet, new: &Fleet, only_pool: Option<&str>, show_contents:
             continue;
         };
         let mut rows = setting_rows(&host_settings(before), &host_settings(host));
+        rows.extend(images::of_machine(
+            old.definition.image_of(&before.pool, Some(before)),
+            new.definition.image_of(&host.pool, Some(host)),
+        ));
         if let (Ok(before), Ok(after)) = (old.placement_of(before), new.placement_of(host)) {
             rows.extend(config_rows(before, after, show_contents));
         }
@@ -69,6 +75,7 @@ fn pool_rows(old: &Fleet, new: &Fleet, pool: &str, show_contents: bool) -> Vec<R
     let is_default = new.definition.default_pool.as_deref() == Some(pool);
     let has_hosts = new.inventory.hosts.iter().any(|host| &*host.pool == pool);
     if is_default || !has_hosts {
+        rows.extend(images::of_machine(old.definition.image_of(pool, None), new.definition.image_of(pool, None)));
         match (old.pool_alone(pool), new.pool_alone(pool)) {
             (Ok(before), Ok(after)) => rows.extend(config_rows(before, after, show_contents)),
             (before, after) if before.is_ok() != after.is_ok() => {
@@ -81,11 +88,7 @@ fn pool_rows(old: &Fleet, new: &Fleet, pool: &str, show_contents: bool) -> Vec<R
 }
 
 fn fleet_settings(fleet: &Fleet) -> Value {
-    let mut settings = json!({"checkIn": fleet.definition.check_in, "defaultPool": fleet.definition.default_pool});
-    for (name, image) in &fleet.definition.images {
-        settings[format!("images.{name}")] = redact::value("", &json!(image));
-    }
-    settings
+    json!({"checkIn": fleet.definition.check_in, "defaultPool": fleet.definition.default_pool})
 }
 
 fn host_settings(host: &Host) -> Value {
@@ -100,7 +103,7 @@ fn setting_rows(old: &Value, new: &Value) -> Vec<Row> {
     changed.map(|key| row(key, "changed", old[key].clone(), new[key].clone())).collect()
 }
 
-fn row(field: &str, change: &'static str, old: Value, new: Value) -> Row {
+pub(super) fn row(field: &str, change: &'static str, old: Value, new: Value) -> Row {
     let shown = |value: &Value| match value {
         Value::Null => "none".into(),
         Value::String(text) => printable(text),

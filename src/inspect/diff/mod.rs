@@ -3,6 +3,7 @@
 mod change_list;
 mod class;
 pub mod fleets;
+mod images;
 mod policy;
 mod provenance;
 mod rule;

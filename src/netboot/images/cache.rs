@@ -29,7 +29,7 @@ use crate::machines::Database;
 #[derive(Clone)]
 pub struct Cache {
     pub(super) folder: PathBuf,
-    fleet_directory: PathBuf,
+    pub(super) fleet_directory: PathBuf,
     /// These repeat the `.sha256` files, which a full or read-only folder cannot hold.
     measured: Arc<Mutex<HashMap<PathBuf, Measured>>>,
 }
@@ -129,6 +129,10 @@ impl Cache {
     pub fn release(&self, variant: &Variant) -> Option<Release> {
         match &variant.origin {
             Origin::Files(release) => Some(release.clone()),
+            Origin::Locked { releases, .. } => {
+                let own = releases.iter().find(|locked| Some(locked.architecture) == variant.architecture);
+                own.map(|locked| locked.release.clone())
+            }
             Origin::Stream(stream) => {
                 let pin: Pin = serde_json::from_slice(&fs::read(&self.pin_path(variant, stream)).ok()?).ok()?;
                 Some(Release { os: Os::CoreOs, version: pin.version, artifacts: pin.artifacts })
@@ -141,13 +145,9 @@ impl Cache {
         fs::write(&self.pin_path(variant, stream), &serde_json::to_vec_pretty(&pin)?, PUBLIC_MODE)
     }
 
-    pub(super) fn local_path(&self, path: &str) -> PathBuf {
-        self.fleet_directory.join(path)
-    }
-
     pub(super) fn path_of(&self, artifact: &Artifact) -> PathBuf {
         match &artifact.location {
-            Location::Path(path) => self.local_path(path),
+            Location::Path(path) => self.fleet_directory.join(path),
             Location::Url(_) => self.folder.join(artifact.sha256.as_ref().map_or("", Sha256::as_str)),
         }
     }
@@ -193,9 +193,8 @@ impl Cache {
     }
 
     pub(super) fn pin_path(&self, variant: &Variant, stream: &Location) -> PathBuf {
-        let (Location::Url(place) | Location::Path(place)) = stream;
         let architecture = variant.architecture.map_or("", |architecture| architecture.as_str());
-        self.keyed(&[&variant.name, architecture, place], "release")
+        self.keyed(&[&variant.name, architecture, stream.as_str()], "release")
     }
 
     pub(super) fn proof_path(&self, artifact: &Artifact) -> PathBuf {

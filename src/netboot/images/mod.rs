@@ -16,6 +16,7 @@ pub use self::cache::Cache;
 pub use self::catalog::{Asset, BootImage, Catalog};
 pub use self::keeper::Keeper;
 pub use self::pull::{Pins, Progress};
+pub use self::stream::StreamMetadata;
 use crate::document::Text;
 use crate::fleet::Definition;
 use crate::fleet::image::{Architecture, Origin, Release};

@@ -6,9 +6,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::download::Download;
-use super::{BootImage, Cache, ImageError, Variant, checksum, stream};
-use crate::fleet::image::{Architecture, Artifact, Location, Origin, Release, Sha256};
-use crate::fs::{self, about};
+use super::{BootImage, Cache, ImageError, StreamMetadata, Variant, checksum};
+use crate::fleet::image::{Architecture, Artifact, Location, Origin, Sha256};
+use crate::fs::about;
 
 const LOCK_RETRY: Duration = Duration::from_millis(200);
 
@@ -16,7 +16,7 @@ const LOCK_RETRY: Duration = Duration::from_millis(200);
 pub enum Pins {
     /// A stream that has a release stays on it.
     Keep,
-    /// A stream moves to its newest release, and what is cached is read and verified again.
+    /// A stream that is not locked moves to its newest release, and what is cached is read and verified again.
     Update,
 }
 
@@ -33,10 +33,12 @@ impl Cache {
     pub async fn pull(&self, variant: &Variant, pins: Pins, progress: &dyn Progress) -> Result<BootImage, ImageError> {
         self.create_folder()?;
         let _no_pruning = lock(&self.folder, File::try_lock_shared, || {}).await?;
+        let architecture = variant.architecture.unwrap_or(Architecture::X86_64);
         let release = match (&variant.origin, self.release(variant)) {
-            (Origin::Files(release), _) => release.clone(),
-            (Origin::Stream(_), Some(pinned)) if pins == Pins::Keep => pinned,
-            (Origin::Stream(stream), _) => self.newest_release(stream, variant).await?,
+            (Origin::Stream(stream), pinned) if pinned.is_none() || pins == Pins::Update => {
+                StreamMetadata::fetch(stream, &self.fleet_directory).await?.release(architecture)?
+            }
+            (_, release) => release.ok_or(ImageError::NotPulled)?,
         };
         for artifact in &release.artifacts {
             self.obtain(artifact, pins, progress).await?;
@@ -47,15 +49,6 @@ impl Cache {
             self.pin(variant, stream, &release)?;
         }
         self.inspect(variant)
-    }
-
-    async fn newest_release(&self, stream: &Location, variant: &Variant) -> Result<Release, ImageError> {
-        let metadata = match stream {
-            Location::Url(url) => Download::new(url)?.metadata().await?,
-            Location::Path(path) => fs::read(&self.local_path(path))?,
-        };
-        stream::release(&metadata, variant.architecture.unwrap_or(Architecture::X86_64))
-            .map_err(|fault| ImageError::Stream { place: stream.shown(), fault })
     }
 
     async fn obtain(&self, artifact: &Artifact, pins: Pins, progress: &dyn Progress) -> Result<(), ImageError> {

@@ -1,9 +1,14 @@
 //! CoreOS stream metadata, as Fedora publishes it and `openshift-install coreos print-stream-json` prints it.
 
+use std::path::Path;
+
 use serde_json::Value;
 
+use super::ImageError;
+use super::download::Download;
 use crate::document::text::{lenient, printable};
 use crate::fleet::image::{Architecture, Artifact, Location, Release, Role, Sha256};
+use crate::fs;
 use crate::ignition::lint::Os;
 
 #[derive(Debug, thiserror::Error)]
@@ -20,7 +25,27 @@ pub enum StreamError {
     BadField { file: &'static str, field: &'static str },
 }
 
-pub fn release(metadata: &[u8], architecture: Architecture) -> Result<Release, StreamError> {
+/// A stream's metadata at one moment.
+pub struct StreamMetadata {
+    place: String,
+    bytes: Vec<u8>,
+}
+
+impl StreamMetadata {
+    pub async fn fetch(stream: &Location, fleet_directory: &Path) -> Result<Self, ImageError> {
+        let bytes = match stream {
+            Location::Url(url) => Download::new(url)?.metadata().await?,
+            Location::Path(path) => fs::read(&fleet_directory.join(path))?,
+        };
+        Ok(Self { place: stream.shown(), bytes })
+    }
+
+    pub fn release(&self, architecture: Architecture) -> Result<Release, ImageError> {
+        release(&self.bytes, architecture).map_err(|fault| ImageError::Stream { place: self.place.clone(), fault })
+    }
+}
+
+fn release(metadata: &[u8], architecture: Architecture) -> Result<Release, StreamError> {
     let stream: Value = serde_json::from_str(&lenient(metadata)).map_err(|error| StreamError::NotJson(error.line()))?;
     let architectures = stream.get("architectures").ok_or(StreamError::NotAStream)?;
     let metal = &architectures[architecture.as_str()]["artifacts"]["metal"];

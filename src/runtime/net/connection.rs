@@ -19,7 +19,6 @@ use tokio::sync::{Notify, Semaphore};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use tracing::field::display;
 use tracing::{debug, warn};
 
 use super::metrics::{ConnectionMetrics, Fault};
