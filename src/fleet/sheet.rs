@@ -11,6 +11,8 @@ const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 /// The header must be among this many rows that hold anything.
 const HEADER_WITHIN: usize = 50;
 const HEADINGS_SHOWN: usize = 30;
+const MAP_THEM: &str = "map the file's own headings in fleet.yaml: \
+                        `inventory: [{file: FILE, pool: POOL, columns: {name: HEADING, serial: HEADING}}]`";
 /// These open `.xlsx`, `.ods` and `.numbers`, the older `.xls`, and the XML that some programs save as that.
 const WORKBOOK_OPENINGS: [&[u8]; 3] = [b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"<?xml"];
 pub(super) const MAX_ROWS: usize = 100_000;
@@ -118,21 +120,19 @@ fn count_rows(source: &Source, header: &Row, room: usize) -> Result<usize, Box<D
 /// Says what is wrong with the row that was most likely meant as the header.
 fn no_header(source: &Source, what_it_lacks: impl Fn(&Row) -> Vec<String>) -> Box<Diagnostic> {
     // A machine's row, which may hold a password and must not be quoted, is told by its many digits.
-    let has_only_words =
-        |row: &Row| row.cells().all(|cell| cell.matches(|letter: char| letter.is_ascii_digit()).count() < 4);
-    let candidates = first_rows(&source.text).filter(|row| row.filled_cells().count() > 1 && has_only_words(row));
+    let is_a_word = |cell: &str| cell.matches(|letter: char| letter.is_ascii_digit()).count() < 5;
+    let candidates =
+        first_rows(&source.text).filter(|row| row.filled_cells().count() > 1 && row.cells().all(is_a_word));
     let Some(meant) = candidates.min_by_key(|row| (what_it_lacks(row).len(), Reverse(row.filled_cells().count())))
     else {
-        let hint =
-            "the header needs `name`, `pool` and one of `mac`, `uuid` and `serial`, between commas, semicolons or tabs";
-        return fault(source, 0, "no row is a header with the columns `name` and `pool`", hint);
+        let message = "no row is a header with `name`, `pool` and one of `mac`, `uuid` and `serial`, \
+                       between commas, semicolons or tabs";
+        return fault(source, 0, message, &format!("add one, or {MAP_THEM}"));
     };
     let headings: Vec<_> =
         meant.filled_cells().take(HEADINGS_SHOWN).map(|cell| format!("`{}`", printable(cell))).collect();
     let message = format!("{}; the headings are {}", what_it_lacks(&meant).join(", and "), headings.join(", "));
-    let hint = "rename the headings, or map them in fleet.yaml: \
-                `inventory: [{file: FILE, pool: POOL, columns: {name: HEADING, serial: HEADING}}]`";
-    fault(source, meant.offset, &message, hint)
+    fault(source, meant.offset, &message, &format!("rename some, or {MAP_THEM}"))
 }
 
 fn fault(source: &Source, offset: usize, message: &str, hint: &str) -> Box<Diagnostic> {

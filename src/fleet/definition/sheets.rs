@@ -19,6 +19,13 @@ pub struct SheetDefinition {
     pub columns: Vec<(Text, Text)>,
 }
 
+impl SheetDefinition {
+    /// Whether `columns` says which heading holds the variable.
+    pub fn maps(&self, variable: &str) -> bool {
+        self.columns.iter().any(|(name, _)| variable_of(name) == variable)
+    }
+}
+
 impl Reader<'_> {
     pub fn sheets(&mut self, listed: &Element, pools: &BTreeMap<Text, PoolDefinition>) -> Vec<SheetDefinition> {
         let entries = match &listed.data {

@@ -10,6 +10,7 @@ use crate::fleet::sheet::{Row, squashed};
 
 /// Templates get these under exactly these names, so `vars` may have a `Name` of its own.
 const EXACT_NAMES: [&str; 3] = ["name", "pool", "mac"];
+const MAX_COLUMNS: usize = 1000;
 
 #[derive(Default)]
 pub(super) struct Header {
@@ -32,30 +33,25 @@ pub(super) struct Column {
 }
 
 impl Header {
-    pub fn read(row: &Row, options: &SheetDefinition, version: FleetVersion, findings: &mut RowFindings<'_>) -> Self {
+    pub fn read(row: &Row, sheet: &SheetDefinition, version: FleetVersion, findings: &mut RowFindings<'_>) -> Self {
         let mut headings: Vec<Text> = row.cells().map(Text::from).collect();
         // A spreadsheet may save thousands of empty columns.
         headings.truncate(headings.iter().rposition(|heading| !heading.is_empty()).map_or(0, |last| last + 1));
-        let mut header = Self {
-            separator: row.separator,
-            offset: row.offset,
-            headings: headings.clone(),
-            columns: Vec::new(),
-            by_name: HashMap::new(),
-            mac_indexes: Vec::new(),
-        };
-        for (index, heading) in headings.iter().enumerate().filter(|(_, heading)| !heading.is_empty()) {
-            for (name, written) in variables_of(heading, options) {
-                if let Err(message) = header.add(&name, written, index, version) {
-                    findings.error(
-                        row.offset,
-                        message,
-                        "rename it, or give it another name under `columns:` in fleet.yaml",
-                    );
-                }
+        let mut header = Self { separator: row.separator, offset: row.offset, ..Self::default() };
+        if headings.len() > MAX_COLUMNS {
+            let message = format!("the header is past the limit of {MAX_COLUMNS} columns");
+            findings.error(row.offset, message, "give each machine a row, and not a column");
+            return header;
+        }
+        for (name, index) in names(&headings, sheet) {
+            if variable_of(name) == "mac" && sheet.maps("mac") && !header.mac_indexes.is_empty() {
+                header.mac_indexes.push(index);
+            } else if let Err(message) = header.add(name, index, version) {
+                findings.error(row.offset, message, "rename the column");
             }
         }
-        header.warn_of_near_misses(row.offset, findings);
+        header.headings = headings;
+        header.warn_of_near_misses(findings);
         header
     }
 
@@ -98,38 +94,40 @@ impl Header {
         })
     }
 
+    /// Returns the variable of the leftmost column that has one.
+    pub fn first_variable(&self) -> &str {
+        self.columns().min_by_key(|column| column.index).map_or("", |column| &column.variable)
+    }
+
     /// Returns how many cells a row needs to reach the last heading.
     pub fn width(&self) -> usize {
         self.headings.len()
     }
 
-    fn add(&mut self, variable: &str, written: Naming<'_>, index: usize, version: FleetVersion) -> Result<(), String> {
-        if matches!(variable, "hosts" | "secret") {
+    fn add(&mut self, name: &str, index: usize, version: FleetVersion) -> Result<(), String> {
+        let variable = variable_of(name);
+        if matches!(&*variable, "hosts" | "secret") {
             return Err(format!("`{variable}` has a meaning of its own in templates"));
         }
         if variable == "mac" {
             self.mac_indexes.push(index);
         }
-        if self.by_name.get(variable).is_some_and(|place| *self.columns[*place].variable == *variable) {
-            return match written {
-                Naming::Mapped(_) if variable == "mac" => Ok(()),
-                _ => Err(format!("two columns are named `{}`", printable(variable))),
-            };
+        if self.by_name.contains_key(&variable) {
+            return Err(format!("two columns are named `{}`", printable(&variable)));
         }
-        let (Naming::Mapped(spelling) | Naming::Heading(spelling)) = written;
-        self.by_name.insert(variable.into(), self.columns.len());
-        self.by_name.entry(snake_case(spelling)).or_insert(self.columns.len());
-        let reaches_templates = version == FleetVersion::V1alpha1 || !is_bmc(variable);
+        self.by_name.insert(variable.clone(), self.columns.len());
+        self.by_name.insert(snake_case(name), self.columns.len());
+        let reaches_templates = version == FleetVersion::V1alpha1 || !is_bmc(&variable);
         self.columns.push(Column { variable: variable.into(), index, reaches_templates });
         Ok(())
     }
 
-    fn warn_of_near_misses(&self, offset: usize, findings: &mut RowFindings<'_>) {
+    fn warn_of_near_misses(&self, findings: &mut RowFindings<'_>) {
         for (near, meant) in [("mac_address", "mac"), ("macs", "mac"), ("config", "configs")] {
             if self.column(near).is_some() && self.column(meant).is_none() {
                 let message = format!("the column `{near}` is only a variable for templates");
                 findings.add(
-                    offset,
+                    self.offset,
                     Severity::Warning,
                     Code::InventoryRow,
                     message,
@@ -140,20 +138,19 @@ impl Header {
     }
 }
 
-/// Where a column's name comes from, and how it is written there.
-#[derive(Clone, Copy)]
-enum Naming<'a> {
-    Heading(&'a str),
-    Mapped(&'a str),
-}
-
-/// Returns the variables of a heading. It has none if `columns:` gives its name to another.
-fn variables_of<'a>(heading: &'a str, options: &'a SheetDefinition) -> Vec<(String, Naming<'a>)> {
-    let mapped = options.columns.iter().filter(|(_, from)| squashed(from) == squashed(heading));
-    let mut names: Vec<_> = mapped.map(|(name, _)| (variable_of(name), Naming::Mapped(name))).collect();
-    let own = variable_of(heading);
-    if names.is_empty() && options.columns.iter().all(|(name, _)| variable_of(name) != own) {
-        names.push((own, Naming::Heading(heading)));
+/// Returns each name with the index of its column, those of `columns:` first and in its order. Any other column is
+/// named by its heading, unless `columns:` has given that name away.
+fn names<'a>(headings: &'a [Text], sheet: &'a SheetDefinition) -> Vec<(&'a str, usize)> {
+    let mut names = Vec::new();
+    for (name, heading) in &sheet.columns {
+        let indexes = (0..headings.len()).filter(|index| squashed(&headings[*index]) == squashed(heading));
+        names.extend(indexes.map(|index| (&**name, index)));
+    }
+    for (index, heading) in headings.iter().enumerate() {
+        let is_mapped = names.iter().any(|(_, mapped)| *mapped == index);
+        if !heading.is_empty() && !is_mapped && !sheet.maps(&variable_of(heading)) {
+            names.push((heading, index));
+        }
     }
     names
 }

@@ -1,6 +1,6 @@
 //! From the inventory's files to its hosts.
 
-use super::header::{Header, variable_of};
+use super::header::Header;
 use super::row::{Fault, RowReader};
 use super::{Inventory, junk};
 use crate::document::text::printable;
@@ -20,10 +20,10 @@ impl Inventory {
     ) -> Self {
         let mut inventory = Self::default();
         let mut findings: Vec<_> = files.iter().map(|(source, _)| RowFindings::new(source)).collect();
-        for ((source, options), findings) in files.iter().zip(&mut findings) {
+        for ((source, settings), findings) in files.iter().zip(&mut findings) {
             let room = MAX_ROWS - inventory.hosts.len();
-            match sheet::read(source, room, |row| what_it_lacks(row, options)) {
-                Ok(sheet) => inventory.add_sheet(sheet, source, options, definition, findings),
+            match sheet::read(source, room, |row| what_it_lacks(row, settings)) {
+                Ok(sheet) => inventory.add_sheet(sheet, source, settings, definition, findings),
                 Err(fault) => {
                     diagnostics.push(*fault);
                     inventory.headers.push(Header::default());
@@ -41,11 +41,11 @@ impl Inventory {
         &mut self,
         sheet: Sheet<impl Iterator<Item = Row>>,
         source: &Source,
-        options: &SheetDefinition,
+        settings: &SheetDefinition,
         definition: &Definition,
         findings: &mut RowFindings<'_>,
     ) {
-        let header = Header::read(&sheet.header, options, definition.version, findings);
+        let header = Header::read(&sheet.header, settings, definition.version, findings);
         if findings.has_errors() {
             return self.headers.push(header);
         }
@@ -65,7 +65,7 @@ impl Inventory {
                 ))
             } else {
                 let reader =
-                    RowReader { definition, options, header: &header, cells: &cells, offset: row.offset, findings };
+                    RowReader { definition, settings, header: &header, cells: &cells, offset: row.offset, findings };
                 reader.host(self.headers.len(), self.hosts.len(), &mut self.cells)
             };
             match host {
@@ -82,7 +82,7 @@ fn is_comment(cells: &[&str], header: &Header, offset: usize, findings: &mut Row
     let Some(first) = cells.iter().find(|cell| !cell.is_empty()).filter(|cell| cell.starts_with('#')) else {
         return false;
     };
-    let variable = header.columns().next().map_or("", |column| &column.variable);
+    let variable = header.first_variable();
     if !matches!(variable, "name" | "mac" | "pool") {
         if IDENTITY_COLUMNS.contains(&variable) && !junk::is_error(first) {
             let message = "this row is no comment, since its first column is not `name`, `mac` or `pool`";
@@ -101,18 +101,17 @@ fn is_comment(cells: &[&str], header: &Header, offset: usize, findings: &mut Row
 }
 
 /// Returns each reason why the row cannot be the header.
-fn what_it_lacks(row: &Row, options: &SheetDefinition) -> Vec<String> {
+fn what_it_lacks(row: &Row, settings: &SheetDefinition) -> Vec<String> {
     let is_absent = |heading: &str| row.cells().all(|cell| squashed(cell) != squashed(heading));
-    let is_mapped = |variable: &str| options.columns.iter().any(|(name, _)| variable_of(name) == variable);
-    let lacks = |variable: &str| !is_mapped(variable) && is_absent(variable);
+    let lacks = |variable: &str| !settings.maps(variable) && is_absent(variable);
     let mut faults = Vec::new();
-    for (_, heading) in options.columns.iter().filter(|(_, heading)| is_absent(heading)) {
+    for (_, heading) in settings.columns.iter().filter(|(_, heading)| is_absent(heading)) {
         faults.push(format!("no column is `{}`, which `columns:` names", printable(heading)));
     }
     if lacks("name") {
         faults.push("no column is `name`".into());
     }
-    if options.pool.is_none() && lacks("pool") {
+    if settings.pool.is_none() && lacks("pool") {
         faults.push("no column is `pool`".into());
     }
     if IDENTITY_COLUMNS.into_iter().all(lacks) {

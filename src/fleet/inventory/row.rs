@@ -32,7 +32,7 @@ impl Fault {
 
 pub(super) struct RowReader<'a, 'source> {
     pub definition: &'a Definition,
-    pub options: &'a SheetDefinition,
+    pub settings: &'a SheetDefinition,
     pub header: &'a Header,
     pub cells: &'a [&'a str],
     pub offset: usize,
@@ -92,7 +92,7 @@ impl<'a> RowReader<'a, '_> {
             let fields: Vec<_> = line.split([',', ';', '\t']).collect();
             let has_pool = fields.iter().any(|field| self.definition.pools.contains_key(field.trim()));
             let is_as_wide = line.split(char::from(self.header.separator)).count() >= self.header.width().max(2);
-            (fields.len() > 2 && has_pool) || (self.options.pool.is_some() && is_as_wide)
+            (fields.len() > 2 && has_pool) || (self.settings.pool.is_some() && is_as_wide)
         };
         if self.cells.iter().any(|cell| cell.lines().skip(1).any(is_a_row)) {
             return Err(Fault::new(
@@ -115,7 +115,7 @@ impl<'a> RowReader<'a, '_> {
 
     fn pool(&self) -> Result<(&'a Text, &'a PoolDefinition), Fault> {
         let pools = &self.definition.pools;
-        let asked = self.cell("pool").or(self.options.pool.as_deref()).unwrap_or_default();
+        let asked = self.cell("pool").or(self.settings.pool.as_deref()).unwrap_or_default();
         pools.get_key_value(asked).ok_or_else(|| {
             let message = match asked {
                 "" => "the row has no pool".into(),

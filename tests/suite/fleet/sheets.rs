@@ -39,6 +39,8 @@ fn a_vendors_sheet_joins_the_inventory_as_it_is() {
         fleet.file("w1", "/etc/out"),
         "one worker 52:54:00:00:00:01 -;two worker 52:54:00:00:00:02 -;w1 spare 52:54:00:0a:02:01+52:54:00:0a:02:02 7XK2QN3;"
     );
+    fleet.0.write("vendor.csv", VENDOR.replace("NIC 1;NIC 2", "NIC 2;NIC 1"));
+    assert!(fleet.file("w1", "/etc/out").contains("52:54:00:0a:02:02+52:54:00:0a:02:01"));
     fleet.0.write("vendor.csv", VENDOR.replace("5254000A0202", "525400000002"));
     fleet.run("validate", &[]).exits(1, &["vendor.csv:3:", "also that of two on line 3 of ", "hosts.csv"]);
 }
