@@ -1,5 +1,7 @@
 //! Two fleets compared host by host. Hosts that change alike form one group.
 
+mod settings;
+
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
@@ -9,7 +11,7 @@ use super::{Row, Rule, first_boot_changes, images};
 use crate::document::text::printable;
 use crate::document::{Text, json};
 use crate::fleet::{Fleet, Host, RenderedConfig};
-use crate::ignition::{redact, v3};
+use crate::ignition::v3;
 
 /// Every row of a group has the group's hosts. Its values are those of the first.
 pub struct Group {
@@ -24,7 +26,7 @@ pub struct Group {
 pub fn between(old: &Fleet, new: &Fleet, only_pool: Option<&str>, show_contents: bool) -> Vec<Group> {
     let mut groups = Groups::default();
     if only_pool.is_none() {
-        let mut rows = setting_rows(&fleet_settings(old), &fleet_settings(new));
+        let mut rows = setting_rows(&settings::of_fleet(&old.definition), &settings::of_fleet(&new.definition));
         rows.extend(images::of_fleets(&old.definition, &new.definition));
         groups.add(None, None, rows);
     }
@@ -42,7 +44,7 @@ pub fn between(old: &Fleet, new: &Fleet, only_pool: Option<&str>, show_contents:
             groups.add(Some(&host.pool), Some(host), vec![row("host", "added", Value::Null, Value::Null)]);
             continue;
         };
-        let mut rows = setting_rows(&host_settings(before), &host_settings(host));
+        let mut rows = setting_rows(&settings::of_host(old, before), &settings::of_host(new, host));
         rows.extend(images::of_machine(
             old.definition.image_of(&before.pool, Some(before)),
             new.definition.image_of(&host.pool, Some(host)),
@@ -61,21 +63,20 @@ pub fn between(old: &Fleet, new: &Fleet, only_pool: Option<&str>, show_contents:
 }
 
 fn pool_rows(old: &Fleet, new: &Fleet, pool: &str, show_contents: bool) -> Vec<Row> {
-    let settings = |fleet: &Fleet| {
-        let own = fleet.definition.pools.get(pool)?;
-        Some(
-            json!({"image": own.image, "kernelArguments": redact::value("kernelArguments", &json!(own.kernel_arguments))}),
-        )
-    };
-    let (Some(before), Some(after)) = (settings(old), settings(new)) else {
+    let (Some(before), Some(after)) = (old.definition.pools.get(pool), new.definition.pools.get(pool)) else {
         return vec![Row::of_pool(None, if old.pools.contains_key(pool) { "removed" } else { "added" })];
     };
-    let mut rows = setting_rows(&before, &after);
+    let mut rows = setting_rows(&settings::of_pool(before), &settings::of_pool(after));
     // The pool's own config matters to machines that have no row.
     let is_default = new.definition.default_pool.as_deref() == Some(pool);
     let has_hosts = new.inventory.hosts.iter().any(|host| &*host.pool == pool);
     if is_default || !has_hosts {
         rows.extend(images::of_machine(old.definition.image_of(pool, None), new.definition.image_of(pool, None)));
+        // A variable can change the arguments without a change to their templates.
+        if before.kernel_arguments == after.kernel_arguments {
+            let filled = |fleet| json!({"kernelArguments": settings::kernel_arguments(fleet, pool, None)});
+            rows.extend(setting_rows(&filled(old), &filled(new)));
+        }
         match (old.pool_alone(pool), new.pool_alone(pool)) {
             (Ok(before), Ok(after)) => rows.extend(config_rows(before, after, show_contents)),
             (before, after) if before.is_ok() != after.is_ok() => {
@@ -85,15 +86,6 @@ fn pool_rows(old: &Fleet, new: &Fleet, pool: &str, show_contents: bool) -> Vec<R
         }
     }
     rows
-}
-
-fn fleet_settings(fleet: &Fleet) -> Value {
-    json!({"checkIn": fleet.definition.check_in, "defaultPool": fleet.definition.default_pool})
-}
-
-fn host_settings(host: &Host) -> Value {
-    let identities: Vec<_> = host.identities.iter().map(ToString::to_string).collect();
-    json!({"pool": host.pool, "identity": identities.join(" "), "installDisk": host.install_disk})
 }
 
 fn setting_rows(old: &Value, new: &Value) -> Vec<Row> {
@@ -115,7 +107,8 @@ pub(super) fn row(field: &str, change: &'static str, old: Value, new: Value) -> 
 }
 
 fn config_rows(old: RenderedConfig<'_>, new: RenderedConfig<'_>, show_contents: bool) -> Vec<Row> {
-    let (mut old, mut new) = (old.config().whole(), new.config().whole());
+    let mut old = old.config().whole();
+    let mut new = new.config().whole();
     // Comparing by meaning decodes every file, and most are the same for the eye already.
     drop_equal(&mut old.storage.files, &mut new.storage.files, |file: &v3::File| &file.path);
     drop_equal(&mut old.systemd.units, &mut new.systemd.units, |unit: &v3::Unit| &unit.name);
