@@ -45,6 +45,9 @@ pub struct Validate {
     /// The image that the configs are for [default: flatcar if a config shows it, else coreos]
     #[arg(long, value_enum)]
     os: Option<Image>,
+    /// Also list what would change if a v1alpha1 fleet said v1beta1
+    #[arg(long)]
+    upgrade: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -58,6 +61,7 @@ enum Image {
 impl Validate {
     pub fn run(self, console: &Console) -> Outcome {
         let mut diagnostics: Vec<_> = self.paths.iter().flat_map(|path| self.findings(path)).collect();
+        diagnostics.extend(self.version_changes());
         apply_acceptances(&self.accept, &mut diagnostics);
         diagnostics.retain(|diagnostic| diagnostic.is_error() || !self.allow.contains(&diagnostic.code));
         let count = |severity| diagnostics.iter().filter(|diagnostic| diagnostic.severity == severity).count();
@@ -126,6 +130,16 @@ impl Validate {
             all.push(Diagnostic::of_file(Severity::Warning, &path.to_string_lossy(), message).with_code(Code::Empty));
         }
         all
+    }
+
+    fn version_changes(&self) -> Vec<Diagnostic> {
+        let paths = self.paths.iter().filter(|_| self.upgrade);
+        let roots = paths.map(|path| match path.parent().filter(|_| path.ends_with(FLEET_FILE)) {
+            Some(folder) if folder == "" => Path::new("."),
+            Some(folder) => folder,
+            None => path,
+        });
+        roots.flat_map(fleet::changes_in_v1beta1).collect()
     }
 
     fn os(&self) -> Option<Os> {

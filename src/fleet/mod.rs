@@ -27,6 +27,7 @@ mod template;
 mod template_env;
 mod template_words;
 mod text_template;
+mod upgrade;
 mod variable_lints;
 mod variables;
 
@@ -48,6 +49,7 @@ pub use self::rendered_config::{Assignment, RenderedConfig};
 pub use self::roster::Roster;
 pub use self::secrets::SecretUse;
 use self::secrets::Secrets;
+pub use self::upgrade::changes_in_v1beta1;
 use crate::document::Text;
 use crate::document::text::printable;
 use crate::ignition::Spec;

@@ -56,6 +56,13 @@ pub fn read_definition(root: &Path) -> Result<Definition, InvalidFleet> {
     definition.ok_or(InvalidFleet(findings))
 }
 
+/// Returns what would change if the fleet were `v1beta1`. There is nothing to say of one that is invalid as it is.
+pub fn changes_in_v1beta1(root: &Path) -> Vec<Diagnostic> {
+    let mut recorder = Recorder::default();
+    let Ok(source) = required_definition(root, &mut recorder) else { return Vec::new() };
+    fleet::changes_in_v1beta1(source, &mut FleetDir::new(root, None, &mut recorder))
+}
+
 pub struct Options<'a> {
     pub ssh_keys: Vec<document::Text>,
     pub secrets: SecretSource<'a>,

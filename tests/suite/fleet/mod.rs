@@ -8,6 +8,7 @@ mod serving;
 mod sheets;
 mod templates;
 mod unread;
+mod versions;
 
 use serde_json::{Value, json};
 
