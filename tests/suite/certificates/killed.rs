@@ -22,7 +22,11 @@ fn run_under(site: &Site, killer: &[&str], writer: &[&str]) -> bool {
 }
 
 fn hidden_files(site: &Site) -> Vec<String> {
-    site.files().into_iter().map(|(_, name)| name).filter(|name| name.starts_with('.')).collect()
+    site.files()
+        .into_iter()
+        .map(|(_, name)| name)
+        .filter(|name| name.starts_with('.') && name != ".gitignore")
+        .collect()
 }
 
 #[test]
