@@ -63,6 +63,7 @@ reasons! {
     HostConfigsUnavailable = 503,
     UnknownHost = 503,
     AmbiguousHost = 503,
+    IdentityMismatch = 503,
     HostRequired = 503,
     WrongPool = 503,
     ProvisioningUnavailable = 503,

@@ -2,6 +2,7 @@
 
 pub mod key_file;
 pub mod key_follower;
+mod leaks;
 pub mod token;
 
 use std::net::IpAddr;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
+pub use self::leaks::harmless;
 use self::token::{Claims, Keys};
 use crate::fleet::Fleet;
 use crate::refusal::{Reason, Refusal};

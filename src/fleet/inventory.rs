@@ -56,7 +56,6 @@ impl Host {
     }
 }
 
-#[allow(dead_code)]
 impl Inventory {
     /// Finds the one host that any of the identities belongs to. No row has a placeholder, so that finds none.
     pub fn find(&self, named: &[HostId]) -> Result<Option<&Host>, Refusal> {
@@ -96,12 +95,6 @@ impl Inventory {
             Some(header) => (header.headings().collect(), header.separator),
             None => (["name", "mac", "pool"].map(|name| (name, name)).into(), b','),
         }
-    }
-
-    /// Returns each column's variable, which is empty for one without a heading, and the sheet's separator.
-    pub fn layout(&self) -> (Vec<&str>, u8) {
-        let (headings, separator) = self.headings();
-        (headings.into_iter().map(|(_, variable)| variable).collect(), separator)
     }
 
     /// Returns what the row gives a template under this name.

@@ -4,7 +4,6 @@ pub mod compare;
 pub mod content;
 pub mod data_url;
 mod decode;
-#[allow(dead_code, reason = "its callers follow")]
 pub mod devices;
 pub mod lint;
 mod merge;

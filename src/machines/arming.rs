@@ -1,105 +1,199 @@
-//! The operator's leave to erase one disk of one machine, once.
+//! The operator's leave to erase the disks of one machine, once.
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::credential::Serial;
-use super::record::{Contact, Record};
-use super::{Millis, State, Subject};
+use super::event::Contact;
+use super::identity::includes;
+use super::record::{Progress, Record};
+use super::{BootedImage, Millis, State, after, time_text};
 use crate::document::Text;
-use crate::fleet::Host;
-use crate::resource::{HostId, HostKind};
+use crate::fleet::{Fleet, Host};
+use crate::ignition::devices::{BOOT_DISK, disk_of_partition, disks_written};
+use crate::resource::HostId;
 
 /// A machine that restarts in mid-installation gets the installer again, but it must not do so for ever.
 const MOST_ATTEMPTS: u32 = 5;
+/// This is ten minutes. A clock that has gone back further cannot tell whether a time has run out.
+const LONGEST_SETBACK: Millis = 600_000;
 
 /// An arming holds what the operator confirmed, and is void for a row that says anything else.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Arming {
     pub time: Millis,
+    /// Without one, the fleet's `armFor` counts from `time`.
+    #[serde(default)]
+    until: Option<Millis>,
     identities: Vec<HostId>,
-    disk: Text,
+    pub disk: Text,
+    /// The config may write these too. The first release showed none, so its armings do not limit them.
+    #[serde(default)]
+    other_disks: Option<Vec<Text>>,
     attempts: u32,
+    /// An installer has passed its last check, and so may have written the disk.
+    #[serde(default)]
+    erasing: Option<Erasing>,
+    /// The machine goes back to this if the arming ends before anything is written.
+    #[serde(default)]
+    progress_before: Option<Progress>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Erasing {
+    since: Millis,
+    /// A machine that restarts after this may be a finished one whose report was lost.
+    due: Millis,
+}
+
+/// Returns the devices that the host's config writes at its first boot, apart from the install disk.
+pub fn disks_of_config(fleet: &Fleet, host: &Host) -> Vec<Text> {
+    let Ok(rendered) = fleet.placement_of(host) else { return Vec::new() };
+    let is_install_disk = |device: &str| device == BOOT_DISK || host.install_disk.as_deref() == Some(device);
+    let mut disks = disks_written(&rendered.config().frame(None));
+    disks.retain(|device| !is_install_disk(device) && !disk_of_partition(device).is_some_and(is_install_disk));
+    disks
 }
 
 impl Arming {
-    pub fn holds_for(&self, host: &Host) -> bool {
-        self.holds_for_row(&host.identities, host.install_disk.as_ref())
+    pub(super) fn holds_for(&self, host: &Host) -> bool {
+        let mut confirmed = self.identities.iter().filter(|identity| !identity.is_placeholder());
+        host.install_disk.as_ref() == Some(&self.disk)
+            && host.identities.iter().all(|identity| includes(&self.identities, identity))
+            && confirmed.all(|identity| includes(&host.identities, identity))
     }
 
-    fn holds_for_row(&self, identities: &[HostId], disk: Option<&Text>) -> bool {
-        disk == Some(&self.disk)
-            && identities.iter().all(|identity| self.identities.contains(identity))
-            && self.identities.iter().all(|identity| identities.contains(identity))
+    pub(super) fn until(&self, arm_for: Option<Duration>) -> Option<Millis> {
+        self.until.or(arm_for.map(|span| after(self.time, span)))
     }
 
-    /// Firmware repeats serial numbers and UUIDs across machines, so one match does not outweigh a mismatch.
-    fn is_for_requester(&self, named: &[HostId]) -> bool {
-        let mut matched = false;
-        for kind in [HostKind::Mac, HostKind::Uuid, HostKind::Serial] {
-            let mut given = named.iter().filter(|identity| identity.kind == kind).peekable();
-            if given.peek().is_some() && self.identities.iter().any(|identity| identity.kind == kind) {
-                if !given.any(|identity| self.identities.contains(identity)) {
-                    return false;
-                }
-                matched = true;
-            }
+    /// Returns the first of the config's disks that the operator was not shown.
+    pub(super) fn unconfirmed(&self, written: Vec<Text>) -> Option<Text> {
+        let confirmed = self.other_disks.as_ref()?;
+        written.into_iter().find(|disk| !confirmed.contains(disk))
+    }
+
+    fn lapse(&self, now: Millis, arm_for: Option<Duration>) -> Option<String> {
+        let until = self.until(arm_for);
+        let timed_since = self.erasing.map(|erasing| erasing.since).or(until.and(Some(self.time)));
+        if let Some(until) = until.filter(|until| now >= *until) {
+            return Some(format!("its arming ran out at {}", time_text(until)));
         }
-        matched
+        if self.erasing.is_some_and(|erasing| now >= erasing.due) {
+            return Some("its installer began to write, and did not report within --boot-deadline".into());
+        }
+        let is_set_back = timed_since.is_some_and(|since| since.saturating_sub(now) > LONGEST_SETBACK);
+        is_set_back.then(|| "the clock has been set back to before its arming".into())
     }
 }
 
 impl Record {
-    /// Arming a machine again changes nothing, so that an installation under way is not followed by a second.
-    pub fn arm(&mut self, host: &Host, time: Millis) {
+    /// Arming a machine again only renews the terms, so that an installation under way is not followed by a second.
+    pub(super) fn arm(&mut self, host: &Host, other_disks: &[Text], until: Option<Millis>, time: Millis) {
         let Some(disk) = &host.install_disk else { return };
-        if self.arming.as_ref().is_some_and(|arming| arming.holds_for(host) && arming.attempts < MOST_ATTEMPTS) {
-            return;
+        let other_disks = Some(other_disks.to_vec());
+        if self.obstacle_to_installing(host).is_some() {
+            self.disarm("it is armed anew", time);
         }
-        self.arming = Some(Arming { time, identities: host.identities.to_vec(), disk: disk.clone(), attempts: 0 });
-        self.installer = None;
-        self.remember(time, None, format!("armed to erase {disk}"));
+        match &mut self.arming {
+            Some(arming) => *arming = Arming { time, until, other_disks, ..arming.clone() },
+            None => {
+                self.installer = None;
+                self.arming = Some(Arming {
+                    time,
+                    until,
+                    identities: host.identities.to_vec(),
+                    disk: disk.clone(),
+                    other_disks,
+                    attempts: 0,
+                    erasing: None,
+                    progress_before: None,
+                });
+            }
+        }
+        self.lapse = None;
+        let until = until.map(|until| format!(", until {}", time_text(until))).unwrap_or_default();
+        self.remember(time, None, format!("armed to erase {disk}{until}"));
     }
 
     /// Returns whether it was armed.
-    pub fn disarm(&mut self, why: &str, time: Millis) -> bool {
-        let was_armed = self.arming.take().is_some();
-        if was_armed {
-            self.remember(time, None, format!("disarmed: {why}"));
+    pub(super) fn disarm(&mut self, why: &str, time: Millis) -> bool {
+        let Some(arming) = self.arming.take() else { return false };
+        if let Some(progress) = arming.progress_before {
+            self.go_back_to(progress);
+            self.installer_image = None;
         }
-        was_armed
+        self.remember(time, None, format!("disarmed: {why}"));
+        true
     }
 
-    /// Whether an installer has been handed out, and has not reported.
-    pub fn is_installing(&self) -> bool {
-        self.installer.is_some()
+    /// Ends an arming that nobody asked to end, and keeps the reason for the machine's console.
+    pub(super) fn void_arming(&mut self, why: &str, time: Millis) {
+        if self.disarm(why, time) {
+            self.lapse = Some(why.into());
+        }
     }
 
-    /// Whether the row is still the one that was armed, and the request comes from that very machine.
-    pub(super) fn may_install(&self, row: &Subject, disk: &Text, named: &[HostId]) -> bool {
-        self.arming.as_ref().is_some_and(|arming| {
-            arming.holds_for_row(&row.identities, Some(disk))
-                && arming.is_for_requester(named)
-                && arming.attempts < MOST_ATTEMPTS
-        })
+    /// Returns whether the arming has run out just now.
+    pub(super) fn void_arming_if_run_out(&mut self, now: Millis, arm_for: Option<Duration>) -> bool {
+        let lapse = self.arming.as_ref().and_then(|arming| arming.lapse(now, arm_for));
+        lapse.inspect(|why| self.void_arming(why, now)).is_some()
     }
 
-    pub(super) fn begin_installation(&mut self, serial: Serial, contact: Contact) {
+    /// Returns why the arming does not let this row be installed.
+    pub(super) fn obstacle_to_installing(&self, host: &Host) -> Option<String> {
+        let arming = self.arming.as_ref()?;
+        if !arming.holds_for(host) {
+            return Some("the server has another row for it than the one that was armed".into());
+        }
+        (arming.attempts >= MOST_ATTEMPTS).then(too_many_attempts)
+    }
+
+    /// Whether an installer has been let loose on the disk, and has not reported.
+    pub(super) fn is_erasing(&self) -> bool {
+        self.installer.is_some() && self.arming.as_ref().is_some_and(|arming| arming.progress_before.is_none())
+    }
+
+    pub(super) fn keep_progress_for_a_cancel(&mut self) {
+        let progress = self.progress();
+        if let Some(arming) = self.arming.as_mut().filter(|arming| arming.erasing.is_none()) {
+            arming.progress_before.get_or_insert(progress);
+        }
+    }
+
+    /// From now on, only the installer with the contact's serial counts.
+    pub(super) fn hand_out_installer(&mut self, image: Option<BootedImage>, contact: Contact) {
+        self.keep_progress_for_a_cancel();
         let Some(arming) = &mut self.arming else { return };
         arming.attempts += 1;
         let detail = match arming.attempts {
             1 => format!("installing to {}", arming.disk),
             attempt => format!("installing to {}, attempt {attempt} of {MOST_ATTEMPTS}", arming.disk),
         };
-        (self.installer, self.oldest_check_in) = (Some(serial), serial);
+        self.installer = Some(contact.serial);
+        self.installer_image = image;
+        self.oldest_check_in = contact.serial;
+        self.advance(State::Booting, detail, contact);
+        self.seen(contact);
+    }
+
+    pub(super) fn begin_erasing(&mut self, contact: Contact) {
+        let Some(arming) = &mut self.arming else { return };
+        arming.erasing = Some(Erasing { since: contact.time, due: contact.due });
+        arming.progress_before = None;
+        let detail = format!("the installer passed its last check, and erases {}", arming.disk);
+        self.installed = true;
         self.advance(State::Booting, detail, contact);
         self.seen(contact);
     }
 
     /// The installer's report may have been lost, and a disk that is in use must not stay armed.
-    pub(super) fn disarm_if_installed(&mut self, time: Millis) {
+    pub(super) fn note_running_system(&mut self, time: Millis) {
+        let was_untouched = self.arming.as_mut().is_some_and(|arming| arming.progress_before.take().is_some());
         if let Some(installer) = self.installer.take() {
             self.installer_reported = Some(installer);
+            self.image = self.installer_image.take().filter(|_| !was_untouched).or(self.image.take());
             self.disarm("the installed system has booted", time);
         }
     }
@@ -107,9 +201,13 @@ impl Record {
     pub(super) fn give_up_installing(&mut self, contact: Contact) -> bool {
         let is_spent = self.arming.take_if(|arming| arming.attempts >= MOST_ATTEMPTS).is_some();
         if is_spent {
-            let detail = format!("the installer was started {MOST_ATTEMPTS} times and never reported");
-            self.finish(State::Failed, detail, contact);
+            self.lapse = Some(too_many_attempts());
+            self.finish(State::Failed, too_many_attempts(), contact);
         }
         is_spent
     }
+}
+
+fn too_many_attempts() -> String {
+    format!("the installer was started {MOST_ATTEMPTS} times and never reported")
 }

@@ -6,20 +6,21 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::sync::{PoisonError, RwLock};
 
 use aws_lc_rs::hmac;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
+use super::Millis;
 use crate::document::Text;
 use crate::fs::{self, SECRET_MODE, shown};
 use crate::resource::HostId;
 
-const KEY_FILE: &str = "report.key";
+pub(super) const KEY_FILE: &str = "report.key";
 const PREFIX: &str = "mcs-report.";
 
-/// A serial orders credentials. It is the time of issue, in microseconds since 1970.
+/// A serial orders credentials.
 pub type Serial = i64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,12 +40,20 @@ pub struct Credential {
     pub config: Option<Text>,
 }
 
-/// No two calls return the same.
-pub fn next_serial() -> Serial {
-    static LAST: AtomicI64 = AtomicI64::new(0);
-    let now = jiff::Timestamp::now().as_microsecond();
-    LAST.fetch_max(now - 1, Ordering::Relaxed);
-    LAST.fetch_add(1, Ordering::Relaxed) + 1
+/// The counter that serials come from. It goes on from the newest serial in the records, so no change of the clock
+/// makes it go back. It also keeps up with the clock, in microseconds, for a start at which the records are unreadable.
+#[derive(Default)]
+pub(super) struct Serials(AtomicI64);
+
+impl Serials {
+    pub fn next(&self, now: Millis) -> Serial {
+        self.go_past(now.saturating_mul(1000));
+        self.0.fetch_add(1, Ordering::Relaxed).saturating_add(1)
+    }
+
+    pub fn go_past(&self, serial: Serial) {
+        self.0.fetch_max(serial, Ordering::Relaxed);
+    }
 }
 
 /// It has no `Debug`, since it holds the key.
@@ -70,7 +79,7 @@ impl Signer {
 
     /// Takes the key from its file, or writes the one in use there.
     pub fn store(&self) -> io::Result<()> {
-        let mut secret = self.key.read().unwrap_or_else(PoisonError::into_inner).secret;
+        let mut secret = self.key.read().secret;
         match fs::read(&self.path) {
             Ok(text) => hex::decode_to_slice(text.trim_ascii(), &mut secret)
                 .map_err(|_| io::Error::other(format!("{} is damaged; delete it", shown(&self.path))))?,
@@ -79,25 +88,25 @@ impl Signer {
             }
             Err(error) => return Err(error),
         }
-        *self.key.write().unwrap_or_else(PoisonError::into_inner) = Key::new(secret, true);
+        *self.key.write() = Key::new(secret, true);
         Ok(())
     }
 
     pub fn is_stored(&self) -> bool {
-        self.key.read().unwrap_or_else(PoisonError::into_inner).is_stored
+        self.key.read().is_stored
     }
 
     /// The text holds only letters, digits, `-`, `_` and `.`.
     pub fn sign(&self, credential: &Credential) -> String {
         let claims = BASE64_URL_SAFE_NO_PAD.encode(crate::document::json::compact(credential));
-        let tag = hmac::sign(&self.key.read().unwrap_or_else(PoisonError::into_inner).mac, claims.as_bytes());
+        let tag = hmac::sign(&self.key.read().mac, claims.as_bytes());
         format!("{PREFIX}{claims}.{}", BASE64_URL_SAFE_NO_PAD.encode(tag))
     }
 
     pub fn verify(&self, text: &str) -> Option<Credential> {
         let (claims, tag) = text.strip_prefix(PREFIX)?.split_once('.')?;
         let tag = BASE64_URL_SAFE_NO_PAD.decode(tag).ok()?;
-        hmac::verify(&self.key.read().unwrap_or_else(PoisonError::into_inner).mac, claims.as_bytes(), &tag).ok()?;
+        hmac::verify(&self.key.read().mac, claims.as_bytes(), &tag).ok()?;
         serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(claims).ok()?).ok()
     }
 }

@@ -8,7 +8,7 @@ use super::{Millis, State};
 
 const KEPT: usize = 32;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct HistoryEntry {
     /// This is the time of the latest repeat.
@@ -31,7 +31,7 @@ impl History {
         if let Ok(last) = serde_json::from_str::<HistoryEntry>(&self.0[last_start..])
             && (last.state, &last.detail, last.address) == (entry.state, &entry.detail, entry.address)
         {
-            entry.count = last.count.saturating_add(1);
+            entry.count = last.count.saturating_add(entry.count);
             self.0.truncate(last_start);
         }
         if let Ok(line) = serde_json::to_string(&entry) {
@@ -40,6 +40,26 @@ impl History {
         }
         if let Some((end_of_dropped, _)) = self.0.rmatch_indices('\n').nth(KEPT) {
             self.0.drain(..=end_of_dropped);
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn mentions(&self, words: &str) -> bool {
+        self.0.contains(words)
+    }
+
+    /// Takes in another record's entries, in the order of time. One that both have is kept once.
+    pub(super) fn merge(&mut self, other: &Self) {
+        let mut entries = self.entries();
+        let news: Vec<_> = other.entries().into_iter().filter(|entry| !entries.contains(entry)).collect();
+        entries.extend(news);
+        entries.sort_by_key(|entry| entry.time);
+        self.0.clear();
+        for entry in entries {
+            self.add(entry);
         }
     }
 

@@ -1,13 +1,13 @@
 //! One machine, as the commands, the page and the metrics show it.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use serde::{Serialize, Serializer};
 
 use super::record::Record;
-use super::{HistoryEntry, Millis, State, timestamp};
+use super::{BootedImage, Context, HistoryEntry, Millis, State, time_text};
 use crate::document::Text;
-use crate::document::text::printable;
 use crate::fleet::{Host, Inventory};
 use crate::resource::{HostId, HostKind};
 
@@ -21,78 +21,123 @@ pub struct Machine {
     pub state: State,
     pub armed: bool,
     #[serde(serialize_with = "as_time")]
+    pub armed_until: Option<Millis>,
+    #[serde(serialize_with = "as_time")]
     pub since: Option<Millis>,
     pub address: Option<IpAddr>,
     pub detail: Option<String>,
     pub config: Option<Text>,
-    /// It was provisioned from another config than it would get today.
+    /// This is the image that it was installed from or runs, with the release if that is known.
+    pub image: Option<String>,
+    /// It was provisioned from another config or image than it would get today.
     pub outdated: bool,
+    pub outdated_because: Vec<String>,
     pub install_disk: Option<Text>,
+    /// It is known to have a system on its disk.
+    pub installed: bool,
     #[serde(serialize_with = "as_time")]
     pub last_seen: Option<Millis>,
+    /// This is empty until `add_columns` fills it.
+    pub columns: BTreeMap<Text, Text>,
     #[serde(skip)]
     pub identities: Vec<HostId>,
-    /// Its record, if it has one, is under this name.
     #[serde(skip)]
-    pub record_name: Option<Text>,
+    pub is_listed: bool,
+    #[serde(skip)]
+    pub armed_at: Option<Millis>,
+    /// Its record is, or would be, under this name. `Service::find` takes it too.
+    #[serde(skip)]
+    pub record_name: Text,
 }
 
 impl Machine {
-    pub(super) fn listed(host: &Host, record: Option<Record>, now: Millis) -> Self {
-        let record_name = record.as_ref().map(|record| record.name.clone());
-        let record = record.unwrap_or_default();
-        let armed = record.arming.as_ref().is_some_and(|arming| arming.holds_for(host));
-        let overdue_since = record.due.filter(|_| record.is_overdue(now));
-        let (name, pool) = (host.name.clone(), Some(host.pool.clone()));
-        let mut machine = Self::of(Record { name, pool, identities: host.identities.to_vec(), ..record });
+    pub(super) fn listed(host: &Host, mut record: Record, context: &Context<'_>) -> Self {
+        record.void_arming_if_run_out(context.now, context.arm_for());
+        let arming = record.arming.take().filter(|arming| arming.holds_for(host));
+        let overdue_since = record.due.filter(|_| record.is_overdue(context.now));
+        record.name = host.name.clone();
+        record.pool = Some(host.pool.clone());
+        record.identities = host.identities.to_vec();
+        let mut machine = Self {
+            armed: arming.is_some(),
+            armed_at: arming.as_ref().map(|arming| arming.time),
+            armed_until: arming.and_then(|arming| arming.until(context.arm_for())),
+            install_disk: host.install_disk.clone(),
+            is_listed: true,
+            ..Self::of(record)
+        };
         if overdue_since.is_some() {
             let last_step = machine.detail.unwrap_or_default();
             machine.detail = Some(format!("nothing followed `{}`: {last_step}", machine.state.as_str()));
-            (machine.state, machine.since) = (State::Overdue, overdue_since);
+            machine.state = State::Overdue;
+            machine.since = overdue_since;
         }
-        Self { armed, install_disk: host.install_disk.clone(), record_name, ..machine }
+        machine
     }
 
-    pub(super) fn discovered(record: Record) -> Self {
-        let mut machine = Self { state: State::Discovered, ..Self::of(record) };
+    /// A machine of the `defaultPool` can fail like any other. Every other state of it is `discovered`.
+    pub(super) fn unlisted(record: Record, context: &Context<'_>) -> Self {
+        let mut machine = Self::of(record);
+        let is_of_the_default_pool = machine.pool.is_some() && machine.pool.as_ref() == context.default_pool();
+        if machine.state != State::Failed || !is_of_the_default_pool {
+            machine.state = State::Discovered;
+        }
         match machine.name.split_once('=') {
             Some((_, identity)) => machine.name = identity.into(),
+            None if machine.state == State::Failed => {}
             None => machine.detail = Some("its row has left the inventory; `machines forget` drops it".into()),
         }
         machine
     }
 
-    pub(super) fn of(record: Record) -> Self {
+    pub(super) fn of(mut record: Record) -> Self {
+        record.identities.retain(|identity| !identity.is_placeholder());
         let macs = record.identities.iter().filter(|identity| identity.kind == HostKind::Mac);
         Self {
             macs: macs.map(|mac| mac.value.clone()).collect(),
-            record_name: Some(record.name.clone()),
+            record_name: record.name.clone(),
             name: record.name,
             pool: record.pool,
             state: record.state,
             armed: false,
+            armed_at: None,
+            armed_until: None,
             since: record.since,
             address: record.address,
             detail: record.detail,
             config: record.config,
+            image: record.image.as_ref().map(BootedImage::title),
             outdated: record.outdated,
+            outdated_because: record.outdated_because,
             install_disk: None,
+            installed: record.installed,
             last_seen: record.last_seen,
+            columns: BTreeMap::new(),
             identities: record.identities,
+            is_listed: false,
         }
     }
 
-    pub(super) fn is_named(&self, name: &str) -> bool {
-        self.name.eq_ignore_ascii_case(name)
+    /// Adds those cells of its row whose column `is_shown`.
+    pub fn add_columns(&mut self, inventory: &Inventory, is_shown: impl Fn(&str) -> bool) {
+        let Some(host) = inventory.named(&self.name).filter(|_| self.is_listed) else { return };
+        let cells = inventory.cells_of(host).filter(|(column, _)| is_shown(column));
+        self.columns = cells.map(|(column, value)| (column.into(), value.into())).collect();
     }
 
-    /// Whether the text is one of the machine's MACs, its UUID or its serial number, in any spelling.
-    pub(super) fn has_identity(&self, text: &str) -> bool {
-        self.identities.iter().any(|own| HostId::new(own.kind, text).is_ok_and(|named| named == *own))
+    /// The inventory's machines come first and the discovered ones after them, each in the order of their names.
+    pub fn place_in_a_list(&self) -> (bool, Vec<u8>) {
+        (!self.is_listed, in_natural_order(&self.name))
+    }
+
+    /// Whether the text is the machine's name, or one of its identities in any spelling.
+    pub(super) fn answers_to(&self, text: &str) -> bool {
+        let is_own = |own: &HostId| HostId::new(own.kind, text).is_ok_and(|named| named.is_same_hardware(own));
+        self.name.eq_ignore_ascii_case(text) || self.identities.iter().any(is_own)
     }
 
     /// Completes the stored history with what follows from the inventory and the clock.
-    pub fn timeline(&self, mut history: Vec<HistoryEntry>) -> Vec<HistoryEntry> {
+    pub(super) fn timeline(&self, mut history: Vec<HistoryEntry>) -> Vec<HistoryEntry> {
         for entry in history.iter_mut().filter(|entry| entry.state == State::Expected && entry.address.is_some()) {
             entry.state = State::Discovered;
         }
@@ -108,26 +153,21 @@ impl Machine {
     pub fn identities_text(&self) -> String {
         self.identities.iter().map(HostId::to_string).collect::<Vec<_>>().join(" ")
     }
+}
 
-    /// Returns a row for the inventory, in the order of its columns. The operator fills in the name.
-    pub fn csv_row(&self, inventory: &Inventory) -> String {
-        let (columns, separator) = inventory.layout();
-        let cell = |column: &str| match column {
-            "name" => "NAME".to_owned(),
-            "pool" => self.pool.as_deref().unwrap_or("POOL").to_owned(),
-            other => {
-                let identity = self.identities.iter().find(|identity| identity.kind.as_str() == other);
-                // A spreadsheet would run a cell that begins like a formula.
-                let is_inert = |identity: &&HostId| !identity.value.starts_with(['=', '+', '-', '@']);
-                identity.filter(is_inert).map(|identity| printable(&identity.value)).unwrap_or_default()
-            }
-        };
-        let mut writer = csv::WriterBuilder::new().delimiter(separator).from_writer(Vec::new());
-        _ = writer.write_record(columns.into_iter().map(cell));
-        String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).trim_end_matches('\n').to_owned()
+/// Pads each number, so that `w2` sorts before `w10`.
+fn in_natural_order(name: &str) -> Vec<u8> {
+    const WIDTH: usize = 12;
+    let mut key = Vec::new();
+    for run in name.as_bytes().chunk_by(|one, next| one.is_ascii_digit() == next.is_ascii_digit()) {
+        if run[0].is_ascii_digit() {
+            key.resize(key.len() + WIDTH.saturating_sub(run.len()), b'0');
+        }
+        key.extend(run.to_ascii_lowercase());
     }
+    key
 }
 
 fn as_time<S: Serializer>(time: &Option<Millis>, out: S) -> Result<S::Ok, S::Error> {
-    time.map(|time| format!("{:.0}", timestamp(time))).serialize(out)
+    time.map(time_text).serialize(out)
 }

@@ -1,31 +1,46 @@
-//! Where each machine of a fleet stands: its record, the database of records, and how a machine reports back.
+//! A fleet's machines: which one is asking, what it is to boot, and where each stands.
+//!
+//! `identify` and `decide` are pure. `Service` holds every operation on the records, which a `Store` keeps. The
+//! commands call the service directly, and the server calls it through the `Tracker`, which writes in batches.
 
 mod arming;
 pub mod check_in;
 pub mod credential;
-mod database;
+mod event;
 mod history;
-mod listing;
+mod identity;
 mod machine;
+#[cfg(test)]
+mod model;
+mod offered_row;
+mod outdated;
+mod plan;
 mod record;
 mod report;
-mod roll_call;
+mod selection;
+mod service;
 mod state;
-mod subject;
-mod table;
+mod store;
+#[cfg(test)]
+mod testing;
 mod tracker;
 
-pub use self::database::{Cause, Database, StoreError};
+use std::time::Duration;
+
+pub use self::arming::disks_of_config;
+pub use self::event::BootStep;
 pub use self::history::HistoryEntry;
-pub use self::listing::Listing;
+pub use self::identity::{Channel, MachineIdentity, identify};
 pub use self::machine::Machine;
-pub use self::record::{Observation, Sighting};
+pub use self::offered_row::offered_row;
+pub use self::outdated::{BootedImage, ReadyImages};
+pub use self::plan::{BootPlan, BootRequest};
 pub use self::report::{Receipt, Report};
-pub use self::roll_call::RollCall;
+pub use self::selection::{Selected, Selection};
+pub use self::service::{Context, Order, ServerNote, Service, Tally};
 pub use self::state::State;
-pub use self::subject::Subject;
-use self::table::Table;
-pub use self::tracker::{Tracker, Unavailable};
+pub use self::store::{ServerPresence, Sqlite, Store, StoreError, create_state_directory};
+pub use self::tracker::{Intent, Served, Tracker, TrackerOptions, Unavailable};
 
 /// A moment, in milliseconds since 1970.
 pub type Millis = i64;
@@ -36,6 +51,15 @@ pub fn now() -> Millis {
 
 pub fn timestamp(time: Millis) -> jiff::Timestamp {
     jiff::Timestamp::from_millisecond(time).unwrap_or_default()
+}
+
+/// Returns a time such as `2030-01-02T03:04:05Z`.
+pub fn time_text(time: Millis) -> String {
+    format!("{:.0}", timestamp(time))
+}
+
+fn after(time: Millis, span: Duration) -> Millis {
+    time.saturating_add(span.as_millis().try_into().unwrap_or(Millis::MAX))
 }
 
 /// Returns a span such as `45s`, `12m`, `3h` or `20d`.

@@ -1,4 +1,4 @@
-//! One machine's record, and how each request of the machine changes it.
+//! One machine's record.
 
 use std::net::IpAddr;
 
@@ -6,20 +6,25 @@ use serde::{Deserialize, Serialize};
 
 use super::arming::Arming;
 use super::credential::Serial;
+use super::event::Contact;
 use super::history::{History, HistoryEntry};
-use super::{Millis, State, Subject};
+use super::identity::includes;
+use super::{BootedImage, Millis, State};
 use crate::document::Text;
-use crate::resource::HostId;
+use crate::resource::{HostId, HostKind};
 
-/// This is a minute. A step that seems older than that comes from a clock that was set back, and counts.
-const LONGEST_OVERTAKING: Serial = 60_000_000;
+const MOST_ALIASES: usize = 12;
 
-/// Its JSON is part of the database's format.
+/// Its JSON is part of the database's format. A field that the first release lacked has a default.
 #[derive(Default, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
+    /// This is a row's name, or else an identity such as `mac=52:54:00:00:00:01`, which no row can be named.
     pub name: Text,
     pub identities: Vec<HostId>,
+    /// The hardware has these identities too, though its row does not list them. The latest comes last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases: Vec<HostId>,
     pub pool: Option<Text>,
     pub state: State,
     pub since: Option<Millis>,
@@ -30,85 +35,91 @@ pub struct Record {
     pub first_contact: Option<Millis>,
     pub last_seen: Option<Millis>,
     pub address: Option<IpAddr>,
+    /// The hardware is known to have a system on its disk. Only `machines forget` undoes that.
+    #[serde(default)]
+    pub installed: bool,
+    /// Its name has passed to other hardware, and it has not been seen since, so it is not listed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replaced: bool,
     /// This is the name of the config that the machine got.
     pub config: Option<Text>,
-    /// The machine would get another config today.
+    /// These are the digests of the stored outlines of that config.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outlines: Vec<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<BootedImage>,
+    /// The machine would get another config or image today.
     pub outdated: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outdated_because: Vec<String>,
     /// A check-in with an older credential comes from an earlier installation.
     pub oldest_check_in: Serial,
     pub checked_in: Option<Serial>,
     pub arming: Option<Arming>,
+    /// This is why the last arming ended, if neither an operator nor an installer ended it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lapse: Option<String>,
     /// This is the one installer whose report counts.
     pub installer: Option<Serial>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub installer_image: Option<BootedImage>,
     pub installer_reported: Option<Serial>,
+    /// This counts the writes. The first release did not, so its records have 0.
+    #[serde(default)]
+    pub revision: u64,
     #[serde(skip)]
     pub history: History,
 }
 
-/// The time and the origin of a request.
-#[derive(Debug, Clone, Copy)]
-pub struct Contact {
-    pub time: Millis,
-    pub address: IpAddr,
-    /// A step that follows this one must come by then.
-    pub due: Millis,
+/// The progress is that part of a record which an installation changes before it has written anything.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    state: State,
+    since: Option<Millis>,
+    detail: Option<String>,
+    due: Option<Millis>,
+    oldest_check_in: Serial,
 }
 
-/// An observation is a request that says something about a machine.
-#[derive(Debug, Clone)]
-pub struct Observation {
-    pub subject: Subject,
-    pub sighting: Sighting,
-}
-
-#[derive(Debug, Clone)]
-pub enum Sighting {
-    /// It got a boot script that loads an image. Credentials older than the serial belong to an earlier boot.
-    NetworkBoot(Serial),
-    /// It got a boot script that sends it on to its disk.
-    DiskBoot,
-    /// It was told to ask again, for this reason.
-    Waiting(String),
-    /// Ignition has the whole config, with a check-in of this serial if it has one.
-    Configured { config: Text, serial: Serial, checks_in: bool, remark: Option<Text> },
-    /// A refusal ended its boot.
-    Refused(String),
-    /// It was turned away before anything showed that it is the machine that it names.
-    TurnedAway { why: String, for_good: bool },
+/// A row's name is a hostname, so its case does not matter. That of a serial number does.
+pub(super) fn key_of(name: &str) -> String {
+    if name.contains('=') { name.to_owned() } else { name.to_ascii_lowercase() }
 }
 
 impl Record {
-    pub fn is_overdue(&self, now: Millis) -> bool {
+    pub(super) fn is_overdue(&self, now: Millis) -> bool {
         self.due.is_some_and(|due| now >= due)
     }
 
-    pub(super) fn observe(&mut self, sighting: &Sighting, listed: bool, contact: Contact) {
-        match sighting {
-            // Anyone can name a MAC, so that is not enough to spoil the record of a machine that is done.
-            Sighting::TurnedAway { why, .. } if self.is_done() => {
-                return self.remember(contact.time, Some(contact.address), format!("a request in its name: {why}"));
-            }
-            Sighting::NetworkBoot(serial) | Sighting::Configured { serial, .. } if self.is_past(*serial) => return,
-            Sighting::NetworkBoot(serial) => {
-                self.oldest_check_in = *serial;
-                self.advance(State::Booting, "fetched its boot script".into(), contact);
-            }
-            Sighting::DiskBoot => self.boot_from_disk(contact),
-            Sighting::Waiting(why) | Sighting::TurnedAway { why, for_good: false } => self.wait(why, listed, contact),
-            Sighting::Refused(why) | Sighting::TurnedAway { why, for_good: true } => {
-                self.finish(State::Failed, format!("a refusal ended its boot: {why}"), contact);
-            }
-            Sighting::Configured { config, serial, checks_in, remark } => {
-                self.disarm_if_installed(contact.time);
-                (self.config, self.oldest_check_in) = (Some(config.clone()), *serial);
-                let remark = remark.as_ref().map(|remark| format!("; {remark}")).unwrap_or_default();
-                self.advance(State::Configured, format!("Ignition downloaded its config{remark}"), contact);
-                if !checks_in {
-                    self.due = None;
-                }
-            }
+    pub(super) fn is_named_by_identity(&self) -> bool {
+        self.name.contains('=')
+    }
+
+    /// Returns the time by which the record is ranked for eviction. One that protects a disk is never evicted.
+    pub(super) fn evictable_since(&self) -> Option<Millis> {
+        self.last_seen.filter(|_| self.is_named_by_identity() && !self.installed)
+    }
+
+    pub(super) fn all_identities(&self) -> Vec<HostId> {
+        [&self.identities[..], &self.aliases].concat()
+    }
+
+    pub(super) fn add_alias(&mut self, alias: &HostId) {
+        if alias.kind == HostKind::Hostname || alias.is_placeholder() || includes(&self.identities, alias) {
+            return;
         }
-        self.seen(contact);
+        self.aliases.retain(|known| !known.is_same_hardware(alias));
+        self.aliases.push(alias.clone());
+        self.aliases.drain(..self.aliases.len().saturating_sub(MOST_ALIASES));
+    }
+
+    /// The first release kept no flag for an installed machine, but left these traces.
+    pub(super) fn upgraded(mut self) -> Self {
+        if self.revision == 0 && !self.is_named_by_identity() {
+            self.installed = self.installer_reported.is_some() || self.history.mentions("sent on to its disk");
+        }
+        self
     }
 
     /// Enters a state from which a further step is expected.
@@ -122,9 +133,16 @@ impl Record {
 
     /// Enters a state in which the machine may stay for ever.
     pub(super) fn finish(&mut self, state: State, detail: String, contact: Contact) {
-        (self.state, self.since, self.due) = (state, Some(contact.time), None);
-        self.detail = Some(detail.clone());
+        self.settle(state, detail.clone(), contact.time);
         self.remember(contact.time, Some(contact.address), detail);
+    }
+
+    /// As `finish`, without an entry in the history.
+    pub(super) fn settle(&mut self, state: State, detail: String, time: Millis) {
+        self.state = state;
+        self.since = Some(time);
+        self.due = None;
+        self.detail = Some(detail);
     }
 
     pub(super) fn remember(&mut self, time: Millis, address: Option<IpAddr>, detail: String) {
@@ -132,52 +150,34 @@ impl Record {
     }
 
     pub(super) fn seen(&mut self, contact: Contact) {
-        (self.last_seen, self.address) = (Some(contact.time), Some(contact.address));
+        self.last_seen = Some(contact.time);
+        self.address = Some(contact.address);
+        self.replaced = false;
         self.since.get_or_insert(contact.time);
     }
 
-    /// A step is observed only after its last byte has left, so the machine's next request can overtake it.
-    fn is_past(&self, serial: Serial) -> bool {
-        self.checked_in == Some(serial)
-            || (1..LONGEST_OVERTAKING).contains(&self.oldest_check_in.saturating_sub(serial))
-    }
-
-    fn is_done(&self) -> bool {
-        self.state == State::Ready || (self.state == State::Configured && self.due.is_none())
-    }
-
-    fn boot_from_disk(&mut self, contact: Contact) {
-        if self.give_up_installing(contact) {
-            return;
+    pub(super) fn set_config(&mut self, config: Option<Text>) {
+        if self.config != config {
+            self.outlines.clear();
         }
-        let detail = match self.arming {
-            Some(_) => "sent on to its disk though armed: its identities contradict its row, or /readyz shows a fault",
-            None => "sent on to its disk, since it is not armed",
-        };
-        if self.state == State::Expected {
-            // It may have been running for years, so no deadline starts.
-            self.finish(State::Booting, detail.into(), contact);
-        } else {
-            self.remember(contact.time, Some(contact.address), detail.into());
+        self.config = config;
+    }
+
+    pub(super) fn progress(&self) -> Progress {
+        Progress {
+            state: self.state,
+            since: self.since,
+            detail: self.detail.clone(),
+            due: self.due,
+            oldest_check_in: self.oldest_check_in,
         }
     }
 
-    /// Asking again is no step, so it does not put the deadline off.
-    fn wait(&mut self, why: &str, listed: bool, contact: Contact) {
-        let detail = format!("told to wait: {why}");
-        if !listed || (self.state == State::Booting && self.due.is_some()) {
-            self.detail = Some(detail.clone());
-            self.remember(contact.time, Some(contact.address), detail);
-        } else {
-            self.advance(State::Booting, detail, contact);
-        }
-    }
-
-    /// Makes a discovered machine's record that of its new row.
-    pub(super) fn adopted(mut self) -> Self {
-        if self.state == State::Expected {
-            (self.since, self.detail) = (None, None);
-        }
-        self
+    pub(super) fn go_back_to(&mut self, progress: Progress) {
+        self.state = progress.state;
+        self.since = progress.since;
+        self.detail = progress.detail;
+        self.due = progress.due;
+        self.oldest_check_in = progress.oldest_check_in;
     }
 }

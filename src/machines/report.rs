@@ -2,7 +2,8 @@
 
 use super::State;
 use super::credential::{Credential, Purpose};
-use super::record::{Contact, Record};
+use super::event::Contact;
+use super::record::Record;
 
 #[derive(Debug, Clone)]
 pub struct Report {
@@ -42,12 +43,14 @@ impl Record {
         if self.checked_in == Some(serial) {
             return Receipt::Repeated;
         }
-        self.disarm_if_installed(contact.time);
+        self.note_running_system(contact.time);
         if serial > self.oldest_check_in {
-            self.advance(State::Configured, "downloaded its config".into(), Contact { time: serial / 1000, ..contact });
+            let download = Contact { time: contact.time.min(serial / 1000), ..contact };
+            self.advance(State::Configured, "downloaded its config".into(), download);
         }
-        (self.oldest_check_in, self.checked_in) = (serial, Some(serial));
-        self.config = report.credential.config.clone();
+        self.oldest_check_in = serial;
+        self.checked_in = Some(serial);
+        self.set_config(report.credential.config.clone());
         if report.succeeded {
             self.finish(State::Ready, "checked in, with no failed unit".into(), contact);
         } else {
@@ -65,8 +68,13 @@ impl Record {
         if self.installer != serial {
             return Receipt::Superseded;
         }
-        (self.arming, self.installer, self.installer_reported) = (None, None, serial);
-        (self.config, self.outdated) = (None, false);
+        self.arming = None;
+        self.lapse = None;
+        self.installer = None;
+        self.installer_reported = serial;
+        self.installed = true;
+        self.image = self.installer_image.take().filter(|_| report.succeeded);
+        self.set_config(None);
         if report.succeeded {
             self.advance(State::Installed, "the installer succeeded".into(), contact);
         } else {

@@ -1,250 +1,238 @@
-//! The server's way to the database: a queue that requests add to, and that one task writes in batches.
+//! The server's way to the service: a queue that requests add to, and that one writer works off in batches.
 
-use std::net::IpAddr;
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
-
-use prometheus::Histogram;
-use tokio::sync::{Notify, oneshot};
-use tokio::time::timeout;
-
-use super::credential::{Credential, Purpose, Signer, next_serial};
-use super::database::Cause;
-use super::record::Contact;
-use super::table::{Table, is_outdated};
-use super::{Database, HistoryEntry, Millis, Observation, Receipt, Report, RollCall, State, Subject, now};
-use crate::document::Text;
-use crate::fleet::{Fleet, Host, Inventory};
-use crate::resource::HostId;
-use crate::telemetry::Problems;
-
-mod installer;
+mod queue;
 #[cfg(test)]
 mod tests;
 mod writer;
 
-/// So many observations wait while the database cannot be written. Made-up MACs have their own, smaller share.
-const MOST_LISTED_WAITING: usize = 50_000;
-const MOST_UNLISTED_WAITING: usize = 2000;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use prometheus::Histogram;
+use tokio::sync::{Notify, oneshot};
+use tokio::time::timeout;
+
+use self::queue::{Queue, job};
+use self::writer::Writer;
+use super::credential::{Serial, Serials, Signer};
+use super::event::{BootEvent, Contact};
+use super::plan::{Case, decide, is_always_live};
+use super::{BootPlan, BootRequest, BootStep, MachineIdentity, Millis, ReadyImages, Receipt, Report};
+use super::{Service, Store, StoreError, after};
+use crate::fleet::Fleet;
+use crate::refusal::{Reason, Refusal};
+use crate::telemetry::Problems;
+
 /// A disk that hangs must not hold a request for ever.
 const LONGEST_WAIT: Duration = Duration::from_secs(8);
 
-/// The database did not answer. The writer has reported why.
+/// The store did not answer. The writer has reported why.
 #[derive(Debug, thiserror::Error)]
 #[error("the machines' state cannot be used now; /readyz on the admin address says why")]
 pub struct Unavailable;
 
-/// A job runs in a transaction, and what it returns is called once that is durable. Dropping either refuses the caller.
-type Job = Box<dyn FnOnce(&Table<'_>) -> Result<Box<dyn FnOnce() + Send>, Cause> + Send>;
+/// This is what the server serves at one moment.
+#[derive(Clone)]
+pub struct Served {
+    pub fleet: Arc<Fleet>,
+    pub read_at: Millis,
+    /// The files have changed since, and cannot be read for this reason. So the rows may no longer be the operator's.
+    pub stale_because: Option<String>,
+    /// There are none without a boot port.
+    pub images: Option<Arc<ReadyImages>>,
+}
+
+pub struct TrackerOptions {
+    pub store: Box<dyn Store>,
+    pub signer: Signer,
+    pub served: Box<dyn Fn() -> Option<Served> + Send + Sync>,
+    pub clock: Box<dyn Fn() -> Millis + Send + Sync>,
+    pub boot_deadline: Duration,
+    pub problems: Arc<Problems>,
+    pub time_to_ready: Histogram,
+}
+
+/// The intent is what a request to the boot port is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Intent {
+    /// An operator wants to see what the machine would get. That changes nothing.
+    Look,
+    Script,
+    /// It wants the config of its live system: a pointer, or an installer.
+    LiveConfig,
+}
 
 pub struct Tracker {
     pub signer: Signer,
-    state_dir: PathBuf,
+    serials: Serials,
+    served: Box<dyn Fn() -> Option<Served> + Send + Sync>,
+    clock: Box<dyn Fn() -> Millis + Send + Sync>,
     boot_deadline: Duration,
     problems: Arc<Problems>,
     time_to_ready: Histogram,
     queue: Mutex<Queue>,
     has_work: Notify,
-    fleet_is_stale: AtomicBool,
-    database: Mutex<Option<Database>>,
+    writer: Mutex<Writer>,
 }
 
-#[derive(Default)]
-struct Queue {
-    observations: Vec<(Observation, Contact)>,
-    unlisted: usize,
-    writes: Vec<Job>,
-    reads: Vec<Job>,
-    fleet: Option<Arc<Fleet>>,
-    /// The records have yet to be compared with the fleet, which was read then.
-    unreviewed: Option<Millis>,
-}
-
-impl Queue {
-    fn add(&mut self, observation: Observation, contact: Contact) {
-        let has_room = if observation.subject.listed {
-            self.observations.len() - self.unlisted < MOST_LISTED_WAITING
-        } else {
-            self.unlisted < MOST_UNLISTED_WAITING
-        };
-        if has_room {
-            self.unlisted += usize::from(!observation.subject.listed);
-            self.observations.push((observation, contact));
-        }
+impl From<Unavailable> for Refusal {
+    fn from(error: Unavailable) -> Self {
+        Reason::StateUnavailable.because(error.to_string())
     }
 }
 
 impl Tracker {
-    /// This reads the key of the credentials, and leaves the database to `keep_writing`.
-    pub fn new(
-        state_dir: PathBuf,
-        boot_deadline: Duration,
-        problems: Arc<Problems>,
-        time_to_ready: Histogram,
-    ) -> std::io::Result<Self> {
-        let signer = Signer::new(&state_dir)?;
-        // The writer tries again, and reports a failure.
-        _ = Database::create_directory(&state_dir).and_then(|()| signer.store());
-        let (queue, has_work, fleet_is_stale, database) = Default::default();
-        Ok(Self {
+    /// This reads the key and the newest serial, since credentials are made from the first request on. The writer
+    /// tries again after a failure, and reports it.
+    pub fn new(options: TrackerOptions) -> Self {
+        let TrackerOptions { mut store, signer, served, clock, boot_deadline, problems, time_to_ready } = options;
+        let serials = Serials::default();
+        serials.go_past(store.connect().and_then(|_| store.newest_serial()).unwrap_or_default());
+        _ = store.claim_for_server();
+        _ = signer.store();
+        Self {
             signer,
-            state_dir,
+            serials,
+            served,
+            clock,
             boot_deadline,
             problems,
             time_to_ready,
-            queue,
-            has_work,
-            fleet_is_stale,
-            database,
-        })
+            queue: Mutex::default(),
+            has_work: Notify::new(),
+            writer: Mutex::new(Writer::new(store)),
+        }
     }
 
-    pub fn follow(&self, fleet: Arc<Fleet>, read_at: Millis) {
-        let mut queue = self.queue();
-        (queue.fleet, queue.unreviewed) = (Some(fleet), Some(read_at));
+    pub fn next_serial(&self) -> Serial {
+        self.serials.next((self.clock)())
+    }
+
+    /// Has the writer look at what is served now.
+    pub fn wake(&self) {
         self.has_work.notify_one();
     }
 
-    /// While the last good fleet is served in place of a broken one, its rows may no longer be the operator's.
-    pub fn set_fleet_stale(&self, is_stale: bool) {
-        self.fleet_is_stale.store(is_stale, Ordering::Relaxed);
+    /// This never waits. Past the queue's limit, the event is lost.
+    pub fn observe(&self, identity: MachineIdentity, step: BootStep, address: IpAddr) {
+        self.add_event(BootEvent { identity, step, contact: self.contact(address) });
     }
 
-    fn trusted_disk(&self, host: &Host) -> Option<Text> {
-        host.install_disk.clone().filter(|_| !self.fleet_is_stale.load(Ordering::Relaxed))
-    }
-
-    /// This never waits. Past the queue's limit, the observation is lost.
-    pub fn observe(&self, observation: Observation, address: IpAddr) {
+    /// Returns what the machine is to do, and the serial for the credential if that is to install. `fleet` is the one
+    /// that the request was identified in. An installer is planned only once that is on the disk.
+    pub async fn plan(
+        &self,
+        fleet: &Arc<Fleet>,
+        request: BootRequest,
+        intent: Intent,
+        address: IpAddr,
+    ) -> (BootPlan, Serial) {
         let contact = self.contact(address);
-        self.queue().add(observation, contact);
-        self.has_work.notify_one();
+        let asked = Arc::new((fleet.clone(), request));
+        let needs_records = !is_always_live(&fleet.definition, &fleet.inventory, &asked.1.identity);
+        if needs_records && intent != Intent::Look {
+            let asked = asked.clone();
+            let recorded = self.write(move |service| match intent {
+                Intent::LiveConfig => service.hand_out_installer(&asked.0, &asked.1, contact),
+                _ => service.boot(&asked.0, &asked.1, contact),
+            });
+            if let Ok(plan) = recorded.await {
+                return (plan, contact.serial);
+            }
+        }
+        let mut plan = None;
+        if needs_records {
+            let asked = asked.clone();
+            plan = self.read(move |service| service.plan(&asked.0, &asked.1)).await.ok();
+        }
+        let request = &asked.1;
+        let plan = match plan {
+            // The store has only just recovered, and nothing has been written down for this request.
+            Some(BootPlan::Install { .. }) if intent != Intent::Look => BootPlan::Wait(Unavailable.into()),
+            Some(plan) => plan,
+            None => decide(&Case {
+                definition: &fleet.definition,
+                inventory: &fleet.inventory,
+                request,
+                past: None,
+                hold: None,
+            }),
+        };
+        if intent == Intent::Script {
+            self.add_event(BootEvent::of_script(request, &plan, contact));
+        }
+        (plan, contact.serial)
+    }
+
+    /// Asks whether the installer with this serial may erase its disk now. A yes is on the disk, unless it is a look.
+    pub async fn last_check(
+        &self,
+        identity: MachineIdentity,
+        installer: Serial,
+        is_a_look: bool,
+        address: IpAddr,
+    ) -> Result<(), Refusal> {
+        let contact = self.contact(address);
+        let check = move |service: &mut Service<'_>| service.last_check(&identity, installer, contact);
+        if is_a_look { self.read(check).await? } else { self.write(check).await? }
     }
 
     /// The report is on the disk when this returns.
-    pub async fn receive(&self, subject: Subject, report: Report, address: IpAddr) -> Result<Receipt, Unavailable> {
-        let (contact, fleet) = (self.contact(address), self.queue().fleet.clone());
-        let (receipt, took) = self
-            .write(move |table| {
-                if report.credential.purpose == Purpose::Install && table.get(&subject.name)?.is_none() {
-                    return Ok((Receipt::Superseded, None));
-                }
-                let mut record = table.take_up(&subject)?;
-                let receipt = record.receive(&report, contact);
-                record.outdated = fleet.is_some_and(|fleet| is_outdated(&record, &fleet));
-                table.put(&record)?;
-                if !subject.listed {
-                    table.trim_unlisted()?;
-                }
-                let became_ready = receipt == Receipt::Recorded && record.state == State::Ready;
-                Ok((receipt, record.first_contact.filter(|_| became_ready).map(|first| contact.time - first)))
-            })
-            .await?;
+    pub async fn receive(
+        &self,
+        identity: MachineIdentity,
+        report: Report,
+        address: IpAddr,
+    ) -> Result<Receipt, Unavailable> {
+        self.serials.go_past(report.credential.serial);
+        let contact = self.contact(address);
+        let (receipt, took) = self.write(move |service| service.receive(&identity, &report, contact)).await?;
         if let Some(millis) = took {
             self.time_to_ready.observe(millis.max(0) as f64 / 1000.0);
         }
         Ok(receipt)
     }
 
-    /// Returns the disk that may be erased now, for a request that names `named`. On any doubt there is none.
-    pub async fn disk_to_install(&self, host: &Host, named: &[HostId]) -> Option<Text> {
-        let (subject, disk, named) = (Subject::of_host(host), self.trusted_disk(host)?, named.to_vec());
-        // This takes the lock for writing, since an installation whose end cannot be recorded would be repeated.
-        let answer = self.write(move |table| {
-            Ok(table
-                .get(&subject.name)?
-                .is_some_and(|record| record.may_install(&subject, &disk, &named))
-                .then_some(disk))
-        });
-        answer.await.ok().flatten()
-    }
-
-    /// Records durably that an installer is handed out, and returns its disk and credential. Any earlier installer
-    /// of the machine can no longer report. There are none unless `disk_to_install` would give a disk.
-    pub async fn begin_installation(
+    /// The service reflects every event before the call that could be written. Whatever the work changes is dropped.
+    pub async fn read<T: Send + 'static>(
         &self,
-        host: &Host,
-        named: &[HostId],
-        address: IpAddr,
-    ) -> Result<Option<(Text, String)>, Unavailable> {
-        let Some(disk) = self.trusted_disk(host) else { return Ok(None) };
-        let (subject, named, contact, serial) =
-            (Subject::of_host(host), named.to_vec(), self.contact(address), next_serial());
-        let machine = subject.identity_among(&named).clone();
-        let credential = self.signer.sign(&Credential { purpose: Purpose::Install, machine, serial, config: None });
-        self.write(move |table| {
-            let armed = table.get(&subject.name)?.filter(|record| record.may_install(&subject, &disk, &named));
-            let Some(mut record) = armed else { return Ok(None) };
-            record.begin_installation(serial, contact);
-            table.put(&record)?;
-            Ok(Some((disk, credential)))
-        })
-        .await
-    }
-
-    /// The roll reflects everything that was observed before the call.
-    pub async fn call_roll<T: Send + 'static>(
-        &self,
-        inventory: Arc<Inventory>,
-        ask: impl FnOnce(&RollCall<'_, '_>) -> Result<T, Cause> + Send + 'static,
-    ) -> Result<T, Unavailable> {
-        self.read(move |table| ask(&RollCall::new(&inventory, table, now())?)).await
-    }
-
-    pub async fn history(&self, name: Text) -> Result<Vec<HistoryEntry>, Unavailable> {
-        self.read(move |table| table.history(&name)).await
-    }
-
-    /// Waits until what was observed so far is written, or cannot be.
-    pub async fn flush(&self) {
-        _ = self.write(|_| Ok(())).await;
-    }
-
-    async fn read<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Table<'_>) -> Result<T, Cause> + Send + 'static,
+        work: impl FnMut(&mut Service<'_>) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, Unavailable> {
         let (job, answer) = job(work);
-        self.queue().reads.push(job);
+        self.queue.lock().reads.push(job);
         self.wait_for(answer).await
+    }
+
+    /// Writes what waits, and says so if any of it is lost.
+    pub async fn shut_down(&self) {
+        if self.write(|_| Ok(())).await.is_err() {
+            self.queue.lock().log_as_lost();
+        }
     }
 
     async fn write<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Table<'_>) -> Result<T, Cause> + Send + 'static,
+        work: impl FnMut(&mut Service<'_>) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, Unavailable> {
         let (job, answer) = job(work);
-        self.queue().writes.push(job);
+        self.queue.lock().writes.push(job);
         self.wait_for(answer).await
     }
 
     async fn wait_for<T>(&self, answer: oneshot::Receiver<T>) -> Result<T, Unavailable> {
-        self.has_work.notify_one();
+        self.wake();
         timeout(LONGEST_WAIT, answer).await.or(Err(Unavailable))?.or(Err(Unavailable))
     }
 
+    fn add_event(&self, event: BootEvent) {
+        self.queue.lock().add(event);
+        self.wake();
+    }
+
     fn contact(&self, address: IpAddr) -> Contact {
-        let (time, deadline) = (now(), self.boot_deadline.as_millis().try_into().unwrap_or(Millis::MAX));
-        Contact { time, address, due: time.saturating_add(deadline) }
+        let time = (self.clock)();
+        Contact { time, address, due: after(time, self.boot_deadline), serial: self.serials.next(time) }
     }
-
-    fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-fn job<T: Send + 'static>(
-    work: impl FnOnce(&Table<'_>) -> Result<T, Cause> + Send + 'static,
-) -> (Job, oneshot::Receiver<T>) {
-    let (reply, answer) = oneshot::channel();
-    let job: Job = Box::new(move |table| {
-        if reply.is_closed() {
-            return Ok(Box::new(|| {}));
-        }
-        let result = work(table)?;
-        Ok(Box::new(move || _ = reply.send(result)))
-    });
-    (job, answer)
 }

@@ -5,11 +5,16 @@
 #   stopped UNIT    when its unit ends: reports a failure, which disarms the machine too
 cd /etc/mcs-install || exit 1
 
-# Sends a request until the server has taken it or refused it for good.
+# Sends a request until the server has taken it or refused it for good. Only 204 is a yes: a load balancer's page or
+# redirect must not be taken for leave to erase a disk.
 ask() {
-  until code=$(curl -q --config credential --cacert ca.crt --noproxy '*' --globoff --silent --show-error --fail \
-    --max-time 30 --output /dev/null --write-out '%{http_code}' "$@"); do
-    case $code in 400 | 401 | 409 | 413) return 1 ;; esac
+  while :; do
+    code=$(curl -q --config credential --cacert ca.crt --noproxy '*' --globoff --silent --show-error \
+      --max-time 30 --output /dev/null --write-out '%{http_code}' "$@")
+    case $code in
+      204) return 0 ;;
+      400 | 401 | 409 | 413) return 1 ;;
+    esac
     echo "machine-config-server has not answered yet (HTTP $code); trying again"
     sleep 5
   done

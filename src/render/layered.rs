@@ -169,10 +169,20 @@ impl LayeredConfig {
 
     /// Returns the whole merge, in the newest of its layers' specs.
     pub fn whole(&self) -> v3::Config {
+        ignition::merge(vec![self.shared_part(), self.frame(None)])
+    }
+
+    /// Returns the files and units that `frame` leaves out.
+    pub fn shared_part(&self) -> v3::Config {
         let mut blocks = self.split.surroundings.clone();
         blocks.storage.filesystems.clear();
         self.split.add_blocks_to(&mut blocks);
-        ignition::merge(vec![blocks, self.frame(None)])
+        blocks
+    }
+
+    /// Equal digests mean an equal `shared_part`.
+    pub fn shared_digests(&self) -> Vec<&[u8]> {
+        self.split.blocks.iter().map(|block| block.digest.as_ref()).collect()
     }
 
     pub fn digest(&self) -> ConfigDigest {

@@ -23,7 +23,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing::{info, warn};
 
 use self::boot::{Boot, BootOptions};
-use self::fleet_state::{FleetOptions, FleetState};
+use self::fleet_state::FleetOptions;
 use self::ports::{Port, Ports};
 use self::reload::TlsFollower;
 use self::snapshot::View;
@@ -81,11 +81,10 @@ pub async fn serve(
     // A source that is already read is served from the first request on.
     let first = View::default().after(&source.states.borrow());
     let server = Server::new(options.mode, first, options.access, identity)?;
-    let server = Arc::new(Server { fleet_state: FleetState::new(options.fleet, secure_port), ..server });
+    let server = Arc::new(server.with_fleet(options.fleet, secure_port));
 
     let mut supervisor = Supervisor::new(server.tasks.clone());
     follow_source(&mut supervisor, &server, source);
-    fleet_state::keep(&mut supervisor, server.clone());
     if let Some(tls) = tls {
         tls.follow(&mut supervisor, server.clone());
     }
@@ -98,6 +97,9 @@ pub async fn serve(
         let share = Boot::descriptors_of(descriptors);
         descriptors -= share;
         boot = Some(Boot::new(boot_options, options.limits, share, &server, &mut supervisor)?);
+    }
+    if let Some(fleet) = server.fleet.clone() {
+        fleet.keep(&mut supervisor);
     }
     let limits = Limits { connections: connection_limit(options.limits.connections, descriptors), ..options.limits };
     let connections = Connections::new(limits, server.metrics.connections.clone(), supervisor.stopping.clone());
@@ -112,8 +114,8 @@ pub async fn serve(
         ports.add(boot.port(&server));
     }
     let bound = ports.open(&mut supervisor)?;
-    if let Some(address) = bound.get("https") {
-        server.fleet_state.secure_port.get_or_init(|| address.port());
+    if let (Some(fleet), Some(address)) = (&server.fleet, bound.get("https")) {
+        fleet.secure_port.get_or_init(|| address.port());
     }
     let admin = runtime::admin::open(options.admin, admin::router(server.clone()), &mut supervisor)?;
     if let (Some(boot), Some(address)) = (&boot, bound.get("boot")) {
@@ -140,7 +142,9 @@ pub async fn serve(
         () = tokio::time::sleep(options.shutdown_timeout) => warn!("--shutdown-timeout has passed, so downloads are cut"),
         () = signals.stop_requested() => warn!("asked twice to stop, so downloads are cut"),
     }
-    server.flush_machines().await;
+    if let Some(fleet) = &server.fleet {
+        fleet.shut_down().await;
+    }
     supervisor.shut_down().await;
     Ok(())
 }

@@ -58,6 +58,10 @@ pub async fn keep_built(mut states: watch::Receiver<SourceState>, views: watch::
 }
 
 impl View {
+    pub fn fleet(&self) -> Option<&Arc<Fleet>> {
+        self.snapshot.as_ref()?.fleet()
+    }
+
     /// The view that follows this one when the source is in `state`.
     pub fn after(&self, state: &SourceState) -> Self {
         let (snapshot, rejected) = match &state.inputs {

@@ -6,14 +6,16 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 
 use super::admin::recent::RecentRequests;
-use super::fleet_state::FleetState;
+use super::fleet_state::{FleetOptions, FleetState, Surroundings};
 use super::metrics::Metrics;
 use super::snapshot::View;
 use super::workers::Workers;
 use crate::auth::Access;
+use crate::machines::{Tracker, Unavailable};
 use crate::pki::Identity;
 use crate::runtime::supervisor::TaskHealth;
 use crate::telemetry::Problems;
+use crate::telemetry::metrics::Registry;
 
 pub struct Server {
     /// The serving command's name.
@@ -29,7 +31,8 @@ pub struct Server {
     pub metrics: Metrics,
     pub recent: RecentRequests,
     pub workers: Workers,
-    pub fleet_state: FleetState,
+    /// Only `serve` has one.
+    pub fleet: Option<Arc<FleetState>>,
 }
 
 impl Server {
@@ -51,8 +54,26 @@ impl Server {
             metrics,
             recent: RecentRequests::default(),
             workers: Workers::default(),
-            fleet_state: FleetState::default(),
+            fleet: None,
         })
+    }
+
+    pub fn with_fleet(self, options: Option<FleetOptions>, secure_port: Option<u16>) -> Self {
+        let surroundings = Surroundings {
+            views: self.views.subscribe(),
+            certificate: self.identity.as_ref().map(watch::Sender::subscribe),
+            problems: self.problems.clone(),
+            registry: Registry(self.metrics.registry.0.clone()),
+        };
+        Self { fleet: options.map(|options| FleetState::new(options, surroundings, secure_port)), ..self }
+    }
+
+    pub fn fleet_state(&self) -> Result<&FleetState, Unavailable> {
+        self.fleet.as_deref().ok_or(Unavailable)
+    }
+
+    pub fn tracker(&self) -> Result<&Arc<Tracker>, Unavailable> {
+        self.fleet_state()?.tracker().ok_or(Unavailable)
     }
 
     /// A directory that has not stood still yet may turn out to be one.

@@ -39,6 +39,8 @@ impl Workers {
             let _turn = turn;
             work()
         });
-        outcome.await.unwrap_or_else(|_| Err(Reason::NotSynced.because("the config could not be built; see the log")))
+        outcome
+            .await
+            .unwrap_or_else(|_| Err(Reason::InternalError.because("the config could not be built; see the log")))
     }
 }

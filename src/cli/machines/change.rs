@@ -1,28 +1,12 @@
-//! `machines install`, `machines cancel` and `machines forget`.
-
-use std::collections::HashSet;
-use std::io::{self, IsTerminal, Write};
+//! `machines cancel`, `machines adopt` and `machines forget`.
 
 use clap::Args;
 
-use super::{LOCK_PATIENCE, Place, find, in_pool, listing};
-use crate::cli::console::{self, CommandError, Console, Outcome, counted, table};
-use crate::document::text::printable;
-use crate::fleet::{Host, Roster};
-use crate::fs::shown;
-use crate::machines::{self, Database, Listing, Machine, State, Subject};
-
-/// Arm machines: the next network boot of each erases its install disk, once
-#[derive(Args)]
-pub struct Install {
-    #[command(flatten)]
-    place: Place,
-    #[command(flatten)]
-    chosen: Choice,
-    /// Do not ask, even on a terminal
-    #[arg(long, short)]
-    yes: bool,
-}
+use super::choice::{Choice, no_such_machine};
+use super::{Place, context, with_columns};
+use crate::cli::console::{self, Console, Outcome, counted};
+use crate::fleet::{FleetVersion, Inventory};
+use crate::machines::{self, Context, ServerPresence, Service, Store};
 
 /// Disarm machines, so that they boot from their disks
 #[derive(Args)]
@@ -30,194 +14,93 @@ pub struct Cancel {
     #[command(flatten)]
     place: Place,
     #[command(flatten)]
-    chosen: Choice,
+    choice: Choice,
 }
 
-/// Drop machines' records, with their history and any arming
+/// Mark machines as installed and ready, such as those that came from elsewhere or were mended by hand
+#[derive(Args)]
+pub struct Adopt {
+    #[command(flatten)]
+    place: Place,
+    #[command(flatten)]
+    choice: Choice,
+}
+
+/// Drop machines' records, with their history, any arming, and the knowledge that they are installed
 #[derive(Args)]
 pub struct Forget {
     #[command(flatten)]
     place: Place,
     #[command(flatten)]
-    chosen: Choice,
-}
-
-#[derive(Args)]
-#[group(required = true, multiple = false)]
-struct Choice {
-    /// The machines, by name or MAC
-    #[arg(value_name = "NAME")]
-    names: Vec<String>,
-    /// Every machine of this pool
-    #[arg(long)]
-    pool: Option<String>,
-}
-
-impl Choice {
-    /// One unknown name fails the whole command, before anything has changed.
-    fn among(&self, roster: &Roster, all: Listing) -> Result<Vec<Machine>, CommandError> {
-        if self.pool.is_some() {
-            return in_pool(roster, all, self.pool.as_deref());
-        }
-        let mut chosen: Vec<Machine> = Vec::new();
-        for name in &self.names {
-            let machine = find(&all, name)?;
-            if chosen.iter().all(|earlier| earlier.name != machine.name) {
-                chosen.push(machine.clone());
-            }
-        }
-        Ok(chosen)
-    }
-}
-
-impl Install {
-    pub fn run(self, console: &Console) -> Outcome {
-        let roster = self.place.roster()?;
-        let mut chosen = self.chosen.among(&roster, listing(&roster, self.place.database()?.as_mut())?)?;
-        if self.chosen.pool.is_some() {
-            chosen.retain(|machine| machine.state != State::Discovered);
-        }
-        if chosen.is_empty() {
-            return Err("the pool has no machine in the inventory, so nothing is armed".to_owned().into());
-        }
-        let hosts = chosen.iter().map(|machine| installable(&roster, machine)).collect::<Result<Vec<_>, _>>()?;
-        let disks = format!("The next network boot of each machine ERASES this disk:\n{}", disk_table(&chosen));
-        let asks = !self.yes && io::stdin().is_terminal();
-        if asks || console.wants_json() {
-            console::note(disks.trim_end());
-        } else {
-            console::print(disks)?;
-        }
-        if asks && !confirmed(hosts.len())? {
-            return Err("nothing is armed".to_owned().into());
-        }
-        // These are the rows that were shown, whatever the inventory has become meanwhile.
-        let mut database = Database::create(&self.place.state.state_dir, LOCK_PATIENCE)?;
-        database.write(|table| {
-            for host in &hosts {
-                let mut record = table.take_up(&Subject::of_host(host))?;
-                record.arm(host, machines::now());
-                table.put(&record)?;
-            }
-            Ok(())
-        })?;
-        for machine in &mut chosen {
-            machine.armed = true;
-        }
-        console
-            .report(&chosen, || format!("Armed {}. `machines cancel` undoes that.\n", counted(hosts.len(), "machine")))
-    }
+    choice: Choice,
 }
 
 impl Cancel {
     /// Disarming is urgent, so neither a broken inventory nor a slip in one name holds up the rest.
     pub fn run(self, console: &Console) -> Outcome {
-        // Saying "not armed" of the wrong directory would leave the real arming in force.
-        let Some(mut database) = Database::open(&self.place.state.state_dir, LOCK_PATIENCE)? else {
-            let place = shown(&self.place.state.state_dir);
-            return Err(
-                format!("there is no state in {place}, so nothing is disarmed; pass the server's --state-dir").into()
-            );
-        };
-        let (mut chosen, slip) = self.choose(&mut database)?;
-        let (mut disarmed, mut installing) = (0, Vec::new());
-        database.write(|table| {
-            for machine in &chosen {
-                if let Some(mut record) = table.get(&machine.name)?
-                    && record.disarm("`machines cancel`", machines::now())
-                {
-                    disarmed += 1;
-                    installing.extend(record.is_installing().then_some(&*machine.name));
-                    table.put(&record)?;
-                }
-            }
-            Ok(())
+        self.choice.require_one()?;
+        let mut store = self.place.existing_store("nothing is disarmed")?;
+        let roster = self.place.roster().ok();
+        if roster.is_none() {
+            console::warn("the fleet cannot be read, so only the records count; `validate` says why");
+        }
+        let selection = self.choice.selection(roster.as_ref())?;
+        let no_rows = Inventory::default();
+        let context = roster.as_ref().map_or(Context::new(None, &no_rows, machines::now()), context);
+        let cancelled = Service::write(&mut store, context, |service| service.cancel(&selection)).map_err(|error| {
+            format!("nothing is disarmed: {error}. Nothing is installed while the state cannot be written; once it can, cancel again, or stop the server first")
         })?;
-        for name in installing {
-            console::warn(format!(
-                "{name} already has its installer; if that has begun to write, only a power-off can stop it"
-            ));
+        for name in &cancelled.too_late {
+            console::warn(format!("the installer of {name} may have begun to write; only a power-off can stop it"));
         }
-        for machine in &mut chosen {
-            machine.armed = false;
+
+        let mut machines = cancelled.selected.machines;
+        let mut slip = cancelled.selected.unknown_names.first().map(|name| no_such_machine(name, roster.as_ref()));
+        if let Some(roster) = &roster {
+            slip = slip.or(self.choice.check_pool(roster).err().filter(|_| machines.is_empty()));
+            machines = with_columns(machines, roster, console);
         }
-        console.report(&chosen, || format!("Disarmed {}.\n", counted(disarmed, "machine")))?;
+        let is_unused = store.server() == ServerPresence::Never;
+        if is_unused && roster.is_some_and(|roster| roster.definition.version != FleetVersion::V1alpha1) {
+            slip = slip.or(Some(self.place.never_served().into()));
+        } else if is_unused {
+            console::warn(self.place.never_served());
+        }
+        let place = if is_unused {
+            format!(" in {}, which no server has used", self.place.shown_state())
+        } else {
+            String::new()
+        };
+        console.report(&machines, || format!("Disarmed {}{place}.\n", counted(cancelled.disarmed, "machine")))?;
         slip.map_or(Ok(()), Err)
     }
+}
 
-    /// Returns the machines that are meant, by the inventory or by their records, and any name that is in neither.
-    fn choose(&self, database: &mut Database) -> Result<(Vec<Machine>, Option<CommandError>), CommandError> {
-        let armed = database.read(Listing::of_armed)?;
-        let (listed, is_pool) = match self.place.roster() {
-            Ok(roster) => {
-                let is_pool =
-                    self.chosen.pool.as_deref().is_some_and(|pool| roster.definition.pools.contains_key(pool));
-                (listing(&roster, Some(database))?, is_pool)
-            }
-            Err(_) => {
-                console::warn("the fleet cannot be read, so only the records count; `validate` says why");
-                (Listing(Vec::new()), false)
-            }
-        };
-        let (mut chosen, mut slip) = (Vec::new(), None);
-        if let Some(pool) = &self.chosen.pool {
-            chosen.extend(listed.0.iter().chain(&armed.0).filter(|machine| machine.pool.as_deref() == Some(pool)));
-            if chosen.is_empty() && !is_pool {
-                slip = Some(format!("there is no pool {}", printable(pool)).into());
-            }
+impl Adopt {
+    /// Machines are best adopted before the server first starts, so this makes the state if there is none.
+    pub fn run(self, console: &Console) -> Outcome {
+        self.choice.require_one()?;
+        let roster = self.place.roster()?;
+        let mut chosen = self.choice.machines(&roster, &mut self.place.store())?;
+        chosen.retain(|machine| machine.is_listed || !self.choice.names.is_empty());
+        if chosen.is_empty() {
+            return Err("no machine in the inventory meets the selection, so nothing is adopted".to_owned().into());
         }
-        for name in &self.chosen.names {
-            match (find(&listed, name), armed.find(name)) {
-                (Err(unknown), None) => slip = Some(unknown),
-                (by_row, by_record) => chosen.extend(by_row.into_iter().chain(by_record)),
-            }
-        }
-        let mut names = HashSet::new();
-        Ok((chosen.into_iter().filter(|machine| names.insert(&machine.name)).cloned().collect(), slip))
+        let mut store = self.place.new_or_existing_store();
+        let adopted = Service::write(&mut store, context(&roster), |service| service.adopt(&chosen))?;
+        let text = format!("Adopted {}.\n", counted(adopted.len(), "machine"));
+        console.report(&with_columns(adopted, &roster, console), || text)
     }
 }
 
 impl Forget {
     pub fn run(self, console: &Console) -> Outcome {
+        self.choice.require_one()?;
         let roster = self.place.roster()?;
-        let mut database = self.place.database()?;
-        let chosen = self.chosen.among(&roster, listing(&roster, database.as_mut())?)?;
-        let mut forgotten = Vec::new();
-        if let Some(database) = &mut database {
-            database.write(|table| {
-                for machine in &chosen {
-                    if table.remove(machine.record_name.as_ref().unwrap_or(&machine.name))? {
-                        forgotten.push(machine);
-                    }
-                }
-                Ok(())
-            })?;
-        }
-        console.report(&forgotten, || format!("Forgot {}.\n", counted(forgotten.len(), "machine")))
+        let mut store = self.place.store();
+        let chosen = self.choice.machines(&roster, &mut store)?;
+        let forgotten = Service::write(&mut store, context(&roster), |service| service.forget(&chosen))?;
+        let text = format!("Forgot {}.\n", counted(forgotten.len(), "machine"));
+        console.report(&with_columns(forgotten, &roster, console), || text)
     }
-}
-
-fn installable<'a>(roster: &'a Roster, machine: &Machine) -> Result<&'a Host, CommandError> {
-    let name = &machine.name;
-    match roster.inventory.named(name).filter(|_| machine.state != State::Discovered) {
-        Some(host) if host.install_disk.is_some() => Ok(host),
-        Some(_) => Err(format!("{name} has no installDisk in its row or its pool, so nothing is armed").into()),
-        None => Err(format!("{name} is not in the inventory, so nothing is armed; add its row first").into()),
-    }
-}
-
-fn disk_table(machines: &[Machine]) -> String {
-    let row = |machine: &Machine| {
-        let text = |value: Option<&str>| value.unwrap_or_default().to_owned();
-        let (disk, pool) = (text(machine.install_disk.as_deref()), text(machine.pool.as_deref()));
-        [machine.name.to_string(), disk, pool, machine.state.as_str().into(), machine.identities_text()]
-    };
-    table(["NAME", "DISK", "POOL", "STATE", "IDENTITY"], machines.iter().map(row))
-}
-
-fn confirmed(count: usize) -> io::Result<bool> {
-    write!(io::stderr(), "Erase {}? [y/N] ", counted(count, "disk"))?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
 }

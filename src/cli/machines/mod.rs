@@ -1,6 +1,9 @@
 //! `machines`: where each machine of a fleet stands, and which may be installed.
 
+mod backup;
 mod change;
+mod choice;
+mod install;
 mod show;
 mod wait;
 
@@ -10,11 +13,9 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 
 use super::console::{self, CommandError, Console, Outcome};
-use crate::document::nearest;
-use crate::document::text::printable;
 use crate::fleet::Roster;
 use crate::fs::shown;
-use crate::machines::{self, Database, Listing, Machine, StoreError};
+use crate::machines::{self, Context, Machine, Sqlite, StoreError};
 use crate::source::fleet::read_roster;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
@@ -24,14 +25,17 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 #[command(after_help = "Examples:
   machine-config-server machines list ./fleet
   machine-config-server machines install ./fleet w01 w02
+  machine-config-server machines install ./fleet --outdated --where rack=r1 --dry-run
   machine-config-server machines wait ./fleet --pool worker --timeout 20m")]
 pub enum Command {
     List(show::List),
     Show(show::Show),
-    Install(change::Install),
+    Install(install::Install),
     Cancel(change::Cancel),
+    Adopt(change::Adopt),
     Forget(change::Forget),
     Wait(wait::Wait),
+    Backup(backup::Backup),
 }
 
 #[derive(Args)]
@@ -57,8 +61,10 @@ impl Command {
             Self::Show(command) => command.run(console),
             Self::Install(command) => command.run(console),
             Self::Cancel(command) => command.run(console),
+            Self::Adopt(command) => command.run(console),
             Self::Forget(command) => command.run(console),
             Self::Wait(command) => command.run(console),
+            Self::Backup(command) => command.run(console),
         }
     }
 }
@@ -69,39 +75,53 @@ impl Place {
     }
 
     /// The usual cause of a missing database is another working directory than the server's.
-    fn database(&self) -> Result<Option<Database>, StoreError> {
-        let database = Database::open(&self.state.state_dir, LOCK_PATIENCE)?;
-        if database.is_none() {
-            let place = shown(&self.state.state_dir);
-            console::warn(format!("there is no state in {place} yet; if the server has run, pass its --state-dir"));
+    fn store(&self) -> Sqlite {
+        let store = Sqlite::if_there(&self.state.state_dir, LOCK_PATIENCE);
+        if !store.path().exists() {
+            console::warn(format!(
+                "there is no state in {} yet; if the server has run, pass its --state-dir",
+                self.shown_state()
+            ));
         }
-        Ok(database)
+        store
+    }
+
+    /// As `store`, for a command that would mislead if it ran on the wrong directory.
+    fn existing_store(&self, consequence: &str) -> Result<Sqlite, CommandError> {
+        let store = Sqlite::if_there(&self.state.state_dir, LOCK_PATIENCE);
+        if store.path().exists() {
+            return Ok(store);
+        }
+        Err(format!("there is no state in {}, so {consequence}; pass the server's --state-dir", self.shown_state())
+            .into())
+    }
+
+    fn new_or_existing_store(&self) -> Sqlite {
+        Sqlite::creating(&self.state.state_dir, LOCK_PATIENCE)
+    }
+
+    /// The path is absolute, since the default one depends on where the command is run.
+    fn shown_state(&self) -> String {
+        shown(&std::path::absolute(&self.state.state_dir).unwrap_or_else(|_| self.state.state_dir.clone()))
+    }
+
+    fn never_served(&self) -> String {
+        format!("no server has used the state in {}; if one runs, pass its --state-dir", self.shown_state())
     }
 }
 
-fn listing(roster: &Roster, database: Option<&mut Database>) -> Result<Listing, StoreError> {
-    match database {
-        Some(database) => database.read(|table| Listing::new(&roster.inventory, table, machines::now())),
-        None => Ok(Listing::without_records(&roster.inventory, machines::now())),
-    }
+fn context(roster: &Roster) -> Context<'_> {
+    Context::new(Some(&roster.definition), &roster.inventory, machines::now())
 }
 
-fn find<'a>(listing: &'a Listing, name: &str) -> Result<&'a Machine, CommandError> {
-    listing.find(name).ok_or_else(|| {
-        let meant = nearest(name, listing.0.iter().map(|machine| &*machine.name));
-        let hint = meant.map_or("`machines list` shows them".into(), |meant| format!("did you mean {meant}?"));
-        format!("there is no machine {}; {hint}", printable(name)).into()
-    })
-}
-
-/// A pool that does not exist is an error, so that a slip does not look like an empty pool.
-fn in_pool(roster: &Roster, listing: Listing, pool: Option<&str>) -> Result<Vec<Machine>, CommandError> {
-    let Some(pool) = pool else { return Ok(listing.0) };
-    if !roster.definition.pools.contains_key(pool) {
-        let known: Vec<_> = roster.definition.pools.keys().map(|name| &**name).collect();
-        return Err(format!("there is no pool {}; the pools are {}", printable(pool), known.join(", ")).into());
+/// Whoever runs a command can read the inventory, so its JSON has every column.
+fn with_columns(mut machines: Vec<Machine>, roster: &Roster, console: &Console) -> Vec<Machine> {
+    if console.wants_json() {
+        for machine in &mut machines {
+            machine.add_columns(&roster.inventory, |_| true);
+        }
     }
-    Ok(listing.0.into_iter().filter(|machine| machine.pool.as_deref() == Some(pool)).collect())
+    machines
 }
 
 impl From<StoreError> for CommandError {

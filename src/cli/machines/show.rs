@@ -3,71 +3,80 @@
 use clap::Args;
 use serde::Serialize;
 
-use super::{Place, find, in_pool, listing};
+use super::choice::Choice;
+use super::{Place, context, with_columns};
 use crate::cli::console::{Console, Outcome, table};
 use crate::document::text::printable_words;
-use crate::machines::{self, HistoryEntry, Listing, Machine, State, age, timestamp};
+use crate::machines::{self, HistoryEntry, Machine, ServerPresence, Service, Store, age, offered_row, time_text};
 
-/// List every machine with its state
+/// List machines with their states
 #[derive(Args)]
 pub struct List {
     #[command(flatten)]
     place: Place,
-    /// Only the machines of this pool
-    #[arg(long)]
-    pool: Option<String>,
-    /// Only the machines in this state; repeatable
-    #[arg(long = "state", value_enum, value_delimiter = ',', value_name = "STATE")]
-    states: Vec<State>,
+    #[command(flatten)]
+    choice: Choice,
 }
 
-/// Show one machine and its history
+/// Show machines in full, each with its history
 #[derive(Args)]
 pub struct Show {
     #[command(flatten)]
     place: Place,
-    /// The machine's name, MAC, UUID or serial number
-    name: String,
+    #[command(flatten)]
+    choice: Choice,
 }
 
 #[derive(Serialize)]
-struct Shown<'a> {
+struct Shown {
     #[serde(flatten)]
-    machine: &'a Machine,
+    machine: Machine,
     history: Vec<serde_json::Value>,
+    #[serde(skip)]
+    text: String,
 }
 
 impl List {
     pub fn run(self, console: &Console) -> Outcome {
         let roster = self.place.roster()?;
-        let all = listing(&roster, self.place.database()?.as_mut())?;
-        let mut machines = in_pool(&roster, all, self.pool.as_deref())?;
-        machines.retain(|machine| self.states.is_empty() || self.states.contains(&machine.state));
+        let machines = with_columns(self.choice.machines(&roster, &mut self.place.store())?, &roster, console);
         console.report(&machines, || machine_table(&machines))
     }
 }
 
 impl Show {
+    /// The JSON is one object for a lone name, and a list for any other selection.
     pub fn run(self, console: &Console) -> Outcome {
+        self.choice.require_one()?;
         let roster = self.place.roster()?;
-        let mut database = self.place.database()?;
-        let all = listing(&roster, database.as_mut())?;
-        let machine = find(&all, &self.name)?;
-        let mut history = Vec::new();
-        if let (Some(database), Some(name)) = (&mut database, &machine.record_name) {
-            history = machine.timeline(database.read(|table| table.history(name))?);
+        let mut store = self.place.store();
+        let machines = with_columns(self.choice.machines(&roster, &mut store)?, &roster, console);
+        let is_served = store.server() == ServerPresence::Running;
+        let shown = Service::read(&mut store, context(&roster), |service| {
+            let note = service.server_note()?.filter(|_| is_served);
+            let mut shown = Vec::new();
+            for machine in machines {
+                let history = service.timeline(&machine)?;
+                let host = roster.inventory.named(&machine.name);
+                let obstacle = note.as_ref().zip(host).and_then(|(note, host)| note.obstacle(&roster.definition, host));
+                let text =
+                    facts(&machine, obstacle, offered_row(&machine, &roster.inventory)) + &history_table(&history);
+                shown.push(Shown { machine, history: history.iter().map(entry_as_json).collect(), text });
+            }
+            Ok(shown)
+        })?;
+        let text = || shown.iter().map(|one| &*one.text).collect::<Vec<_>>().join("\n");
+        match &shown[..] {
+            [one] if self.choice.names.len() == 1 && !self.choice.has_conditions() => console.report(one, text),
+            _ => console.report(&shown, text),
         }
-        let as_json = |entry: &HistoryEntry| {
-            let mut fields = serde_json::json!(entry);
-            fields["time"] = time_text(entry.time).into();
-            fields
-        };
-        let shown = Shown { machine, history: history.iter().map(as_json).collect() };
-        console.report(&shown, || {
-            let row = (machine.state == State::Discovered).then(|| machine.csv_row(&roster.inventory));
-            facts(machine, row) + &history_table(&history)
-        })
     }
+}
+
+fn entry_as_json(entry: &HistoryEntry) -> serde_json::Value {
+    let mut fields = serde_json::json!(entry);
+    fields["time"] = time_text(entry.time).into();
+    fields
 }
 
 pub fn machine_table(machines: &[Machine]) -> String {
@@ -82,22 +91,20 @@ pub fn machine_table(machines: &[Machine]) -> String {
             or_dash(machine.armed.then_some("armed")),
             or_dash(machine.since.map(|since| age(since, now))),
             or_dash(machine.address),
-            or_dash(machine.config.as_ref().and(Some(config))),
+            or_dash((machine.outdated || machine.config.is_some()).then_some(config)),
             machine.detail.clone().unwrap_or_default(),
         ]
     };
     table(["NAME", "POOL", "MAC", "STATE", "ARMED", "SINCE", "ADDRESS", "CONFIG", "DETAIL"], machines.iter().map(row))
 }
 
-/// Returns a summary such as `2 booting, 5 ready`.
-pub fn summary(machines: &[Machine]) -> String {
-    let counts = Listing::count(machines).into_iter().map(|(state, count)| format!("{count} {}", state.as_str()));
-    counts.collect::<Vec<_>>().join(", ")
-}
-
-fn facts(machine: &Machine, csv_row: Option<String>) -> String {
-    let outdated = if machine.outdated { " (outdated: it would get another today)" } else { "" };
-    let armed = if machine.armed { "armed: its next network boot erases it" } else { "not armed" };
+fn facts(machine: &Machine, obstacle: Option<String>, csv_row: Option<String>) -> String {
+    let until = machine.armed_until.map(|until| format!(" until {}", time_text(until))).unwrap_or_default();
+    let armed = match obstacle {
+        _ if !machine.armed => "not armed".into(),
+        Some(why) => format!("armed{until}, but the server cannot install now: {why}"),
+        None => format!("armed{until}: its next network boot erases it"),
+    };
     let facts = [
         ("Name", Some(machine.name.to_string())),
         ("Pool", machine.pool.as_deref().map(str::to_owned)),
@@ -106,7 +113,9 @@ fn facts(machine: &Machine, csv_row: Option<String>) -> String {
         ("Since", machine.since.map(time_text)),
         ("Detail", machine.detail.clone()),
         ("Address", machine.address.map(|address| address.to_string())),
-        ("Config", machine.config.as_ref().map(|config| format!("{config}{outdated}"))),
+        ("Config", machine.config.as_deref().map(str::to_owned)),
+        ("Image", machine.image.clone()),
+        ("Outdated", machine.outdated.then(|| machine.outdated_because.join("; "))),
         ("Disk", machine.install_disk.as_ref().map(|disk| format!("{disk} ({armed})"))),
         ("CSV row", csv_row),
     ];
@@ -130,10 +139,6 @@ fn history_table(history: &[HistoryEntry]) -> String {
         [time_text(entry.time), entry.state.as_str().into(), or_dash(entry.address), entry.detail.clone() + &repeats]
     };
     "\n".to_owned() + &table(["TIME", "STATE", "ADDRESS", "EVENT"], history.iter().map(row))
-}
-
-fn time_text(time: machines::Millis) -> String {
-    format!("{:.0}", timestamp(time))
 }
 
 fn or_dash(value: Option<impl ToString>) -> String {

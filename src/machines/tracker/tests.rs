@@ -1,200 +1,220 @@
 //! An installation from arming to its end, against a real database.
 
-use std::net::Ipv4Addr;
+use std::time::Duration;
 
-use prometheus::HistogramOpts;
+use crate::machines::credential::Credential;
+use crate::machines::testing::{Rig, fleet, identities};
+use crate::machines::{BootPlan, Intent, Machine, Receipt, State};
+use crate::refusal::Reason;
 
-use super::*;
-use crate::fleet::Roster;
-use crate::machines::record::Record;
-use crate::machines::{Machine, Sighting};
-use crate::resource::HostKind;
-
-const PEER: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const ROW: &str = "w1,52:54:00:00:00:01,S1,metal,";
+const OWN: &str = "mac=52:54:00:00:00:01 serial=S1";
 
-struct Bench {
-    folder: tempfile::TempDir,
-    tracker: Arc<Tracker>,
-    roster: Roster,
+fn unarmed() -> Rig {
+    Rig::new(fleet("v1alpha1", "", ROW).unwrap())
 }
 
-fn roster(folder: &std::path::Path, row: &str) -> Roster {
-    let definition = "{apiVersion: machineconfigserver.dev/v1alpha1, kind: Fleet, metadata: {name: a},
-        spec: {inventory: hosts.csv, pools: {metal: {configs: [a.ign], installDisk: /dev/sda}}}}";
-    std::fs::write(folder.join("fleet.yaml"), definition).unwrap();
-    std::fs::write(folder.join("hosts.csv"), format!("name,mac,serial,pool,installDisk\n{row}\n")).unwrap();
-    crate::source::fleet::read_roster(folder).unwrap()
+fn armed() -> Rig {
+    let rig = unarmed();
+    rig.arm("w1", None).unwrap();
+    rig
 }
 
-impl Bench {
-    fn armed() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let histogram = Histogram::with_opts(HistogramOpts::new("a", "b")).unwrap();
-        let tracker = Tracker::new(folder.path().join("state"), Duration::from_hours(1), Arc::default(), histogram);
-        let bench = Self { roster: roster(folder.path(), ROW), tracker: tracker.unwrap().into(), folder };
-        tokio::spawn(bench.tracker.clone().keep_writing());
-        bench.arm();
-        bench
+impl Rig {
+    fn may_install(&self) -> bool {
+        matches!(self.plan(&identities(OWN), Intent::Look).0, BootPlan::Install { .. })
     }
 
-    fn host(&self) -> &Host {
-        &self.roster.inventory.hosts[0]
+    fn begin(&self) -> Option<Credential> {
+        self.installer(&identities(OWN)).map(|(_, credential)| credential)
     }
 
-    /// Changes the record as a command does, through a connection of its own.
-    fn change(&self, change: impl FnOnce(&mut Record)) {
-        let mut database = Database::create(&self.folder.path().join("state"), LONGEST_WAIT).unwrap();
-        let written = database.write(|table| {
-            let mut record = table.take_up(&Subject::of_host(self.host()))?;
-            change(&mut record);
-            table.put(&record)
-        });
-        written.unwrap();
+    #[track_caller]
+    fn goes_to_its_disk(&self, words: &str) {
+        match self.plan(&identities(OWN), Intent::Script).0 {
+            BootPlan::Disk(why) => assert!(why.detail.contains(words), "{why}"),
+            other => panic!("{other:?}"),
+        }
     }
 
-    fn arm(&self) {
-        self.change(|record| record.arm(self.host(), now()));
+    fn becomes_ready(&self) -> Credential {
+        let credential = self.check_in_credential(&identities(OWN)[0]);
+        self.see_download(&credential);
+        assert_eq!(self.report(&credential, true).unwrap(), Receipt::Recorded);
+        credential
     }
 
-    fn cancel(&self) {
-        self.change(|record| assert!(record.disarm("cancelled", now())));
-    }
-
-    async fn may_install(&self) -> bool {
-        self.tracker.disk_to_install(self.host(), &self.host().identities).await.is_some()
-    }
-
-    async fn begin(&self) -> Option<Credential> {
-        let begun = self.tracker.begin_installation(self.host(), &self.host().identities, PEER).await.unwrap();
-        begun.map(|(_, text)| self.tracker.signer.verify(&text).unwrap())
-    }
-
-    async fn report(&self, credential: &Credential, succeeded: bool) -> Receipt {
-        let report = Report { credential: credential.clone(), succeeded, detail: "no such disk".into() };
-        self.tracker.receive(Subject::of_host(self.host()), report, PEER).await.unwrap()
-    }
-
-    fn see(&self, sighting: Sighting) {
-        self.tracker.observe(Observation { subject: Subject::of_host(self.host()), sighting }, PEER);
-    }
-
-    async fn stands(&self) -> (State, bool) {
-        let Machine { state, armed, .. } =
-            self.tracker.call_roll(self.roster.inventory.clone(), |roll| roll.machine(0)).await.unwrap();
+    fn stands(&self) -> (State, bool) {
+        let Machine { state, armed, .. } = self.machine("w1");
         (state, armed)
     }
 }
 
-#[tokio::test]
-async fn either_result_disarms_and_a_boot_from_disk_keeps_it() {
+#[test]
+fn either_result_disarms_and_a_boot_from_disk_keeps_it() {
     for (succeeded, state) in [(true, State::Installed), (false, State::Failed)] {
-        let bench = Bench::armed();
-        let credential = bench.begin().await.unwrap();
-        assert_eq!(bench.stands().await, (State::Booting, true));
-        assert_eq!(bench.report(&credential, succeeded).await, Receipt::Recorded);
-        bench.see(Sighting::DiskBoot);
-        assert_eq!(bench.stands().await, (state, false));
-        assert!(!bench.may_install().await && bench.begin().await.is_none());
+        let rig = armed();
+        let credential = rig.begin().unwrap();
+        assert_eq!(rig.stands(), (State::Booting, true));
+        assert_eq!(rig.report(&credential, succeeded).unwrap(), Receipt::Recorded);
+        rig.goes_to_its_disk("is not armed");
+        assert_eq!(rig.stands(), (state, false));
+        assert!(!rig.may_install() && rig.begin().is_none());
 
-        bench.arm();
-        assert_eq!(bench.report(&credential, succeeded).await, Receipt::Repeated);
-        assert!(bench.may_install().await);
+        rig.arm("w1", None).unwrap();
+        assert_eq!(rig.report(&credential, succeeded).unwrap(), Receipt::Repeated);
+        assert!(rig.may_install());
     }
 }
 
-#[tokio::test]
-async fn a_restart_in_mid_installation_supersedes_and_cannot_go_on_for_ever() {
-    let bench = Bench::armed();
-    let first = bench.begin().await.unwrap();
+#[test]
+fn a_restart_in_mid_installation_supersedes_and_cannot_go_on_for_ever() {
+    let rig = armed();
+    let first = rig.begin().unwrap();
     for _ in 0..4 {
-        bench.begin().await.unwrap();
+        rig.begin().unwrap();
     }
-    assert_eq!(bench.report(&first, true).await, Receipt::Superseded);
-    assert!(!bench.may_install().await && bench.begin().await.is_none());
-    bench.see(Sighting::DiskBoot);
-    assert_eq!(bench.stands().await, (State::Failed, false));
+    assert_eq!(rig.report(&first, true).unwrap(), Receipt::Superseded);
+    assert!(!rig.may_install() && rig.begin().is_none());
+    rig.goes_to_its_disk("started 5 times");
+    assert_eq!(rig.stands(), (State::Failed, false));
 }
 
-#[tokio::test]
-async fn a_cancelled_installation_cannot_use_up_the_next_arming() {
-    let bench = Bench::armed();
-    let cancelled = bench.begin().await.unwrap();
-    bench.cancel();
-    assert!(!bench.may_install().await);
-    bench.arm();
-    assert_eq!(bench.report(&cancelled, true).await, Receipt::Superseded);
-    assert_eq!(bench.stands().await, (State::Booting, true));
+#[test]
+fn a_cancelled_installation_cannot_use_up_the_next_arming() {
+    let rig = armed();
+    let cancelled = rig.begin().unwrap();
+    rig.last_check(&cancelled).unwrap();
+    assert_eq!(rig.cancel("w1").unwrap(), 1);
+    assert!(!rig.may_install());
+    rig.arm("w1", None).unwrap();
+    assert_eq!(rig.report(&cancelled, true).unwrap(), Receipt::Superseded);
+    assert_eq!(rig.stands(), (State::Booting, true));
 }
 
-#[tokio::test]
-async fn arming_twice_installs_once() {
-    let bench = Bench::armed();
-    let credential = bench.begin().await.unwrap();
-    bench.arm();
-    assert_eq!(bench.report(&credential, true).await, Receipt::Recorded);
-    assert!(!bench.may_install().await);
+#[test]
+fn arming_twice_installs_once() {
+    let rig = armed();
+    let credential = rig.begin().unwrap();
+    rig.arm("w1", None).unwrap();
+    assert_eq!(rig.report(&credential, true).unwrap(), Receipt::Recorded);
+    assert!(!rig.may_install());
 }
 
-#[tokio::test]
-async fn a_system_that_runs_is_disarmed_though_its_installers_report_was_lost() {
-    let bench = Bench::armed();
-    bench.begin().await.unwrap();
-    bench.see(Sighting::Configured { config: "a".into(), serial: next_serial(), checks_in: true, remark: None });
-    assert!(!bench.may_install().await);
+#[test]
+fn a_system_that_runs_is_disarmed_though_its_installers_report_was_lost() {
+    let rig = armed();
+    rig.begin().unwrap();
+    rig.see_download(&rig.check_in_credential(&identities(OWN)[0]));
+    assert!(!rig.may_install());
 }
 
-#[tokio::test]
-async fn only_the_confirmed_machine_and_disk_may_be_installed() {
-    let bench = Bench::armed();
-    let id = |kind, text| HostId::new(kind, text).unwrap();
-    let (mac, serial) = (id(HostKind::Mac, "52:54:00:00:00:01"), id(HostKind::Serial, "S1"));
-    let (other_mac, uuid) = (id(HostKind::Mac, "52:54:00:00:00:02"), id(HostKind::Uuid, "u"));
-    for (named, allowed) in [
-        (vec![mac.clone(), uuid], true),
-        (vec![serial.clone()], true),
-        (vec![other_mac, serial], false),
-        (vec![mac, id(HostKind::Serial, "S2")], false),
-        (vec![id(HostKind::Hostname, "w1")], false),
-    ] {
-        assert_eq!(bench.tracker.disk_to_install(bench.host(), &named).await.is_some(), allowed, "{named:?}");
-    }
-    for row in [ROW.replace(":01", ":02"), ROW.replace("S1", ""), format!("{ROW}/dev/sdb"), ROW.replace("w1", "w2")] {
-        let changed = roster(bench.folder.path(), &row);
-        let host = &changed.inventory.hosts[0];
-        assert_eq!(bench.tracker.disk_to_install(host, &host.identities).await, None, "{row}");
+#[test]
+fn only_the_confirmed_row_and_disks_may_be_installed() {
+    let edits = [(":01", ":02"), ("S1", ""), ("metal,", "metal,/dev/sdb"), ("w1", "w2"), ("metal", "wide")];
+    for (old, new) in edits {
+        let mut rig = armed();
+        let credential = rig.begin().unwrap();
+        rig.edit(fleet("v1alpha1", "", &ROW.replace(old, new)));
+        assert_eq!(rig.last_check(&credential).unwrap_err().reason, Reason::ReportSuperseded, "{new}");
+        rig.edit(fleet("v1alpha1", "", ROW));
+        assert!(!rig.may_install(), "{new}");
     }
 }
 
-#[tokio::test]
-async fn a_locked_or_deleted_database_installs_nothing() {
-    let bench = Bench::armed();
-    let credential = bench.begin().await.unwrap();
-    let lock = rusqlite::Connection::open(bench.folder.path().join("state/machines.db")).unwrap();
-    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
-    assert!(!bench.may_install().await);
+#[test]
+fn a_locked_or_deleted_database_installs_nothing() {
+    let rig = armed();
+    let credential = rig.begin().unwrap();
+    let lock = rig.lock("IMMEDIATE");
+    rig.goes_to_its_disk("is armed, but boots from its disk: the server cannot write");
+    assert_eq!(rig.last_check(&credential).unwrap_err().reason, Reason::StateUnavailable);
     drop(lock);
-    assert!(bench.may_install().await);
-    std::fs::remove_dir_all(bench.folder.path().join("state")).unwrap();
-    assert!(!bench.may_install().await);
-    assert_eq!(bench.report(&credential, true).await, Receipt::Superseded);
+    assert!(rig.may_install());
+    std::fs::remove_dir_all(rig.state_dir()).unwrap();
+    assert!(!rig.may_install());
+    assert_eq!(rig.report(&credential, true).unwrap(), Receipt::Superseded);
 }
 
-#[tokio::test]
-async fn a_download_that_is_observed_after_its_check_in_does_not_undo_it() {
-    let bench = Bench::armed();
-    let (script, serial, machine) = (next_serial(), next_serial(), bench.host().identities[0].clone());
-    bench.report(&Credential { purpose: Purpose::CheckIn, machine, serial, config: None }, true).await;
-    bench.see(Sighting::Configured { config: "a".into(), serial, checks_in: true, remark: None });
-    bench.see(Sighting::NetworkBoot(script));
-    assert_eq!(bench.stands().await.0, State::Ready);
+#[test]
+fn a_download_that_is_observed_after_its_check_in_does_not_undo_it() {
+    let rig = armed();
+    let earlier = rig.check_in_credential(&identities(OWN)[0]);
+    let credential = rig.check_in_credential(&identities(OWN)[0]);
+    rig.report(&credential, true).unwrap();
+    rig.see_download(&credential);
+    rig.see_download(&earlier);
+    assert_eq!(rig.stands().0, State::Ready);
 }
 
-#[tokio::test]
-async fn nothing_is_installed_while_the_fleets_files_are_broken() {
-    let bench = Bench::armed();
-    bench.tracker.set_fleet_stale(true);
-    assert!(!bench.may_install().await && bench.begin().await.is_none());
-    bench.tracker.set_fleet_stale(false);
-    assert!(bench.may_install().await);
+#[test]
+fn nothing_is_installed_while_the_fleets_files_are_broken() {
+    let rig = armed();
+    rig.served.lock().stale_because = Some("a secret is missing".into());
+    assert!(!rig.may_install() && rig.begin().is_none());
+    rig.goes_to_its_disk("a secret is missing");
+    rig.reload();
+    assert!(rig.may_install());
+}
+
+#[test]
+fn an_arming_runs_out_and_setting_the_clock_back_does_not_revive_it() {
+    for (version, span, seconds) in [("v1beta1", None, 24 * 3600), ("v1alpha1", Some(Duration::from_secs(90)), 90)] {
+        let rig = Rig::new(fleet(version, "", ROW).unwrap());
+        rig.arm("w1", span).unwrap();
+        rig.move_clock(seconds - 31);
+        assert!(rig.may_install());
+        rig.move_clock(31);
+        rig.tracker.work_off();
+        rig.move_clock(-60);
+        rig.goes_to_its_disk("its arming ran out");
+    }
+    let rig = armed();
+    rig.move_clock(200 * 24 * 3600);
+    assert!(rig.may_install(), "in v1alpha1 an arming lasts for ever");
+}
+
+#[test]
+fn after_the_last_check_a_restart_is_installed_again_only_within_the_deadline() {
+    let rig = armed();
+    rig.last_check(&rig.begin().unwrap()).unwrap();
+    rig.move_clock(29 * 60);
+    let second = rig.begin().unwrap();
+    rig.last_check(&second).unwrap();
+    rig.move_clock(30 * 60);
+    rig.goes_to_its_disk("did not report within --boot-deadline");
+    assert_eq!(rig.report(&second, true).unwrap(), Receipt::Recorded, "a slow installer still counts");
+}
+
+#[test]
+fn a_cancel_in_time_leaves_the_machine_as_it_was() {
+    let rig = unarmed();
+    rig.becomes_ready();
+    let before = rig.machine("w1");
+    rig.move_clock(60);
+    rig.arm("w1", None).unwrap();
+    rig.plan(&identities(OWN), Intent::Script);
+    let credential = rig.begin().unwrap();
+    rig.cancel("w1").unwrap();
+    assert!(rig.last_check(&credential).is_err());
+    rig.goes_to_its_disk("is not armed");
+    rig.move_clock(3600);
+    let after = rig.machine("w1");
+    assert_eq!((after.state, after.since, after.detail), (State::Ready, before.since, before.detail));
+}
+
+#[test]
+fn a_clock_that_is_set_back_rejects_no_check_in() {
+    for is_locked_at_the_start in [false, true] {
+        let mut rig = unarmed();
+        let earlier = rig.becomes_ready();
+        rig.move_clock(-30);
+        let lock = is_locked_at_the_start.then(|| rig.lock("EXCLUSIVE"));
+        rig.restart();
+        let credential = rig.check_in_credential(&identities(OWN)[0]);
+        rig.see_download(&credential);
+        drop(lock);
+        assert_eq!(rig.report(&credential, true).unwrap(), Receipt::Recorded);
+        assert_eq!(credential.serial > earlier.serial, !is_locked_at_the_start);
+    }
 }

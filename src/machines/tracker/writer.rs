@@ -1,21 +1,27 @@
-//! The task that empties the tracker's queue into the database.
+//! The task that works off the tracker's queue, and keeps the records in line with what is served.
 
 use std::mem::take;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::{JoinError, spawn_blocking};
 use tokio::time::{sleep, timeout};
+use tracing::{error, warn};
 
-use super::{Job, Queue, Tracker};
-use crate::machines::database::Cause;
-use crate::machines::table::{Table, is_outdated};
-use crate::machines::{Database, StoreError};
+use super::queue::{Job, Queue};
+use super::{Served, Tracker};
+use crate::machines::event::BootEvent;
+use crate::machines::service::ServerContext;
+use crate::machines::{Context, Millis, ServerNote, Service, Store, StoreError, time_text};
 use crate::telemetry::Problem;
 
-const PART: &str = "state";
-const LOCK_PATIENCE: Duration = Duration::from_secs(2);
-const RETRY: Duration = Duration::from_secs(1);
+const STATE: &str = "state";
+const SECOND_SERVER: &str = "another server is using this state directory, so this one installs nothing";
+/// The writer also looks at the store this often when nothing asks for it.
+const RECHECK: Duration = Duration::from_secs(1);
+/// This is half a minute.
+const EXPIRY_INTERVAL: Millis = 30_000;
+const EVENTS_A_COMMIT: usize = 2000;
 /// A commit costs as much as many records, so the busier the server is, the longer it gathers them. The pause also
 /// lets the `machines` commands take the lock.
 const PAUSE_FOR_EACH: Duration = Duration::from_millis(2);
@@ -24,115 +30,219 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 #[derive(Debug, thiserror::Error)]
 enum Fault {
     #[error("machines are not recorded, and none is installed: {0}")]
-    Database(#[from] StoreError),
+    Store(#[from] StoreError),
     #[error("machines that boot now cannot report once the server has restarted: {0}")]
     Key(#[from] std::io::Error),
+}
+
+pub(super) struct Writer {
+    store: Box<dyn Store>,
+    is_failing: bool,
+    /// The store may be another than before, as after a restore, and its armings have yet to be logged.
+    is_new: bool,
+    /// The armings have been held against this.
+    reviewed: Option<Served>,
+    /// The records after this key have yet to be.
+    unreviewed_after: Option<String>,
+    note: Option<ServerNote>,
+    expired_at: Millis,
+}
+
+/// A round is what the writer knows while it works off one batch.
+struct Round<'a> {
+    served: &'a Served,
+    now: Millis,
+    hold: Option<String>,
 }
 
 impl Tracker {
     /// This ends only if writing panics.
     pub async fn keep_writing(self: Arc<Self>) -> Result<(), JoinError> {
-        let mut is_failing = false;
         loop {
-            let batch = self.take_batch();
-            let size = batch.observations.len() + batch.writes.len();
             let tracker = self.clone();
-            let outcome = spawn_blocking(move || tracker.work_off(batch, is_failing)).await?;
-            is_failing = outcome.is_err();
-            if let Err(fault) = outcome {
-                self.problems.report(Problem::optional(PART, fault.to_string()));
-                sleep(LONGEST_PAUSE).await;
-                _ = timeout(RETRY, self.has_work.notified()).await;
-            } else {
-                self.problems.recovered(PART);
-                sleep(LONGEST_PAUSE.min(PAUSE_FOR_EACH.saturating_mul(size as u32))).await;
-                self.has_work.notified().await;
+            let (pause, has_more) = spawn_blocking(move || tracker.work_off()).await?;
+            sleep(pause).await;
+            if !has_more {
+                _ = timeout(RECHECK, self.has_work.notified()).await;
             }
         }
     }
 
-    fn take_batch(&self) -> Queue {
-        let mut queue = self.queue();
-        let batch = take(&mut *queue);
-        queue.fleet = batch.fleet.clone();
-        batch
-    }
+    /// Works off one batch. Returns how long to pause, and whether there is more to do though nothing asks for it.
+    pub(in crate::machines) fn work_off(&self) -> (Duration, bool) {
+        let mut writer = self.writer.lock();
+        // The batch is taken first, so that no request in it has seen a newer fleet than this round does.
+        let mut batch = take(&mut *self.queue.lock());
+        let size = (batch.events.len() + batch.writes.len()).try_into().unwrap_or(u32::MAX);
+        let Some(served) = (self.served)() else { return (LONGEST_PAUSE, false) };
+        let stale = served.stale_because.as_ref().map(|why| format!("the fleet's files cannot be used: {why}"));
+        let mut round = Round { served: &served, now: (self.clock)(), hold: stale };
+        if batch.dropped > 0 {
+            error!(events = batch.dropped, "events are lost, since too many wait for the state");
+        }
 
-    fn work_off(&self, mut batch: Queue, was_failing: bool) -> Result<(), Fault> {
-        let mut slot = self.database.lock().unwrap_or_else(PoisonError::into_inner);
-        let kept = slot.take().filter(Database::is_in_place);
-        let is_reopened = kept.is_none();
-        let mut database = match kept.map_or_else(|| Database::create(&self.state_dir, LOCK_PATIENCE), Ok) {
-            Ok(database) => database,
-            Err(error) => {
-                self.put_back(batch);
-                return Err(error.into());
-            }
-        };
-        let reads = take(&mut batch.reads);
-        let probed = if was_failing { database.probe() } else { Ok(()) };
-        let written = probed.and_then(|()| write(&mut database, &mut batch));
-        if written.is_err() {
-            self.put_back(batch);
+        let outcome = writer.write(self, &mut round, &mut batch);
+        writer.is_failing = outcome.is_err();
+        match &outcome {
+            Ok(()) => self.problems.recovered(STATE),
+            Err(fault) => self.problems.report(Problem::optional(STATE, fault.to_string())),
+        }
+        if let Err(Fault::Store(error)) = &outcome {
+            round.hold = Some(format!("the server cannot write its records: {error}"));
         }
         // A full disk can still be read.
-        if !reads.is_empty() {
-            answer(database.read(|table| run(reads, table))?);
+        for mut job in take(&mut batch.reads) {
+            match Service::read(&mut *writer.store, round.context(&batch.events), |service| job.run(service)) {
+                Ok(()) => job.answer(),
+                Err(error) => {
+                    writer.is_failing = true;
+                    self.problems.report(Problem::optional(STATE, Fault::Store(error).to_string()));
+                    break;
+                }
+            }
         }
-        written?;
-        *slot = Some(database);
-        if is_reopened || was_failing {
-            self.signer.store()?;
+        // The jobs that are left are dropped only now, so that their callers find the events back in the queue.
+        self.queue.lock().put_back(take(&mut batch.events));
+        if writer.is_failing {
+            return (LONGEST_PAUSE, false);
+        }
+        (LONGEST_PAUSE.min(PAUSE_FOR_EACH.saturating_mul(size)), writer.unreviewed_after.is_some())
+    }
+}
+
+impl Writer {
+    pub fn new(store: Box<dyn Store>) -> Self {
+        Self {
+            store,
+            is_failing: false,
+            is_new: true,
+            reviewed: None,
+            unreviewed_after: None,
+            note: None,
+            expired_at: 0,
+        }
+    }
+
+    /// Takes from the batch whatever it has written.
+    fn write(&mut self, tracker: &Tracker, round: &mut Round<'_>, batch: &mut Queue) -> Result<(), Fault> {
+        if self.store.connect()? {
+            self.is_new = true;
+            tracker.serials.go_past(self.store.newest_serial()?);
+        }
+        let is_alone = self.store.claim_for_server()?;
+        if is_alone {
+            tracker.problems.recovered("second server");
+        } else {
+            tracker.problems.report(Problem::optional("second server", SECOND_SERVER));
+            round.hold = Some(SECOND_SERVER.into());
+            self.is_new = true;
+        }
+        let needs_key = self.is_new || self.is_failing;
+
+        while batch.events.len() > EVENTS_A_COMMIT {
+            self.commit(round, &batch.events[..EVENTS_A_COMMIT], &mut [])?;
+            batch.events.drain(..EVENTS_A_COMMIT);
+        }
+        // A second server's files may be others, so it leaves the records as the first has them.
+        if is_alone {
+            self.review_armings(round)?;
+        }
+        self.commit(round, &batch.events, &mut batch.writes)?;
+        batch.events.clear();
+        for job in take(&mut batch.writes) {
+            job.answer();
+        }
+        if is_alone {
+            self.leave_note(round)?;
+            self.review_some_records(round)?;
+        }
+        if needs_key {
+            tracker.signer.store()?;
         }
         Ok(())
     }
 
-    /// Observations wait for the next try. The jobs are dropped, which tells their callers.
-    fn put_back(&self, batch: Queue) {
-        let mut queue = self.queue();
-        let newer = std::mem::replace(&mut queue.observations, batch.observations);
-        queue.unlisted = batch.unlisted;
-        queue.unreviewed = queue.unreviewed.or(batch.unreviewed);
-        for (observation, contact) in newer {
-            queue.add(observation, contact);
+    fn commit(&mut self, round: &Round<'_>, events: &[BootEvent], jobs: &mut [Box<dyn Job>]) -> Result<(), StoreError> {
+        Service::write(&mut *self.store, round.context(&[]), |service| {
+            for event in events {
+                service.observe(event)?;
+            }
+            jobs.iter_mut().try_for_each(|job| job.run(service))
+        })
+    }
+
+    fn review_armings(&mut self, round: &Round<'_>) -> Result<(), StoreError> {
+        let served = round.served;
+        let previous = self.reviewed.as_ref().filter(|_| !self.is_new);
+        let is_reviewed = previous.is_some_and(|previous| previous.fleet == served.fleet);
+        if !is_reviewed {
+            let previous = previous.map(|previous| &*previous.fleet);
+            Service::write(&mut *self.store, round.context(&[]), |service| {
+                service.review_armings(previous, served.read_at)
+            })?;
+        } else if round.now.abs_diff(self.expired_at) >= EXPIRY_INTERVAL.unsigned_abs() {
+            Service::write(&mut *self.store, round.context(&[]), |service| service.expire_armings())?;
+            self.expired_at = round.now;
         }
+        if !is_reviewed || previous.is_some_and(|previous| previous.images != served.images) {
+            self.unreviewed_after = Some(String::new());
+        }
+        self.reviewed = Some(served.clone());
+        if self.is_new {
+            self.log_armings(round)?;
+            self.is_new = false;
+            self.note = None;
+        }
+        Ok(())
+    }
+
+    fn log_armings(&mut self, round: &Round<'_>) -> Result<(), StoreError> {
+        for machine in Service::read(&mut *self.store, round.context(&[]), |service| service.armed_machines())? {
+            warn!(
+                machine = &*machine.name,
+                disk = machine.install_disk.as_deref(),
+                since = machine.armed_at.map(time_text),
+                until = machine.armed_until.map(time_text),
+                "a machine is armed, so its next network boot erases its disk"
+            );
+        }
+        Ok(())
+    }
+
+    /// After a fault the note is written again, which shows whether writing works.
+    fn leave_note(&mut self, round: &Round<'_>) -> Result<(), StoreError> {
+        let images = round.served.images.as_deref();
+        let note = ServerNote {
+            hold: round.hold.clone(),
+            has_boot_port: images.is_some(),
+            unready_images: images.map(|images| images.unready.clone()).unwrap_or_default(),
+        };
+        if self.is_failing || self.note.as_ref() != Some(&note) {
+            Service::write(&mut *self.store, round.context(&[]), |service| {
+                service.leave_server_note(&note);
+                Ok(())
+            })?;
+            self.note = Some(note);
+        }
+        Ok(())
+    }
+
+    /// A large fleet takes seconds to review, so requests get their turn between its pages.
+    fn review_some_records(&mut self, round: &Round<'_>) -> Result<(), StoreError> {
+        let Some(after) = &self.unreviewed_after else { return Ok(()) };
+        let next = Service::write(&mut *self.store, round.context(&[]), |service| service.review_page(after))?;
+        if next.is_none() {
+            Service::write(&mut *self.store, round.context(&[]), |service| service.drop_unused_outlines())?;
+        }
+        self.unreviewed_after = next;
+        Ok(())
     }
 }
 
-fn write(database: &mut Database, batch: &mut Queue) -> Result<(), StoreError> {
-    if batch.observations.is_empty() && batch.writes.is_empty() && batch.unreviewed.is_none() {
-        return Ok(());
-    }
-    let review = batch.fleet.as_deref().zip(batch.unreviewed);
-    if let Some((fleet, _)) = review {
-        // Naming thousands of configs takes a while, so the fleet learns the names before the lock is taken.
-        database.read(|table| table.each(|record| _ = is_outdated(&record, fleet)))?;
-    }
-    let replies = database.write(|table| {
-        for (observation, contact) in &batch.observations {
-            let mut record = table.take_up(&observation.subject)?;
-            record.observe(&observation.sighting, observation.subject.listed, *contact);
-            record.outdated = batch.fleet.as_ref().is_some_and(|fleet| is_outdated(&record, fleet));
-            table.put(&record)?;
-        }
-        if let Some((fleet, read_at)) = review {
-            table.review(fleet, read_at)?;
-        }
-        if batch.unlisted > 0 {
-            table.trim_unlisted()?;
-        }
-        run(take(&mut batch.writes), table)
-    })?;
-    answer(replies);
-    Ok(())
-}
-
-fn run(jobs: Vec<Job>, table: &Table<'_>) -> Result<Vec<Box<dyn FnOnce() + Send>>, Cause> {
-    jobs.into_iter().map(|job| job(table)).collect()
-}
-
-fn answer(replies: Vec<Box<dyn FnOnce() + Send>>) {
-    for reply in replies {
-        reply();
+impl Round<'_> {
+    fn context<'a>(&'a self, backlog: &'a [BootEvent]) -> Context<'a> {
+        let fleet = &self.served.fleet;
+        let server = ServerContext { served: self.served, hold: self.hold.as_deref(), backlog };
+        Context { server: Some(server), ..Context::new(Some(&fleet.definition), &fleet.inventory, self.now) }
     }
 }

@@ -24,7 +24,7 @@ use crate::fleet::image::{Artifact, Location, Origin, Release, Sha256};
 use crate::fs::{self, PUBLIC_MODE, about};
 use crate::ignition::content::sha256_hex;
 use crate::ignition::lint::Os;
-use crate::machines::Database;
+use crate::machines::create_state_directory;
 
 #[derive(Clone)]
 pub struct Cache {
@@ -76,7 +76,7 @@ impl Cache {
     }
 
     pub fn create_folder(&self) -> io::Result<()> {
-        Database::create_directory(self.folder.parent().unwrap_or(&self.folder)).map_err(io::Error::other)?;
+        create_state_directory(self.folder.parent().unwrap_or(&self.folder)).map_err(io::Error::other)?;
         fs::create_dir(&self.folder)
     }
 

@@ -2,15 +2,15 @@
 
 use prometheus::Result;
 
-use super::roll::{Roll, Tally};
+use super::machines::Reading;
 use super::status::Status;
-use crate::machines::State;
+use crate::machines::{self, State, Tally};
 use crate::server::metrics::OTHER_POOL;
 use crate::telemetry::Impact;
 use crate::telemetry::metrics::Registry;
 
 /// The registry is made anew for each scrape, so that a pool that has gone leaves no series behind.
-pub fn of(status: &Status, roll: Option<&Roll<Tally>>) -> Result<Registry> {
+pub fn of(status: &Status, reading: Option<&Reading<Tally>>) -> Result<Registry> {
     let registry = Registry::new()?;
     let build = registry.gauges("build_info", &["version", "mode"], "Always 1.")?;
     build.with_label_values(&[status.version, status.mode]).set(1);
@@ -49,18 +49,21 @@ pub fn of(status: &Status, roll: Option<&Roll<Tally>>) -> Result<Registry> {
     }
     let dropped = registry.counter("log_lines_dropped_total", "Log lines dropped because nothing read them.")?;
     dropped.inc_by(crate::telemetry::logging::dropped_lines());
-    if let Some(roll) = roll {
-        add_machines(&registry, roll)?;
+    if let Some(reading) = reading {
+        add_machines(&registry, reading)?;
     }
     Ok(registry)
 }
 
-fn add_machines(registry: &Registry, roll: &Roll<Tally>) -> Result<()> {
-    let Ok(tally) = &roll.answer else { return Ok(()) };
+fn add_machines(registry: &Registry, reading: &Reading<Tally>) -> Result<()> {
+    let Ok(tally) = &reading.answer else { return Ok(()) };
     let machines = registry.gauges("machines", &["pool", "state"], "Machines in each state.")?;
     let armed = registry.gauges("machines_armed", &["pool"], "Machines whose next network boot erases their disk.")?;
-    let outdated = registry.gauges("machines_outdated", &["pool"], "Machines provisioned from an older config.")?;
-    for pool in roll.fleet.pools.keys() {
+    let outdated =
+        registry.gauges("machines_outdated", &["pool"], "Machines provisioned from an older config or image.")?;
+    let oldest = registry.gauge("machines_oldest_arming_seconds", "The age of the oldest arming, or 0 without one.")?;
+    oldest.set(tally.oldest_arming.map_or(0, |since| machines::now().saturating_sub(since).max(0) / 1000));
+    for pool in reading.fleet.pools.keys() {
         for state in State::ALL {
             machines.with_label_values(&[pool, state.as_str()]);
         }
@@ -68,8 +71,8 @@ fn add_machines(registry: &Registry, roll: &Roll<Tally>) -> Result<()> {
         outdated.with_label_values(&[pool]);
     }
     machines.with_label_values(&[OTHER_POOL, State::Discovered.as_str()]);
-    for ((pool, state), counts) in &tally.0 {
-        let pool = pool.as_deref().filter(|pool| roll.fleet.pools.contains_key(*pool)).unwrap_or(OTHER_POOL);
+    for ((pool, state), counts) in &tally.counts {
+        let pool = pool.as_deref().filter(|pool| reading.fleet.pools.contains_key(*pool)).unwrap_or(OTHER_POOL);
         machines.with_label_values(&[pool, state.as_str()]).add(counts.all as i64);
         if counts.armed > 0 {
             armed.with_label_values(&[pool]).add(counts.armed as i64);

@@ -1,9 +1,9 @@
 //! The routes for operators and Prometheus. None of them shows a secret.
 
 mod gauges;
+mod machines;
 mod page;
 pub mod recent;
-mod roll;
 mod status;
 
 use std::sync::Arc;
@@ -14,11 +14,12 @@ use axum::routing::get;
 use hyper::header::{CONTENT_SECURITY_POLICY, HeaderValue};
 use hyper::{StatusCode, Uri};
 
-use self::page::{Excerpt, Selection};
-use self::roll::{Roll, Tally};
+use self::machines::Reading;
+use self::page::{Excerpt, PageQuery};
 use self::status::Status;
 use crate::document::json;
 use crate::ignition::redact;
+use crate::machines::Tally;
 use crate::refusal::{Reason, Refusal};
 use crate::render::Effort;
 use crate::runtime::response;
@@ -46,20 +47,18 @@ pub fn router(server: Arc<Server>) -> PortRouter {
 }
 
 async fn status_page(State(server): State<Arc<Server>>, uri: Uri) -> Response {
-    let selection = Selection::parse(uri.query().unwrap_or_default());
-    let asked = selection.clone();
-    let roll = Roll::call(&server, move |roll| Excerpt::of(roll, &asked)).await;
-    let machine = roll.as_ref().and_then(|roll| roll.answer.as_ref().ok()?.machine.as_ref());
+    let query = PageQuery::parse(uri.query().unwrap_or_default());
+    let asked = query.clone();
+    let reading = Reading::take(&server, move |service| Excerpt::of(service, &asked)).await;
     let status = Status::of(&server);
-    let (code, text) = match (&roll, machine) {
-        (Some(roll), Some(machine)) => {
-            let history = roll::history(&server, machine).await;
-            (StatusCode::OK, page::of_machine(&status, &roll.fleet, machine, history, &selection))
+    let overview = || page::overview(&status, reading.as_ref(), &server.recent.folded(), &query);
+    let (code, text) = match &reading {
+        Some(Reading { fleet, answer: Ok(Excerpt { machine: Some((machine, timeline)), hold, .. }) }) => {
+            (StatusCode::OK, page::of_machine(&status, fleet, machine, timeline, hold.as_deref(), &query))
         }
-        _ => {
-            let code = if selection.machine.is_some() { StatusCode::NOT_FOUND } else { StatusCode::OK };
-            (code, page::overview(&status, roll.as_ref(), &server.recent.folded(), &selection))
-        }
+        _ if query.machine.is_none() => (StatusCode::OK, overview()),
+        Some(Reading { answer: Err(_), .. }) => (StatusCode::SERVICE_UNAVAILABLE, overview()),
+        _ => (StatusCode::NOT_FOUND, overview()),
     };
     let mut response = response::document(code, "text/html; charset=utf-8", text);
     let policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
@@ -68,7 +67,7 @@ async fn status_page(State(server): State<Arc<Server>>, uri: Uri) -> Response {
 }
 
 async fn status(State(server): State<Arc<Server>>) -> Response {
-    let tally = Roll::call(&server, Tally::of).await.and_then(|roll| roll.answer.ok());
+    let tally = Reading::take(&server, |service| service.tally()).await.and_then(|reading| reading.answer.ok());
     let mut status = Status::of(&server);
     if let Some(fleet) = &mut status.fleet {
         fleet.machines = tally.as_ref().map(Tally::by_state);
@@ -77,8 +76,8 @@ async fn status(State(server): State<Arc<Server>>) -> Response {
 }
 
 async fn machines(State(server): State<Arc<Server>>) -> Result<Response, Refusal> {
-    let roll = Roll::call(&server, roll::as_json).await;
-    let chunks = roll.ok_or_else(|| Reason::NotFound.because("only a fleet has machines"))?.answer?;
+    let reading = Reading::take(&server, machines::as_json).await;
+    let chunks = reading.ok_or_else(|| Reason::NotFound.because("only a fleet has machines"))?.answer?;
     let length = chunks.iter().map(|chunk| chunk.len()).sum();
     Ok(response::document(StatusCode::OK, "application/json", response::body_of(chunks.into(), length)))
 }
@@ -89,8 +88,8 @@ async fn readiness(State(server): State<Arc<Server>>) -> Response {
 }
 
 async fn metrics(State(server): State<Arc<Server>>) -> Response {
-    let roll = Roll::call(&server, Tally::of).await;
-    match gauges::of(&Status::of(&server), roll.as_ref()) {
+    let reading = Reading::take(&server, |service| service.tally()).await;
+    match gauges::of(&Status::of(&server), reading.as_ref()) {
         Ok(gauges) => response::metrics(&[server.metrics.registry.0.gather(), gauges.0.gather()].concat()),
         Err(error) => response::document(StatusCode::INTERNAL_SERVER_ERROR, "text/plain", error.to_string()),
     }

@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use crate::server::event::Event;
 
@@ -39,7 +40,7 @@ impl RecentRequests {
         let answered = (event.spec.map(|spec| spec.as_str()), event.code, refusals, &event.config, event.boot);
         let likeness = self.hasher.hash_one((asked, answered));
 
-        let Lists { each, folded } = &mut *self.lock();
+        let Lists { each, folded } = &mut *self.lists.lock();
         let earlier = folded.iter().position(|row| row.likeness == likeness).and_then(|place| folded.remove(place));
         let (first, count) = earlier.map_or((event.time, 1), |row| (row.first, row.count + 1));
         folded.truncate(KEPT - 1);
@@ -49,14 +50,10 @@ impl RecentRequests {
     }
 
     pub fn newest_first(&self) -> Vec<Arc<Event>> {
-        self.lock().each.iter().cloned().collect()
+        self.lists.lock().each.iter().cloned().collect()
     }
 
     pub fn folded(&self) -> Vec<Repeats> {
-        self.lock().folded.iter().cloned().collect()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Lists> {
-        self.lists.lock().unwrap_or_else(PoisonError::into_inner)
+        self.lists.lock().folded.iter().cloned().collect()
     }
 }

@@ -1,9 +1,12 @@
 //! The task that keeps the catalog of images true.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::{Boot, next_look};
-use crate::netboot::images::{Keeper, Variant};
+use crate::machines::{BootedImage, ReadyImages};
+use crate::netboot::images::{BootImage, Catalog, Keeper, Variant};
 use crate::runtime::supervisor::Supervisor;
 use crate::server::Server;
 use crate::telemetry::Problem;
@@ -30,13 +33,41 @@ pub(super) fn keep(supervisor: &mut Supervisor, server: Arc<Server>, boot: Arc<B
 
 fn look(server: &Server, boot: &Boot, keeper: &Mutex<Keeper>) {
     let view = server.view();
-    let fleet = view.snapshot.as_ref().and_then(|snapshot| snapshot.fleet());
-    let variants = fleet.map(|fleet| Variant::all_of(&fleet.definition)).unwrap_or_default();
-    let (catalog, faults) = keeper.lock().unwrap_or_else(PoisonError::into_inner).look(variants);
+    let variants = view.fleet().map(|fleet| Variant::all_of(&fleet.definition)).unwrap_or_default();
+    let (catalog, faults) = keeper.lock().look(variants.clone());
+    if let Some(state) = &server.fleet {
+        let now = Some(Arc::new(ready_images(&catalog, &variants)));
+        state.images.send_if_modified(|images| std::mem::replace(images, now.clone()) != now);
+    }
     boot.catalog.send_replace(Arc::new(catalog));
     if faults.is_empty() {
         server.problems.recovered(PART);
     } else {
         server.problems.report(Problem::optional(PART, faults.join("; ")));
+    }
+}
+
+fn ready_images(catalog: &Catalog, variants: &[Variant]) -> ReadyImages {
+    let mut images = ReadyImages::default();
+    for variant in variants {
+        match catalog.image(variant) {
+            Ok(image) => images.ready.push(booted_image(variant, image)),
+            // The reason counts the bytes of a download, and every change here has the records reviewed.
+            Err(_) => {
+                _ = images.unready.insert(variant.name.clone(), format!("{variant} is not ready; see `images list`"))
+            }
+        }
+    }
+    images
+}
+
+/// Returns what a record keeps of an image.
+pub fn booted_image(variant: &Variant, image: &BootImage) -> BootedImage {
+    BootedImage {
+        name: variant.name.clone(),
+        architecture: variant.architecture.map_or("", |architecture| architecture.as_str()).into(),
+        version: image.version.clone(),
+        digest: image.digest.clone(),
+        origin: BootedImage::digest_of_origin(&variant.origin),
     }
 }

@@ -10,6 +10,7 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
 
+pub use self::images::booted_image;
 use super::ports::Port;
 use super::{Server, routes};
 use crate::netboot::dhcp::DhcpOptions;
@@ -113,8 +114,11 @@ impl Boot {
     }
 
     pub fn url(&self, server: &Server) -> Option<BootUrl> {
-        let host =
-            server.advertised_host().or_else(|| self.options.default_host.find(provisioning(server).as_ref()))?;
+        let host = server
+            .fleet
+            .as_ref()?
+            .advertised_host()
+            .or_else(|| self.options.default_host.find(provisioning(server).as_ref()))?;
         Some(BootUrl { host, port: *self.chosen_port.get().unwrap_or(&self.options.port) })
     }
 

@@ -6,27 +6,26 @@ mod trust;
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use prometheus::{Histogram, HistogramOpts};
 use tokio::sync::watch;
 
-pub use self::origin::covers;
+pub use self::origin::{UsedAddress, covers};
 pub use self::trust::{Authorities, AuthoritySource};
-use super::Server;
-use super::routes::request::NodeRequest;
-use crate::document::Text;
-use crate::fleet::Host;
-use crate::machines::check_in::REPORT_PATH;
-use crate::machines::{Tracker, Unavailable};
-use crate::refusal::{Reason, Refusal};
-use crate::resource::HostId;
+use super::snapshot::View;
+use crate::machines::credential::Signer;
+use crate::machines::{self, ReadyImages, Served, Sqlite, Tracker, TrackerOptions};
+use crate::pki::Identity;
 use crate::runtime::supervisor::{Supervisor, TaskResult};
-use crate::telemetry::Problem;
+use crate::telemetry::metrics::Registry;
+use crate::telemetry::{Impact, Problem, Problems};
 
 const READY_BUCKETS: [f64; 11] = [15.0, 30.0, 60.0, 120.0, 180.0, 300.0, 450.0, 600.0, 900.0, 1800.0, 3600.0];
 const REPORTS_A_MINUTE: u32 = 20;
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The flags of `serve` that matter once its directory is a fleet.
 pub struct FleetOptions {
@@ -39,12 +38,23 @@ pub struct FleetOptions {
     pub authorities: Option<AuthoritySource>,
 }
 
-/// `start` and `bootstrap` have no options, and nothing else is made until a fleet is served.
-#[derive(Default)]
+/// These are the parts of the server that a fleet's state follows, or reports to.
+pub struct Surroundings {
+    pub views: watch::Receiver<Arc<View>>,
+    /// There is none when the TLS port is off.
+    pub certificate: Option<watch::Receiver<Arc<Identity>>>,
+    pub problems: Arc<Problems>,
+    pub registry: Registry,
+}
+
+/// `start` and `bootstrap` have none, and that of `serve` makes nothing until a fleet is served.
 pub struct FleetState {
-    pub options: Option<FleetOptions>,
+    options: FleetOptions,
+    surroundings: Surroundings,
     /// This is the TLS port's number. For port 0 it is set once the kernel has chosen.
     pub secure_port: OnceLock<u16>,
+    /// There are none without a boot port.
+    pub images: watch::Sender<Option<Arc<ReadyImages>>>,
     active: OnceLock<Option<Active>>,
 }
 
@@ -52,31 +62,22 @@ struct Active {
     tracker: Arc<Tracker>,
     authorities: watch::Sender<Option<Arc<Authorities>>>,
     /// These are the start of the current minute, and each machine's reports in it.
-    reports: Mutex<(Instant, HashMap<Text, u32>)>,
-}
-
-/// An installation is all that an installer needs to erase a disk and say how it went.
-pub struct Installation {
-    pub disk: Text,
-    pub report_url: String,
-    /// It goes into `Authorization: Bearer`.
-    pub credential: String,
+    reports: Mutex<(Instant, HashMap<String, u32>)>,
 }
 
 impl FleetState {
-    pub fn new(options: Option<FleetOptions>, secure_port: Option<u16>) -> Self {
+    pub fn new(options: FleetOptions, surroundings: Surroundings, secure_port: Option<u16>) -> Arc<Self> {
         let secure_port = secure_port.filter(|port| *port != 0).map(OnceLock::from).unwrap_or_default();
-        Self { options, secure_port, active: OnceLock::new() }
+        Arc::new(Self { options, surroundings, secure_port, images: watch::Sender::default(), active: OnceLock::new() })
     }
-}
 
-impl From<Unavailable> for Refusal {
-    fn from(error: Unavailable) -> Self {
-        Reason::StateUnavailable.because(error.to_string())
+    /// The task sleeps until the directory is a fleet.
+    pub fn keep(self: Arc<Self>, supervisor: &mut Supervisor) {
+        // A fleet's first request should not be the one to read the key and the CAs.
+        self.active();
+        supervisor.keep_running("machines", move || self.clone().run());
     }
-}
 
-impl Server {
     /// There is none unless a fleet is served.
     pub fn tracker(&self) -> Option<&Arc<Tracker>> {
         self.active().map(|active| &active.tracker)
@@ -87,111 +88,96 @@ impl Server {
         self.active()?.authorities.borrow().clone()
     }
 
-    /// Returns the disk that this request's machine may be installed on now. On any doubt there is none.
-    pub async fn disk_to_install(&self, host: &Host, named: &[HostId]) -> Option<Text> {
-        self.tracker()?.disk_to_install(host, named).await
-    }
-
-    /// Each call counts as an attempt and supersedes the last, so it is only for a request that gets an installer.
-    pub async fn begin_installation(
-        &self,
-        host: &Host,
-        request: &NodeRequest,
-        peer: IpAddr,
-    ) -> Result<Installation, Refusal> {
-        let report_url = self.secure_origin(request)? + REPORT_PATH;
-        let begun = self.tracker().ok_or(Unavailable)?.begin_installation(host, &request.hosts, peer).await?;
-        let (disk, credential) =
-            begun.ok_or_else(|| Reason::NotArmed.because("this machine is not armed; `machines install` arms it"))?;
-        Ok(Installation { disk, report_url, credential })
-    }
-
     /// Counts a report, and returns whether the machine is within its rate.
-    pub(super) fn may_report(&self, name: &Text) -> bool {
+    pub fn may_report(&self, name: String) -> bool {
         let Some(active) = self.active() else { return false };
-        let mut reports = active.reports.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut reports = active.reports.lock();
         if reports.0.elapsed() >= Duration::from_secs(60) {
             *reports = (Instant::now(), HashMap::new());
         }
-        let count = reports.1.entry(name.clone()).or_default();
+        let count = reports.1.entry(name).or_default();
         *count = count.saturating_add(1);
         *count <= REPORTS_A_MINUTE
     }
 
-    /// Waits until what was observed is written, if anything ever was.
-    pub(super) async fn flush_machines(&self) {
-        if let Some(Some(active)) = self.fleet_state.active.get() {
-            active.tracker.flush().await;
+    /// Writes what was observed, if anything ever was.
+    pub async fn shut_down(&self) {
+        if let Some(Some(active)) = self.active.get() {
+            active.tracker.shut_down().await;
         }
     }
 
     fn active(&self) -> Option<&Active> {
-        if let Some(active) = self.fleet_state.active.get() {
+        if let Some(active) = self.active.get() {
             return active.as_ref();
         }
-        let options = self.fleet_state.options.as_ref()?;
-        self.view().snapshot.as_ref()?.fleet()?;
-        let activate = || {
-            let report = |cause| self.problems.report(Problem::optional("state", format!("no state is kept: {cause}")));
-            self.activate(options).map_err(report).ok()
+        self.surroundings.views.borrow().fleet()?;
+        let report = |cause| {
+            self.surroundings.problems.report(Problem::optional("state", format!("no state is kept: {cause}")));
         };
-        self.fleet_state.active.get_or_init(activate).as_ref()
+        self.active.get_or_init(|| self.activate().map_err(report).ok()).as_ref()
     }
 
-    fn activate(&self, options: &FleetOptions) -> Result<Active, Box<dyn std::error::Error>> {
+    fn activate(&self) -> Result<Active, Box<dyn std::error::Error>> {
         let help = "Time from a machine's first request of a boot until it checked in as ready.";
         let histogram = HistogramOpts::new("machine_ready_seconds", help).buckets(READY_BUCKETS.into());
-        let time_to_ready = self.metrics.registry.add(Histogram::with_opts(histogram)?)?;
-        let (state_dir, problems) = (options.state_dir.clone(), self.problems.clone());
-        let tracker = Arc::new(Tracker::new(state_dir, options.boot_deadline, problems, time_to_ready)?);
-        tracker.set_fleet_stale(self.view().stale_since.is_some());
+        let views = self.surroundings.views.clone();
+        let images = self.images.subscribe();
+        let tracker = Tracker::new(TrackerOptions {
+            store: Box::new(Sqlite::for_server(&self.options.state_dir, LOCK_PATIENCE)),
+            signer: Signer::new(&self.options.state_dir)?,
+            served: Box::new(move || served(&views.borrow(), images.borrow().clone())),
+            clock: Box::new(machines::now),
+            boot_deadline: self.options.boot_deadline,
+            problems: self.surroundings.problems.clone(),
+            time_to_ready: self.surroundings.registry.add(Histogram::with_opts(histogram)?)?,
+        });
         // The task that follows the file reports a failure.
-        let authorities = options.authorities.as_ref().and_then(|source| source.read().ok()).map(Arc::new);
+        let authorities = self.options.authorities.as_ref().and_then(|source| source.read().ok()).map(Arc::new);
         let reports = Mutex::new((Instant::now(), HashMap::new()));
-        Ok(Active { tracker, authorities: watch::Sender::new(authorities), reports })
+        Ok(Active { tracker: tracker.into(), authorities: watch::Sender::new(authorities), reports })
     }
-}
 
-/// The task sleeps until the directory is a fleet.
-pub(super) fn keep(supervisor: &mut Supervisor, server: Arc<Server>) {
-    if server.fleet_state.options.is_some() {
-        // A fleet's first request should not be the one to read the key and the CAs.
-        server.active();
-        supervisor.keep_running("machines", move || run(server.clone()));
+    async fn run(self: Arc<Self>) -> TaskResult {
+        self.surroundings.views.clone().wait_for(|view| view.fleet().is_some()).await?;
+        let Some(active) = self.active() else { return std::future::pending().await };
+        let source = self.options.authorities.as_ref();
+        tokio::select! {
+            biased;
+            ended = self.follow_changes(&active.tracker) => ended,
+            ended = active.tracker.clone().keep_writing() => Ok(ended?),
+            ended = trust::follow(source, &active.authorities, &self.surroundings.problems) => ended,
+        }
     }
-}
 
-async fn run(server: Arc<Server>) -> TaskResult {
-    server.views.subscribe().wait_for(|view| view.snapshot.as_ref().is_some_and(|all| all.fleet().is_some())).await?;
-    let Some(active) = server.active() else { return std::future::pending().await };
-    tokio::select! {
-        biased;
-        ended = follow_fleet(&server, &active.tracker) => ended,
-        ended = active.tracker.clone().keep_writing() => Ok(ended?),
-        ended = trust::follow(&server, &active.authorities) => ended,
-    }
-}
-
-async fn follow_fleet(server: &Server, tracker: &Tracker) -> TaskResult {
-    let (mut views, mut followed) = (server.views.subscribe(), None);
-    loop {
-        let (snapshot, is_stale) = {
-            let view = views.borrow_and_update();
-            (view.snapshot.clone(), view.stale_since.is_some())
-        };
-        tracker.set_fleet_stale(is_stale);
-        if let Some(snapshot) = snapshot.filter(|snapshot| followed != Some(snapshot.built_at))
-            && let Some(fleet) = snapshot.fleet()
-        {
-            followed = Some(snapshot.built_at);
-            tracker.follow(fleet.clone(), snapshot.built_at.as_millisecond());
-            if fleet.definition.check_in && server.identity.is_none() {
+    async fn follow_changes(&self, tracker: &Tracker) -> TaskResult {
+        let Surroundings { views, certificate, problems, .. } = &self.surroundings;
+        let mut views = views.clone();
+        let mut images = self.images.subscribe();
+        loop {
+            let checks_in = views.borrow_and_update().fleet().is_some_and(|fleet| fleet.definition.check_in);
+            if checks_in && certificate.is_none() {
                 let message = "checkIn needs TLS, so no machine will become ready; turn --secure-port on";
-                server.problems.report(Problem::optional("check-in", message));
+                problems.report(Problem::optional("check-in", message));
             } else {
-                server.problems.recovered("check-in");
+                problems.recovered("check-in");
+            }
+            tracker.wake();
+            tokio::select! {
+                changed = views.changed() => changed?,
+                changed = images.changed() => changed?,
             }
         }
-        views.changed().await?;
     }
+}
+
+fn served(view: &View, images: Option<Arc<ReadyImages>>) -> Option<Served> {
+    let cause = view.problems.iter().find(|problem| problem.impact != Impact::Optional);
+    let stale_because = cause.map_or("/readyz says why", |problem| &problem.message);
+    Some(Served {
+        fleet: view.fleet()?.clone(),
+        read_at: view.snapshot.as_ref()?.built_at.as_millisecond(),
+        stale_because: view.stale_since.map(|_| stale_because.to_owned()),
+        images,
+    })
 }

@@ -5,23 +5,28 @@ use std::net::IpAddr;
 use hyper::http::uri::Authority;
 use rustls::pki_types::DnsName;
 
+use super::FleetState;
 use crate::refusal::{Reason, Refusal};
-use crate::server::Server;
-use crate::server::routes::request::NodeRequest;
 
-impl Server {
+/// This is how a request reached the server.
+pub struct UsedAddress {
+    /// This is the `Host` header, which nothing has checked.
+    pub authority: Option<String>,
+    pub is_secure: bool,
+}
+
+impl FleetState {
     /// Returns `--advertise`, or else the bind address, or else the Provisioning object's address.
     pub fn advertised_host(&self) -> Option<String> {
-        let options = self.fleet_state.options.as_ref()?;
-        let bound = options.bind_address.filter(|address| !address.is_unspecified());
-        let provisioned = || self.view().snapshot.as_ref()?.inputs.provisioning.as_ref()?.ip;
-        options.advertise.clone().or_else(|| Some(bound.or_else(provisioned)?.to_string()))
+        let bound = self.options.bind_address.filter(|address| !address.is_unspecified());
+        let provisioned = || self.surroundings.views.borrow().snapshot.as_ref()?.inputs.provisioning.as_ref()?.ip;
+        self.options.advertise.clone().or_else(|| Some(bound.or_else(provisioned)?.to_string()))
     }
 
     /// Returns `https://HOST:PORT`, with a host that the certificate covers. Apart from its punctuation it holds only
     /// letters, digits, `-` and `_`, so it is safe in a script.
-    pub fn secure_origin(&self, request: &NodeRequest) -> Result<String, Refusal> {
-        let (Some(identity), Some(&port)) = (&self.identity, self.fleet_state.secure_port.get()) else {
+    pub fn secure_origin(&self, request: &UsedAddress) -> Result<String, Refusal> {
+        let (Some(identity), Some(&port)) = (&self.surroundings.certificate, self.secure_port.get()) else {
             return Err(Reason::NoSecureAddress.because("the TLS port is off; turn --secure-port on"));
         };
         let advertised = self.advertised_host().map(|host| (host, port));
@@ -30,7 +35,7 @@ impl Server {
             (host, if request.is_secure { given_port.unwrap_or(443) } else { port })
         });
         // A machine that reached a loopback address did so through some forwarding, as under QEMU.
-        let is_given = self.fleet_state.options.as_ref().is_some_and(|options| options.advertise.is_some());
+        let is_given = self.options.advertise.is_some();
         let is_loopback = |(host, _): &(String, u16)| host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
         let mut candidates = if !is_given && advertised.as_ref().is_some_and(is_loopback) {
             used.into_iter().chain(advertised)

@@ -9,8 +9,7 @@ use tokio::sync::watch;
 use crate::fs::{self, Follower, shown};
 use crate::pki::certificate::{Certificate, read_bundle};
 use crate::runtime::supervisor::TaskResult;
-use crate::server::Server;
-use crate::telemetry::Problem;
+use crate::telemetry::{Problem, Problems};
 
 const PART: &str = "machine CA";
 
@@ -48,8 +47,12 @@ impl AuthoritySource {
 }
 
 /// A broken change keeps the last good CAs.
-pub(super) async fn follow(server: &Server, current: &watch::Sender<Option<Arc<Authorities>>>) -> TaskResult {
-    let Some(source) = server.fleet_state.options.as_ref().and_then(|options| options.authorities.as_ref()) else {
+pub(super) async fn follow(
+    source: Option<&AuthoritySource>,
+    current: &watch::Sender<Option<Arc<Authorities>>>,
+    problems: &Problems,
+) -> TaskResult {
+    let Some(source) = source else {
         return std::future::pending().await;
     };
     let paths = vec![source.path().clone()];
@@ -65,9 +68,9 @@ pub(super) async fn follow(server: &Server, current: &watch::Sender<Option<Arc<A
                     );
                 }
                 current.send_replace(Some(Arc::new(authorities)));
-                server.problems.recovered(PART);
+                problems.recovered(PART);
             }
-            Err(cause) => server.problems.report(Problem::stale(PART, format!("keeping the last good CAs: {cause}"))),
+            Err(cause) => problems.report(Problem::stale(PART, format!("keeping the last good CAs: {cause}"))),
         }
         file.changed().await;
     }

@@ -6,7 +6,7 @@ use axum::middleware::from_fn_with_state;
 use axum::routing::MethodRouter;
 
 use super::record::{self, Recorder};
-use super::{admit, tokens};
+use super::{admit, credentials, tokens};
 use crate::runtime::routes::Policy;
 use crate::server::Server;
 use crate::server::event::Step;
@@ -20,7 +20,7 @@ pub enum Guard {
     Address(Step),
     /// The address is checked, and then the token that `--auth` asks for.
     Token(Step),
-    /// The address is checked, and the handler verifies the credential that the machine was given.
+    /// The address is checked, and then the credential that the machine was given.
     Credential(Step),
 }
 
@@ -28,7 +28,10 @@ impl Policy<Arc<Server>> for Guard {
     fn guard(self, handler: MethodRouter<Arc<Server>>, server: &Arc<Server>) -> MethodRouter<Arc<Server>> {
         let (step, handler) = match self {
             Self::Probe => return handler,
-            Self::Address(step) | Self::Credential(step) => (step, handler),
+            Self::Address(step) => (step, handler),
+            Self::Credential(step) => {
+                (step, handler.route_layer(from_fn_with_state(server.clone(), credentials::check)))
+            }
             Self::Token(step) => (step, handler.route_layer(from_fn_with_state(server.clone(), tokens::check))),
         };
         handler

@@ -51,10 +51,9 @@ impl Found {
 pub fn for_node(server: &Server, request: &NodeRequest, grant: &Grant, peer: IpAddr) -> Result<Found, Refusal> {
     let spec = request.well_formed()?;
     let snapshot = request.synced()?;
-    let named = grant.host.as_ref().map_or(&request.hosts[..], std::slice::from_ref);
-    request.note(|notes| notes.lacks_required_host = server.access.require_host && named.is_empty());
+    request.note(|notes| notes.lacks_required_host = server.access.require_host && request.named_hosts().is_empty());
     let config = match snapshot.fleet() {
-        Some(fleet) => FoundConfig::OfFleet(lookup_fleet::for_node(server, fleet, request, named)?),
+        Some(_) => FoundConfig::OfFleet(lookup_fleet::for_node(server, request)?),
         None => of_pool(server, snapshot, request, grant, peer)?,
     };
     let encoding = if request.compression == Compression::None { Encoding::Plain } else { Encoding::Gzip };
@@ -70,7 +69,7 @@ fn of_pool(
 ) -> Result<FoundConfig, Refusal> {
     let pool_name = request.pool.as_deref().unwrap_or_default();
     let pool = find_pool(snapshot, pool_name, request.from_ignition)?;
-    let named = grant.host.as_ref().map_or(&request.hosts[..], std::slice::from_ref);
+    let named = request.named_hosts();
     let overlays = find_overlays(snapshot, pool_name, named, Some(peer))?;
     for overlay in &overlays {
         grant.covers(overlay)?;
@@ -103,8 +102,8 @@ fn of_pool(
 pub fn for_operator(request: &NodeRequest) -> Result<Value, Refusal> {
     let spec = request.well_formed()?.unwrap_or(Spec::NEWEST);
     let snapshot = request.synced()?;
-    if let Some(fleet) = snapshot.fleet() {
-        return lookup_fleet::for_operator(fleet, request, spec);
+    if snapshot.fleet().is_some() {
+        return lookup_fleet::for_operator(request, spec);
     }
     let pool_name = request.pool.as_deref().unwrap_or_default();
     let pool = find_pool(snapshot, pool_name, request.from_ignition)?;

@@ -1,11 +1,12 @@
 //! The routes that machines use.
 //!
-//! A request is admitted by its address, identified by its parameters and token, looked up, answered and recorded.
+//! A request is admitted by its address, authenticated, identified, answered and recorded.
 //! Admission and recording come with a route's `Guard`, so a new route needs no code for them.
 
 mod admit;
 pub mod boot;
 mod config;
+mod credentials;
 mod guard;
 pub mod lookup;
 mod lookup_fleet;
@@ -36,7 +37,7 @@ pub type Routes = crate::runtime::routes::Routes<Arc<Server>, Guard>;
 
 /// The router of the ports that serve configs.
 pub fn router(server: Arc<Server>) -> PortRouter {
-    let routes = config::routes().merge(report::routes()).merge(boot::arming_routes());
+    let routes = config::routes().merge(report::routes());
     assemble(server.clone(), routes).before_routing(move |request: &Request| hide_the_fleets_routes(&server, request))
 }
 

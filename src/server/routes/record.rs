@@ -15,10 +15,11 @@ use hyper::body::{Frame, SizeHint};
 use jiff::Timestamp;
 use prometheus::HistogramTimer;
 
-use super::observe::observation;
-use super::request::{NodeRequest, Notes, harmless};
+use super::observe::boot_step;
+use super::request::{NodeRequest, Notes};
+use crate::auth::harmless;
 use crate::document::text::printable;
-use crate::machines::Observation;
+use crate::machines::{BootStep, MachineIdentity};
 use crate::refusal::Refusal;
 use crate::runtime::net::Peer;
 use crate::server::Server;
@@ -48,9 +49,8 @@ pub async fn record(
     let response = next.run(request).await;
 
     let notes = node.take_notes();
-    let token_host = notes.token_host.clone();
     let event = Arc::new(event_of(step, &peer, &method, &node, notes, &response));
-    let observation = observation(&event, &node, token_host.as_ref());
+    let observation = boot_step(&event, &node);
     event.log();
     server.metrics.count(&event);
     server.recent.add(event.clone());
@@ -63,23 +63,25 @@ pub async fn record(
 }
 
 /// The whole body has been written to the client's socket.
-fn delivered(server: &Server, event: &Event, observation: Option<Observation>) {
+fn delivered(server: &Server, event: &Event, observation: Option<(MachineIdentity, BootStep)>) {
     tracing::debug!(bytes = event.bytes, "the whole body is written");
     observe(server, event, observation);
 }
 
-fn observe(server: &Server, event: &Event, observation: Option<Observation>) {
-    if let Some(observation) = observation
-        && let Some(tracker) = server.tracker()
+fn observe(server: &Server, event: &Event, observation: Option<(MachineIdentity, BootStep)>) {
+    if let Some((identity, step)) = observation
+        && let Ok(tracker) = server.tracker()
     {
-        tracker.observe(observation, event.peer);
+        tracker.observe(identity, step, event.peer);
     }
 }
 
 fn event_of(step: Step, peer: &Peer, method: &Method, node: &NodeRequest, notes: Notes, response: &Response) -> Event {
     let refusal = response.extensions().get::<Refusal>();
-    let pool = notes.pool.as_deref().or(node.pool.as_deref()).unwrap_or_default();
-    let hosts = notes.token_host.as_ref().map_or(&node.hosts[..], std::slice::from_ref);
+    let fleet = node.snapshot.as_ref().and_then(|snapshot| snapshot.fleet());
+    let assigned = fleet.zip(node.identity()).and_then(|(fleet, identity)| identity.pool(&fleet.definition));
+    let pool = node.pool.as_deref().or(assigned.map(|pool| &**pool)).unwrap_or_default();
+    let hosts = node.named_hosts();
     let has_body = refusal.is_none() && method != Method::HEAD;
     Event {
         time: Timestamp::now(),
@@ -93,7 +95,7 @@ fn event_of(step: Step, peer: &Peer, method: &Method, node: &NodeRequest, notes:
         pool: harmless(pool),
         pool_exists: node.snapshot.as_ref().is_some_and(|snapshot| snapshot.has_pool(pool)),
         host: joined(hosts.iter().map(|host| format!("{}={}", host.kind.as_str(), harmless(&host.value)))),
-        machine: notes.machine,
+        machine: node.identity().and_then(|identity| Some(identity.row.as_ref()?.name.clone())),
         user_agent: harmless(&node.user_agent),
         spec: notes.spec.or(node.spec.clone().ok().flatten()),
         code: response.status().as_u16(),
@@ -103,7 +105,7 @@ fn event_of(step: Step, peer: &Peer, method: &Method, node: &NodeRequest, notes:
         boot: notes.boot,
         host_configs: joined(notes.host_configs.iter().map(ToString::to_string)),
         unknown_host: notes.unknown_host,
-        in_fleet: node.snapshot.as_ref().is_some_and(|snapshot| snapshot.fleet().is_some()),
+        in_fleet: fleet.is_some(),
         lacks_required_host: notes.lacks_required_host,
         reason: refusal.map(|refusal| refusal.reason),
         detail: refusal.map(|refusal| refusal.detail.clone()).or(notes.remark),

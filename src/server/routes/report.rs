@@ -1,4 +1,4 @@
-//! The route on which an installer, or a machine after its first boot, says how it went.
+//! The route on which an installer asks for its leave, and on which it or a first boot says how it went.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,16 +6,18 @@ use std::time::Duration;
 use axum::Extension;
 use axum::body::{Body, HttpBody};
 use axum::extract::State;
-use axum::routing::post;
+use axum::routing::{get, post};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::StatusCode;
 
 use super::Routes;
 use super::guard::Guard;
-use super::request::{NodeRequest, harmless};
+use super::request::NodeRequest;
+use crate::auth::harmless;
 use crate::fleet::Fleet;
 use crate::machines::check_in::REPORT_PATH;
-use crate::machines::{Receipt, Report, Subject, Unavailable};
+use crate::machines::credential::{Credential, Purpose};
+use crate::machines::{Receipt, Report};
 use crate::refusal::{Reason, Refusal};
 use crate::runtime::net::Peer;
 use crate::server::Server;
@@ -26,32 +28,37 @@ const LONGEST_DETAIL: usize = 1000;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn routes() -> Routes {
-    Routes::new().route(REPORT_PATH, Guard::Credential(Step::Report), post(report))
+    Routes::new().route(REPORT_PATH, Guard::Credential(Step::Arming), get(last_check)).route(
+        REPORT_PATH,
+        Guard::Credential(Step::Report),
+        post(report),
+    )
+}
+
+/// An installer asks this just before it erases the disk, which can be minutes after it was handed out.
+async fn last_check(
+    State(server): State<Arc<Server>>,
+    Extension(peer): Extension<Peer>,
+    Extension(credential): Extension<Credential>,
+    request: NodeRequest,
+) -> Result<StatusCode, Refusal> {
+    if credential.purpose != Purpose::Install {
+        return Err(Reason::ReportCredentialInvalid.because("only an installer may ask, with its own credential"));
+    }
+    let (_, identity) = request.in_fleet()?;
+    server.tracker()?.last_check(identity.clone(), credential.serial, request.is_check, peer.address).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 async fn report(
     State(server): State<Arc<Server>>,
     Extension(peer): Extension<Peer>,
+    Extension(credential): Extension<Credential>,
     request: NodeRequest,
     body: Body,
 ) -> Result<StatusCode, Refusal> {
-    let (fleet, tracker) = request.synced()?.fleet().zip(server.tracker()).ok_or(Unavailable)?;
-    let Some(credential) = request.token.as_deref().and_then(|text| tracker.signer.verify(text)) else {
-        if !tracker.signer.is_stored() {
-            return Err(Unavailable.into());
-        }
-        let detail = "a report needs the credential that this server gave the machine, under its present --state-dir";
-        return Err(Reason::ReportCredentialInvalid.because(detail));
-    };
-    let superseded =
-        || Reason::ReportSuperseded.because("this report is from an earlier installation, so it is ignored");
-    let subject = Subject::named(fleet, std::slice::from_ref(&credential.machine)).ok_or_else(superseded)?;
-    request.note(|notes| {
-        notes.token_host = Some(credential.machine.clone());
-        notes.machine = subject.listed.then(|| subject.name.clone());
-        notes.pool = subject.pool.clone();
-    });
-    if !server.may_report(&subject.name) {
+    let (fleet, identity) = request.in_fleet()?;
+    if !server.fleet_state()?.may_report(identity.name()) {
         return Err(Reason::TooManyReports.because("this machine reports too often; try again in a minute"));
     }
     let (succeeded, detail) = parse(&read(body).await?, fleet)?;
@@ -59,9 +66,11 @@ async fn report(
     if request.is_check {
         return Ok(StatusCode::NO_CONTENT);
     }
-    match tracker.receive(subject, Report { credential, succeeded, detail }, peer.address).await? {
+    match server.tracker()?.receive(identity.clone(), Report { credential, succeeded, detail }, peer.address).await? {
         Receipt::Recorded | Receipt::Repeated => Ok(StatusCode::NO_CONTENT),
-        Receipt::Superseded => Err(superseded()),
+        Receipt::Superseded => {
+            Err(Reason::ReportSuperseded.because("this report is from an earlier installation, so it is ignored"))
+        }
     }
 }
 

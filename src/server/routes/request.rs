@@ -3,29 +3,35 @@
 use std::borrow::Cow;
 use std::convert::Infallible;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use axum::RequestPartsExt;
 use axum::extract::{FromRef, FromRequestParts, RawPathParams};
-use hyper::HeaderMap;
 use hyper::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, HOST, HeaderName, USER_AGENT};
 use hyper::http::request::Parts;
+use hyper::{HeaderMap, Method};
+use parking_lot::Mutex;
 
 use super::negotiate;
 use crate::auth::token::Claims;
 use crate::document::Text;
-use crate::document::text::printable;
+use crate::fleet::Fleet;
 use crate::ignition::Spec;
 use crate::machines::credential::Serial;
+use crate::machines::{Channel, MachineIdentity, identify};
 use crate::refusal::{Reason, Refusal};
 use crate::resource::{HostId, HostKind};
 use crate::runtime::net::Peer;
 use crate::server::Server;
 use crate::server::event::BootAnswer;
+use crate::server::fleet_state::UsedAddress;
 use crate::server::snapshot::Snapshot;
 
 /// This is more than any machine has names, and few enough that a request cannot order a large merge.
 const MAX_HOST_PARAMETERS: usize = 32;
+
+/// An operator who looks uses one of these, and no firmware or Ignition does.
+const AGENTS_OF_PEOPLE: [&str; 4] = ["curl/", "Wget/", "HTTPie/", "Mozilla/"];
 
 /// A request is read once, by the first layer that extracts it. The other layers and the handler share the result.
 #[derive(Clone)]
@@ -44,12 +50,16 @@ pub struct Parsed {
     pub token: Option<String>,
     pub compression: Compression,
     pub from_ignition: bool,
-    /// `pointer check` and `doctor` mark their requests, which must change nothing.
+    /// This is a HEAD, or is marked as `pointer check` and `doctor` mark their requests. It must change nothing.
     pub is_check: bool,
-    pub is_secure: bool,
-    /// This is the `Host` header, which nothing has checked.
-    pub authority: Option<String>,
+    /// This is a check, or comes from an operator's tool. A machine's reports are sent with curl, and are no looks.
+    pub is_a_look: bool,
+    pub used_address: UsedAddress,
     pub user_agent: String,
+    channel: Channel,
+    /// A token or a credential names this machine, which outweighs the parameters.
+    proven_host: OnceLock<HostId>,
+    identity: OnceLock<MachineIdentity>,
     notes: Mutex<Notes>,
 }
 
@@ -65,11 +75,7 @@ pub enum Compression {
 /// Notes are what the layers and the handler learn on the way. They go into the request's `Event`.
 #[derive(Default)]
 pub struct Notes {
-    pub token_host: Option<HostId>,
     pub would_refuse: Option<Reason>,
-    /// A fleet's inventory chose this pool.
-    pub pool: Option<Text>,
-    pub machine: Option<Text>,
     pub host_configs: Vec<Text>,
     /// The request named a host that neither a HostConfig nor the inventory has.
     pub unknown_host: bool,
@@ -80,7 +86,7 @@ pub struct Notes {
     pub config: Option<Text>,
     /// The config has a check-in, whose credential has this serial.
     pub check_in: Option<Serial>,
-    /// This is what a boot script told the machine. `remark` says why it must wait.
+    /// This is what a boot script told the machine. `remark` says why it boots no image.
     pub boot: Option<BootAnswer>,
 }
 
@@ -116,11 +122,11 @@ impl Deref for NodeRequest {
 
 impl Parsed {
     pub fn note(&self, change: impl FnOnce(&mut Notes)) {
-        change(&mut self.notes.lock().unwrap_or_else(PoisonError::into_inner));
+        change(&mut self.notes.lock());
     }
 
     pub fn take_notes(&self) -> Notes {
-        std::mem::take(&mut self.notes.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.notes.lock())
     }
 
     /// Returns the spec that was asked for, or the fault of a parameter.
@@ -131,9 +137,29 @@ impl Parsed {
         }
     }
 
-    /// Whether an operator is looking at what a machine would get.
-    pub fn is_from_a_shell(&self) -> bool {
-        self.user_agent.starts_with("curl/") || self.user_agent.starts_with("Wget/")
+    /// A route's guard calls this, before anything asks which machine this is.
+    pub fn prove_host(&self, host: HostId) {
+        _ = self.proven_host.set(host);
+    }
+
+    pub fn proven_host(&self) -> Option<&HostId> {
+        self.proven_host.get()
+    }
+
+    /// Returns the host that the request has proved to be, or else those in its parameters.
+    pub fn named_hosts(&self) -> &[HostId] {
+        self.proven_host().map_or(&self.hosts, std::slice::from_ref)
+    }
+
+    /// Returns which machine of the fleet is asking. There is none unless a fleet is served.
+    pub fn identity(&self) -> Option<&MachineIdentity> {
+        let fleet = self.snapshot.as_ref()?.fleet()?;
+        Some(self.identity.get_or_init(|| identify(&fleet.inventory, self.named_hosts(), self.channel)))
+    }
+
+    pub fn in_fleet(&self) -> Result<(&Arc<Fleet>, &MachineIdentity), Refusal> {
+        let found = self.synced()?.fleet().zip(self.identity());
+        found.ok_or_else(|| Reason::NotSynced.because("the directory is no fleet"))
     }
 
     pub fn synced(&self) -> Result<&Arc<Snapshot>, Refusal> {
@@ -144,6 +170,8 @@ impl Parsed {
     fn new(snapshot: Option<Arc<Snapshot>>, pool: Option<String>, parts: &Parts) -> Self {
         let accept = joined(&parts.headers, &ACCEPT);
         let gzip = negotiate::accepts_gzip(&joined(&parts.headers, &ACCEPT_ENCODING));
+        let user_agent = joined(&parts.headers, &USER_AGENT).into_owned();
+        let is_check = parts.method == Method::HEAD || parts.headers.contains_key("x-mcs-check");
         let mut parsed = Self {
             snapshot,
             pool,
@@ -153,10 +181,16 @@ impl Parsed {
             token: bearer(&parts.headers).map(str::to_owned),
             compression: if gzip { Compression::InTransit } else { Compression::None },
             from_ignition: negotiate::is_from_ignition(&accept),
-            is_check: parts.headers.contains_key("x-mcs-check"),
-            is_secure: parts.extensions.get::<Peer>().is_some_and(|peer| peer.endpoint.identity.is_some()),
-            authority: parts.headers.get(HOST).and_then(|host| host.to_str().ok()).map(str::to_owned),
-            user_agent: joined(&parts.headers, &USER_AGENT).into_owned(),
+            is_check,
+            is_a_look: is_check || AGENTS_OF_PEOPLE.iter().any(|agent| user_agent.starts_with(agent)),
+            used_address: UsedAddress {
+                authority: parts.headers.get(HOST).and_then(|host| host.to_str().ok()).map(str::to_owned),
+                is_secure: parts.extensions.get::<Peer>().is_some_and(|peer| peer.endpoint.identity.is_some()),
+            },
+            user_agent,
+            channel: parts.extensions.get().copied().unwrap_or(Channel::Config),
+            proven_host: OnceLock::new(),
+            identity: OnceLock::new(),
             notes: Mutex::default(),
         };
         let mut version = None;
@@ -195,34 +229,6 @@ impl Parsed {
     }
 }
 
-/// A client's text for a log or a page. A slip such as a second `?` can put a token in any field.
-pub fn harmless(text: &str) -> String {
-    match token_start(text) {
-        Some(start) => printable(&text[..start]) + "<token>",
-        None => printable(text),
-    }
-}
-
-/// A JWT's header and claims each begin with `eyJ`. Case is ignored, since a hostname arrives in lower case.
-fn token_start(text: &str) -> Option<usize> {
-    const SHORTEST_JSON: usize = 20;
-    const SHORTEST_SIGNATURE: usize = 43;
-    let lower = text.to_ascii_lowercase();
-    let base64_length =
-        |text: &str| text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(byte)).count();
-    let mut offset = 0;
-    while let Some(found) = lower[offset..].find("eyj") {
-        let start = offset + found;
-        offset = start + base64_length(&lower[start..]);
-        // The dot may have been percent-encoded.
-        let Some(next) = lower[offset..].strip_prefix('.').or(lower[offset..].strip_prefix("%2e")) else { continue };
-        if offset - start >= SHORTEST_JSON && (next.starts_with("eyj") || base64_length(next) >= SHORTEST_SIGNATURE) {
-            return Some(start);
-        }
-    }
-    None
-}
-
 fn bearer(headers: &HeaderMap) -> Option<&str> {
     let values = headers.get_all(AUTHORIZATION).into_iter().filter_map(|value| value.to_str().ok()?.split_once(' '));
     values.into_iter().find(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim())
@@ -231,21 +237,4 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
 fn joined<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Cow<'a, str> {
     let values = headers.get_all(name).into_iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
     values.reduce(|all, next| Cow::Owned(all.into_owned() + "," + &next)).unwrap_or_default()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_token_is_hidden_and_a_name_that_resembles_one_is_not() {
-        let (header, claims, signature) = ("eyJhbGciOiJIUzI1NiJ9", "eyJwb29sIjoid29ya2VyIn0", "s".repeat(43));
-        for token in [format!("{header}.{claims}.{signature}"), format!("{claims}.{signature}")] {
-            assert_eq!(harmless(&format!("a?token={token}")), "a?token=<token>");
-            assert_eq!(harmless(&format!("monkeyjungle {}", token.to_lowercase())), "monkeyjungle <token>");
-        }
-        for name in ["monkeyjungle-01", "monkeyjungle-production-rack-01.eu-west.example.com", "eyja.eyjafjalla.is"] {
-            assert_eq!(harmless(name), name);
-        }
-    }
 }

@@ -8,7 +8,8 @@ use axum::response::Response;
 
 use super::request::NodeRequest;
 use crate::auth::Scope;
-use crate::refusal::Refusal;
+use crate::auth::token::Claims;
+use crate::refusal::{Reason, Refusal};
 use crate::server::Server;
 
 /// The handler finds the `Grant` among the request's extensions.
@@ -18,16 +19,24 @@ pub async fn check(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
-    let scope = Scope {
-        pool: node.pool.as_deref(),
-        hosts: &node.hosts,
-        fleet: node.snapshot.as_ref().and_then(|snapshot| snapshot.fleet()).map(Arc::as_ref),
+    let fleet = node.snapshot.as_ref().and_then(|snapshot| snapshot.fleet()).map(Arc::as_ref);
+    let mut hosts = node.hosts.clone();
+    hosts.retain(|host| fleet.is_none() || !host.is_placeholder());
+    let grant =
+        server.access.authorize(node.token.as_deref(), &Scope { pool: node.pool.as_deref(), hosts: &hosts, fleet });
+    let host = match &grant {
+        Ok(grant) => grant.host.clone(),
+        // An expired token has a good signature, so it still says whose boot has ended.
+        Err(refusal) if refusal.reason == Reason::TokenExpired => {
+            node.token.as_deref().and_then(Claims::unverified).and_then(|claims| claims.host)
+        }
+        Err(_) => None,
     };
-    let grant = server.access.authorize(node.token.as_deref(), &scope)?;
-    node.note(|notes| {
-        notes.token_host = grant.host.clone();
-        notes.would_refuse = grant.audited.as_ref().map(|refusal| refusal.reason);
-    });
+    if let Some(host) = host {
+        node.prove_host(host);
+    }
+    let grant = grant?;
+    node.note(|notes| notes.would_refuse = grant.audited.as_ref().map(|refusal| refusal.reason));
     request.extensions_mut().insert(grant);
     Ok(next.run(request).await)
 }

@@ -33,7 +33,7 @@ fn one_slip_arms_nothing() {
     site.machines("install", &["worker1", "ram"]).exits(1, &["ram has no installDisk"]);
     site.machines("install", &["--pool=meta"]).exits(1, &["no pool meta"]);
     site.machines("install", &[]).exits(2, &[]);
-    site.machines("install", &["worker1", "--pool=metal"]).exits(2, &[]);
+    site.machines("install", &["worker1", "--pool=live"]).exits(1, &["nothing is armed"]);
     assert!(!std::fs::exists(site.files.path("state")).unwrap());
 }
 

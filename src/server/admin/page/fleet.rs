@@ -5,38 +5,38 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 
 use super::excerpt::{Excerpt, ROWS_A_PAGE};
-use super::selection::{Column, Selection};
+use super::query::{Column, PageQuery};
 use crate::fleet::Fleet;
-use crate::machines::{self, Machine, State, age, timestamp};
-use crate::server::admin::roll::Roll;
+use crate::machines::{self, Machine, State, age, offered_row, time_text};
+use crate::server::admin::machines::Reading;
 
-pub fn section(roll: &Roll<Excerpt>, selection: &Selection) -> Markup {
+pub fn section(reading: &Reading<Excerpt>, query: &PageQuery) -> Markup {
     html! {
         section #machines {
             h2 { "Machines" }
-            @match &roll.answer {
-                Ok(excerpt) => (contents(&roll.fleet, excerpt, selection)),
+            @match &reading.answer {
+                Ok(excerpt) => (contents(&reading.fleet, excerpt, query)),
                 Err(_) => p .bad { "The machines' state cannot be read. Configs are still served, and no machine is installed." },
             }
         }
     }
 }
 
-fn contents(fleet: &Fleet, excerpt: &Excerpt, asked: &Selection) -> Markup {
-    let selection = &Selection { machine: None, ..asked.clone() };
+fn contents(fleet: &Fleet, excerpt: &Excerpt, asked: &PageQuery) -> Markup {
+    let query = &PageQuery { machine: None, ..asked.clone() };
     let Excerpt { counts, total, page, rows, .. } = excerpt;
     html! {
         @if let Some(name) = &asked.machine { p .warn { "There is no machine " code { (name) } "." } }
-        (tiles(counts, selection))
-        div .tools { (filter(fleet, selection)) (pager(*page, *total, selection)) }
+        (tiles(counts, query))
+        div .tools { (filter(fleet, query)) (pager(*page, *total, query)) }
         @if !rows.is_empty() {
             div .scrolls {
                 table {
-                    thead { tr { @for column in Column::ALL { (heading(column, selection)) } th { "MAC" } th { "Detail" } } }
-                    tbody { @for machine in rows { (row(fleet, machine, selection)) } }
+                    thead { tr { @for column in Column::ALL { (heading(column, query)) } th { "MAC" } th { "Detail" } } }
+                    tbody { @for machine in rows { (row(fleet, machine, excerpt.hold.as_deref(), query)) } }
                 }
             }
-            @if *total > ROWS_A_PAGE { div .tools { (pager(*page, *total, selection)) } }
+            @if *total > ROWS_A_PAGE { div .tools { (pager(*page, *total, query)) } }
         } @else if excerpt.is_fleet_empty {
             p .muted { "The inventory is empty. A machine that asks for its config will appear here." }
         } @else {
@@ -48,12 +48,12 @@ fn contents(fleet: &Fleet, excerpt: &Excerpt, asked: &Selection) -> Markup {
     }
 }
 
-fn tiles(counts: &BTreeMap<State, usize>, selection: &Selection) -> Markup {
+fn tiles(counts: &BTreeMap<State, usize>, query: &PageQuery) -> Markup {
     let tile = |state: Option<State>, count: usize| {
         let name = state.map_or("all", State::as_str);
-        let link = selection.link(|next| (next.state, next.page) = (state, 0));
+        let link = query.link(|next| (next.state, next.page) = (state, 0));
         html! {
-            a .tile .(name) .none[count == 0] href=(link) aria-current=[(selection.state == state).then_some("true")] {
+            a .tile .(name) .none[count == 0] href=(link) aria-current=[(query.state == state).then_some("true")] {
                 b { (grouped(count)) } " " (name)
             }
         }
@@ -69,29 +69,29 @@ fn tiles(counts: &BTreeMap<State, usize>, selection: &Selection) -> Markup {
     }
 }
 
-fn filter(fleet: &Fleet, selection: &Selection) -> Markup {
-    let kept = Selection { search: String::new(), pool: None, page: 0, ..selection.clone() };
+fn filter(fleet: &Fleet, query: &PageQuery) -> Markup {
+    let kept = PageQuery { search: String::new(), pool: None, page: 0, ..query.clone() };
     html! {
         form role="search" {
-            input type="search" name="q" value=(selection.search) aria-label="Search"
+            input type="search" name="q" value=(query.search) aria-label="Search"
                 placeholder="Name, MAC, address, unit, armed, outdated";
             select name="pool" aria-label="Pool" {
                 option value="" { "All pools" }
-                @for pool in fleet.pools.keys() { option selected[selection.pool.as_deref() == Some(pool)] { (pool) } }
+                @for pool in fleet.pools.keys() { option selected[query.pool.as_deref() == Some(pool)] { (pool) } }
             }
             @for (name, value) in kept.parameters() { input type="hidden" name=(name) value=(value); }
             button { "Filter" }
-            @if !selection.search.is_empty() || selection.pool.is_some() || selection.state.is_some() {
+            @if !query.search.is_empty() || query.pool.is_some() || query.state.is_some() {
                 a href=(kept.link(|next| next.state = None)) { "Clear" }
             }
         }
     }
 }
 
-fn pager(page: usize, total: usize, selection: &Selection) -> Markup {
+fn pager(page: usize, total: usize, query: &PageQuery) -> Markup {
     let last = total.saturating_sub(1) / ROWS_A_PAGE;
     let step = |label: &str, target: usize| {
-        html! { @if target == page { span .muted { (label) } } @else { a href=(selection.link(|next| next.page = target)) { (label) } } }
+        html! { @if target == page { span .muted { (label) } } @else { a href=(query.link(|next| next.page = target)) { (label) } } }
     };
     html! {
         @if last > 0 {
@@ -104,26 +104,25 @@ fn pager(page: usize, total: usize, selection: &Selection) -> Markup {
     }
 }
 
-fn heading(column: Column, selection: &Selection) -> Markup {
-    let is_sorted = selection.sort == column;
-    let link =
-        selection.link(|next| (next.sort, next.descending, next.page) = (column, is_sorted && !next.descending, 0));
-    let order = is_sorted.then_some(if selection.descending { "descending" } else { "ascending" });
+fn heading(column: Column, query: &PageQuery) -> Markup {
+    let is_sorted = query.sort == column;
+    let link = query.link(|next| (next.sort, next.descending, next.page) = (column, is_sorted && !next.descending, 0));
+    let order = is_sorted.then_some(if query.descending { "descending" } else { "ascending" });
     html! { th .sortable aria-sort=[order] { a href=(link) { (column.as_str()) } } }
 }
 
-fn row(fleet: &Fleet, machine: &Machine, selection: &Selection) -> Markup {
+fn row(fleet: &Fleet, machine: &Machine, hold: Option<&str>, query: &PageQuery) -> Markup {
     html! {
         tr {
-            th .name scope="row" { a href=(selection.link(|next| next.machine = Some(machine.name.to_string()))) { (machine.name) } }
+            th .name scope="row" { a href=(query.link(|next| next.machine = Some(machine.name.to_string()))) { (machine.name) } }
             td .whole { (machine.pool.as_deref().unwrap_or_default()) }
-            td .whole { (badges(machine)) }
+            td .whole { (badges(machine, hold)) }
             td .whole { @if let Some(since) = machine.since { (ago(since)) } }
             td .whole { @if let Some(address) = machine.address { (address) } }
             td .whole { @if let Some(mac) = machine.macs.first() { code { (mac) } } }
             td .detail {
-                @if machine.state == State::Discovered {
-                    span .muted { "Row to add: " } code .row { (machine.csv_row(&fleet.inventory)) }
+                @if let Some(row) = offered_row(machine, &fleet.inventory).filter(|_| machine.state == State::Discovered) {
+                    span .muted { "Row to add: " } code .row { (row) }
                 } @else {
                     div .brief { (machine.detail.as_deref().unwrap_or_default()) }
                 }
@@ -132,11 +131,19 @@ fn row(fleet: &Fleet, machine: &Machine, selection: &Selection) -> Markup {
     }
 }
 
-pub fn badges(machine: &Machine) -> Markup {
+pub fn effect_of_arming(machine: &Machine, hold: Option<&str>) -> String {
+    match (hold, machine.armed_until) {
+        (Some(why), _) => format!("It is armed, but is not installed for now: {why}"),
+        (None, Some(until)) => format!("Its next network boot erases this disk, until {}.", time_text(until)),
+        (None, None) => "Its next network boot erases this disk.".into(),
+    }
+}
+
+pub fn badges(machine: &Machine, hold: Option<&str>) -> Markup {
     html! {
         (state_badge(machine.state))
-        @if machine.armed { " " span .tag .bad title="Its next network boot erases its disk" { "armed" } }
-        @if machine.outdated { " " span .tag .warn title="It would get another config today" { "outdated" } }
+        @if machine.armed { " " span .tag .bad title=(effect_of_arming(machine, hold)) { "armed" } }
+        @if machine.outdated { " " span .tag .warn title=(machine.outdated_because.join("; ")) { "outdated" } }
     }
 }
 
@@ -145,7 +152,7 @@ pub fn state_badge(state: State) -> Markup {
 }
 
 pub fn ago(time: machines::Millis) -> Markup {
-    let exact = format!("{:.0}", timestamp(time));
+    let exact = time_text(time);
     html! { time datetime=(exact) title=(exact) { (age(time, machines::now())) " ago" } }
 }
 

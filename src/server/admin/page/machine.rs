@@ -2,49 +2,48 @@
 
 use maud::{Markup, html};
 
-use super::Selection;
-use super::fleet::{ago, badges, state_badge};
+use super::PageQuery;
+use super::fleet::{ago, badges, effect_of_arming, state_badge};
 use crate::fleet::Fleet;
-use crate::machines::{HistoryEntry, Machine, State, Unavailable, timestamp};
+use crate::machines::{HistoryEntry, Machine, offered_row, timestamp};
 
 pub fn sections(
     fleet: &Fleet,
     machine: &Machine,
-    history: Result<Vec<HistoryEntry>, Unavailable>,
-    selection: &Selection,
+    history: &[HistoryEntry],
+    hold: Option<&str>,
+    query: &PageQuery,
 ) -> Markup {
     html! {
-        a href=(selection.link(|next| next.machine = None)) { "← All machines" }
+        a href=(query.link(|next| next.machine = None)) { "← All machines" }
         section #machine {
             h2 { (machine.name) }
             dl {
-                dt { "State" } dd { (badges(machine)) @if let Some(since) = machine.since { " " span .muted { (ago(since)) } } }
+                dt { "State" } dd { (badges(machine, hold)) @if let Some(since) = machine.since { " " span .muted { (ago(since)) } } }
                 @if let Some(detail) = &machine.detail { dt { "Detail" } dd { (detail) } }
                 @if let Some(pool) = &machine.pool { dt { "Pool" } dd { (pool) } }
                 dt { "Identity" } dd { code { (machine.identities_text()) } }
+                @for (column, value) in &machine.columns { dt { (column) } dd { (value) } }
                 @if let (Some(time), Some(address)) = (machine.last_seen, machine.address) {
                     dt { "Last seen" } dd { (ago(time)) ", from " (address) }
                 }
                 @if let Some(config) = &machine.config {
-                    dt { "Config" }
-                    dd { code { (config) } @if machine.outdated { span .warn { " It would get another today." } } }
+                    dt { "Config" } dd { code { (config) } }
                 }
+                @if let Some(image) = &machine.image { dt { "Image" } dd { (image) } }
+                @if machine.outdated { dt { "Outdated" } dd .warn { (machine.outdated_because.join("; ")) } }
                 @if let Some(disk) = &machine.install_disk {
                     dt { "Install disk" }
-                    dd { code { (disk) } @if machine.armed { span .bad { " Its next network boot erases this disk." } } }
+                    dd { code { (disk) } @if machine.armed { " " span .bad { (effect_of_arming(machine, hold)) } } }
                 }
-                @if machine.state == State::Discovered {
-                    dt { "Row to add" } dd { code .row { (machine.csv_row(&fleet.inventory)) } }
+                @if let Some(row) = offered_row(machine, &fleet.inventory) {
+                    dt { "Row to add" } dd { code .row { (row) } }
                 }
             }
         }
         section #timeline {
             h2 { "Timeline" }
-            @match history {
-                Ok(history) if history.is_empty() => p .muted { "This machine has not been seen." },
-                Ok(history) => (timeline(&history)),
-                Err(error) => p .bad { (error) },
-            }
+            @if history.is_empty() { p .muted { "This machine has not been seen." } } @else { (timeline(history)) }
         }
     }
 }

@@ -3,48 +3,54 @@
 mod excerpt;
 mod fleet;
 mod machine;
+mod query;
 mod requests;
-mod selection;
 mod server;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 pub use self::excerpt::Excerpt;
-pub use self::selection::Selection;
+pub use self::query::PageQuery;
+use super::machines::Reading;
 use super::recent::Repeats;
-use super::roll::Roll;
 use super::status::Status;
 use crate::fleet::Fleet;
-use crate::machines::{HistoryEntry, Machine, Unavailable};
+use crate::machines::{HistoryEntry, Machine};
 use crate::telemetry::Impact;
 
 const REFRESH_SECONDS: u32 = 10;
 /// A fleet's page is about its machines, so it has fewer requests beneath them.
 const REQUESTS_OF_A_FLEET: usize = 25;
 
-pub fn overview(status: &Status, roll: Option<&Roll<Excerpt>>, requests: &[Repeats], selection: &Selection) -> String {
-    let shown = if roll.is_some() { requests.len().min(REQUESTS_OF_A_FLEET) } else { requests.len() };
+pub fn overview(
+    status: &Status,
+    reading: Option<&Reading<Excerpt>>,
+    requests: &[Repeats],
+    query: &PageQuery,
+) -> String {
+    let shown = if reading.is_some() { requests.len().min(REQUESTS_OF_A_FLEET) } else { requests.len() };
     let content = html! {
-        @if let Some(roll) = roll { (fleet::section(roll, selection)) }
+        @if let Some(reading) = reading { (fleet::section(reading, query)) }
         (server::cards(status))
         (server::pools(&status.pools))
-        (requests::section(&requests[..shown], roll.is_some()))
+        (requests::section(&requests[..shown], reading.is_some()))
     };
-    frame(status, verdict(status).1, selection, content)
+    frame(status, verdict(status).1, query, content)
 }
 
 pub fn of_machine(
     status: &Status,
     fleet: &Fleet,
     machine: &Machine,
-    history: Result<Vec<HistoryEntry>, Unavailable>,
-    selection: &Selection,
+    history: &[HistoryEntry],
+    hold: Option<&str>,
+    query: &PageQuery,
 ) -> String {
     let title = format!("{} is {}", machine.name, machine.state.as_str());
-    frame(status, &title, selection, machine::sections(fleet, machine, history, selection))
+    frame(status, &title, query, machine::sections(fleet, machine, history, hold, query))
 }
 
-fn frame(status: &Status, title: &str, selection: &Selection, content: Markup) -> String {
+fn frame(status: &Status, title: &str, query: &PageQuery, content: Markup) -> String {
     let (class, verdict) = verdict(status);
     let is_fleet = status.fleet.is_some();
     let page = html! {
@@ -53,8 +59,8 @@ fn frame(status: &Status, title: &str, selection: &Selection, content: Markup) -
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                // The selection is all in the address, so it outlasts this.
-                @if is_fleet && !selection.paused { meta http-equiv="refresh" content=(REFRESH_SECONDS); }
+                // The query is all in the address, so it outlasts this.
+                @if is_fleet && !query.paused { meta http-equiv="refresh" content=(REFRESH_SECONDS); }
                 link rel="icon" href="data:,";
                 title { "machine-config-server: " (title) }
                 style { (PreEscaped(include_str!("page.css"))) }
@@ -65,8 +71,8 @@ fn frame(status: &Status, title: &str, selection: &Selection, content: Markup) -
                     span #verdict .badge .(class) { (verdict) }
                     nav {
                         @if is_fleet {
-                            a href=(selection.link(|next| next.paused = !next.paused)) {
-                                @if selection.paused { "Resume refreshing" } @else { "Pause refreshing" }
+                            a href=(query.link(|next| next.paused = !next.paused)) {
+                                @if query.paused { "Resume refreshing" } @else { "Pause refreshing" }
                             }
                         }
                         a href="status" { "JSON" } a href="metrics" { "Metrics" } a href="readyz" { "Readiness" }

@@ -1,7 +1,7 @@
 //! The routes of the boot port, which speaks plain HTTP to firmware and never serves a config.
 
 mod assets;
-mod machine;
+mod planning;
 mod pointers;
 mod range;
 mod scripts;
@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use axum::extract::Request;
 
-pub use self::pointers::arming_routes;
 use super::{assemble, stray};
+use crate::machines::Channel;
 use crate::netboot::BootUrl;
 use crate::refusal::{Reason, Refusal};
 use crate::runtime::routes::PortRouter;
@@ -23,6 +23,7 @@ pub fn router(server: Arc<Server>, boot: Arc<Boot>) -> PortRouter {
     assemble(server.clone(), routes)
         .on_unknown_path(move |request: &Request| no_such_path(&server, request))
         .with_extension(boot)
+        .with_extension(Channel::Boot)
 }
 
 fn no_such_path(server: &Server, request: &Request) -> Refusal {

@@ -9,9 +9,11 @@ use axum::routing::get;
 use hyper::{StatusCode, Uri};
 
 use super::boot_url;
-use super::machine::{Due, Machine};
+use super::planning::{Planned, plan};
+use crate::machines::{BootPlan, Intent};
 use crate::netboot::{BootUrl, script};
 use crate::refusal::Refusal;
+use crate::runtime::net::Peer;
 use crate::runtime::response;
 use crate::server::Server;
 use crate::server::boot::Boot;
@@ -21,11 +23,12 @@ use crate::server::routes::guard::Guard;
 use crate::server::routes::request::NodeRequest;
 
 pub fn routes() -> Routes {
-    // Old versions of dnsmasq add `.0` to the name of a boot file.
+    let guard = Guard::Address(Step::BootScript);
     Routes::new()
-        .route("/boot.ipxe", Guard::Address(Step::BootScript), get(first))
-        .route("/boot.ipxe.0", Guard::Address(Step::BootScript), get(first))
-        .route("/ipxe", Guard::Address(Step::BootScript), get(own))
+        .route("/boot.ipxe", guard, get(first))
+        // Old versions of dnsmasq add `.0` to the name of a boot file.
+        .route("/boot.ipxe.0", guard, get(first))
+        .route("/ipxe", guard, get(own))
 }
 
 async fn first(State(server): State<Arc<Server>>, Extension(boot): Extension<Arc<Boot>>) -> Result<Response, Refusal> {
@@ -36,40 +39,43 @@ async fn first(State(server): State<Arc<Server>>, Extension(boot): Extension<Arc
 async fn own(
     State(server): State<Arc<Server>>,
     Extension(boot): Extension<Arc<Boot>>,
+    Extension(peer): Extension<Peer>,
     request: NodeRequest,
     uri: Uri,
 ) -> Result<Response, Refusal> {
     let url = boot_url(&server, &boot)?;
-    let (answer, script) = decide(&server, &boot, &request, &uri, &url).await.unwrap_or_else(|refusal| {
-        request.note(|notes| notes.remark = Some(refusal.detail.clone()));
-        (BootAnswer::Wait, script::wait(&url, &refusal.detail))
+    let planned = plan(&server, &boot, &request, &peer, &uri, Intent::Script).await;
+    let script = planned.and_then(|planned| render(planned, &url, &request)).unwrap_or_else(|refusal| {
+        note(&request, BootAnswer::Wait, Some(&refusal));
+        script::wait(&url, &refusal.detail)
     });
-    request.note(|notes| notes.boot = Some(answer));
     Ok(respond(script))
 }
 
-async fn decide(
-    server: &Server,
-    boot: &Boot,
-    request: &NodeRequest,
-    uri: &Uri,
-    url: &BootUrl,
-) -> Result<(BootAnswer, String), Refusal> {
-    let machine = Machine::of(server, request)?;
-    let name = machine.name();
-    let purpose = match machine.due(server, request).await {
-        Due::RunFromMemory => format!("{name} runs from memory"),
-        Due::Install(disk) => format!("installing {name}, which erases {disk}"),
-        Due::BootFromDisk => {
-            let reason = format!("{name} is not armed, so it boots from its disk");
-            return Ok((BootAnswer::Disk, script::from_disk(&reason)));
+/// The error is the reason to wait.
+fn render(planned: Planned<'_>, url: &BootUrl, request: &NodeRequest) -> Result<String, Refusal> {
+    let name = planned.identity.name();
+    let purpose = match planned.plan {
+        BootPlan::Wait(refusal) => return Err(refusal),
+        BootPlan::Disk(refusal) => {
+            note(request, BootAnswer::Disk, Some(&refusal));
+            return Ok(script::from_disk(&refusal.detail));
         }
+        BootPlan::Live => format!("{name} runs from memory"),
+        BootPlan::Install { disk } => format!("installing {name}, which erases {disk}"),
     };
-    let (image, architecture) = machine.image(boot, uri)?;
-    // Without this the machine could not get its config, and it is better told so now.
-    server.secure_origin(request)?;
-    let query = crate::netboot::query(machine.identity, architecture);
-    Ok((BootAnswer::Network, script::from_network(url, &image, &query, &machine.pool.kernel_arguments, &purpose)))
+    let means = planned.means?;
+    let arguments = planned.fleet.kernel_arguments(means.pool, means.host)?;
+    let query = crate::netboot::query(means.named_by, means.architecture);
+    note(request, BootAnswer::Network, None);
+    Ok(script::from_network(url, &means.image, &query, &arguments, &purpose))
+}
+
+fn note(request: &NodeRequest, answer: BootAnswer, why: Option<&Refusal>) {
+    request.note(|notes| {
+        notes.boot = Some(answer);
+        notes.remark = why.map(|refusal| refusal.detail.clone());
+    });
 }
 
 fn respond(script: String) -> Response {

@@ -3,7 +3,7 @@
 use crate::machines::{Machine, State};
 
 #[derive(Default, Clone)]
-pub struct Selection {
+pub struct PageQuery {
     /// Each word must occur somewhere in the machine's row.
     pub search: String,
     pub state: Option<State>,
@@ -41,27 +41,26 @@ impl Column {
     }
 }
 
-impl Selection {
+impl PageQuery {
     /// A parameter that makes no sense is ignored.
-    pub fn parse(query: &str) -> Self {
-        let mut selection = Self::default();
-        for (name, value) in form_urlencoded::parse(query.as_bytes()).filter(|(_, value)| !value.is_empty()) {
+    pub fn parse(text: &str) -> Self {
+        let mut query = Self::default();
+        for (name, value) in form_urlencoded::parse(text.as_bytes()).filter(|(_, value)| !value.is_empty()) {
             match &*name {
-                "q" => selection.search = value.trim().chars().take(200).collect(),
-                "state" => selection.state = State::ALL.into_iter().find(|state| state.as_str() == value),
-                "pool" => selection.pool = Some(value.into()),
+                "q" => query.search = value.trim().chars().take(200).collect(),
+                "state" => query.state = State::ALL.into_iter().find(|state| state.as_str() == value),
+                "pool" => query.pool = Some(value.into()),
                 "sort" => {
-                    selection.sort =
-                        Column::ALL.into_iter().find(|column| column.as_str() == value).unwrap_or_default();
+                    query.sort = Column::ALL.into_iter().find(|column| column.as_str() == value).unwrap_or_default();
                 }
-                "order" => selection.descending = value == "desc",
-                "page" => selection.page = value.parse::<usize>().unwrap_or(1).saturating_sub(1),
-                "refresh" => selection.paused = value == "off",
-                "machine" => selection.machine = Some(value.into()),
+                "order" => query.descending = value == "desc",
+                "page" => query.page = value.parse::<usize>().unwrap_or(1).saturating_sub(1),
+                "refresh" => query.paused = value == "off",
+                "machine" => query.machine = Some(value.into()),
                 _ => {}
             }
         }
-        selection
+        query
     }
 
     /// Returns the parameters that differ from their defaults.

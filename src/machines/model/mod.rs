@@ -1,0 +1,276 @@
+//! Random edits, commands, boots, reports, restarts, clock jumps and store faults, held against the promise.
+//!
+//! `MCS_MODEL_STEPS` sets the number of steps. Each run of `STEPS_A_SEED` has its own seed, and a fresh state.
+
+mod promise;
+mod site;
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use self::promise::Promise;
+use self::site::{Files, MACHINES, NAMES, hardware};
+use super::credential::Credential;
+use super::testing::Rig;
+use super::{BootPlan, Channel, Intent, Receipt, Selection, Sqlite};
+use crate::document::Text;
+use crate::resource::HostId;
+
+const STEPS_A_SEED: u64 = 500;
+const DEFAULT_STEPS: u64 = 4000;
+
+/// What one machine is doing.
+#[derive(Clone, Default)]
+enum Running {
+    #[default]
+    Nothing,
+    /// It has been told to load an image, and has yet to fetch that system's config.
+    Loading(Vec<HostId>),
+    Installer(Text, Credential),
+    Writing(Credential),
+    /// A system that is about to fetch its config with this pointer.
+    FirstBoot(HostId),
+    System(Credential),
+}
+
+#[derive(Default, Debug)]
+struct Counts {
+    erased: u64,
+    completed: u64,
+    ran_from_memory: u64,
+    kept_from_memory: u64,
+}
+
+struct World<'a> {
+    random: Rng,
+    rig: Rig,
+    files: Files,
+    running: [Running; MACHINES],
+    /// The pointer on each machine's disk, until its first boot.
+    pointers: [Option<HostId>; MACHINES],
+    fault: Option<rusqlite::Connection>,
+    backup: Option<(Vec<u8>, Promise)>,
+    promise: Promise,
+    counts: &'a mut Counts,
+    log: Vec<String>,
+}
+
+#[test]
+fn no_sequence_of_ordinary_events_loses_a_disk() {
+    let steps = std::env::var("MCS_MODEL_STEPS").map_or(DEFAULT_STEPS, |steps| steps.parse().unwrap());
+    let mut counts = Counts::default();
+    for seed in 0..steps / STEPS_A_SEED {
+        let mut world = World::new(seed, &mut counts);
+        for _ in 0..STEPS_A_SEED {
+            if let Err(breach) = world.step() {
+                panic!("{}\nseed {seed}: {breach}", world.log.join("\n"));
+            }
+        }
+    }
+    println!("{steps} steps: {counts:?}");
+    let Counts { erased, completed, ran_from_memory, kept_from_memory } = counts;
+    assert!([erased, completed, ran_from_memory, kept_from_memory].iter().all(|count| *count > steps / 1000));
+}
+
+impl<'a> World<'a> {
+    fn new(seed: u64, counts: &'a mut Counts) -> Self {
+        let files = Files::new(if seed.is_multiple_of(2) { "v1alpha1" } else { "v1beta1" });
+        Self {
+            random: Rng::with_seed(seed),
+            rig: Rig::new(files.read().unwrap()),
+            files,
+            running: Default::default(),
+            pointers: Default::default(),
+            fault: None,
+            backup: None,
+            promise: Promise::default(),
+            counts,
+            log: Vec::new(),
+        }
+    }
+
+    fn step(&mut self) -> Result<(), String> {
+        let machine = self.random.usize(..MACHINES);
+        match self.random.u32(..100) {
+            ..8 => self.edit(),
+            ..24 => self.command(),
+            ..36 => self.disturb(),
+            ..44 => return self.power_on(machine),
+            _ => return self.go_on(machine),
+        }
+        Ok(())
+    }
+
+    fn edit(&mut self) {
+        let edited = self.files.edited(&mut self.random);
+        self.log.push(format!("edit: {edited}"));
+        match edited.read() {
+            Some(fleet) => {
+                self.rig.files = fleet;
+                self.files = edited;
+            }
+            None => self.rig.served.lock().stale_because = Some("a mistake".into()),
+        }
+        if self.random.bool() {
+            self.reload();
+        }
+    }
+
+    fn reload(&mut self) {
+        self.log.push("the server reads the files".into());
+        self.rig.reload();
+    }
+
+    fn command(&mut self) {
+        let name = NAMES[self.random.usize(..NAMES.len())];
+        let selection = Selection { names: vec![name.into()], ..Selection::default() };
+        let files = self.rig.files.clone();
+        let host = files.inventory.named(name);
+        match (self.random.u32(..20), host) {
+            (..14, Some(host)) if host.install_disk.is_some() => {
+                let span = self.random.bool().then_some(Duration::from_hours(1));
+                if self.rig.arm(name, span).is_ok() {
+                    self.log.push(format!("install {name} for {span:?}"));
+                    self.promise.armed(&files, host, span, self.rig.now());
+                }
+            }
+            (14..18, _) if self.rig.cancel(name).is_ok() => {
+                self.log.push(format!("cancel {name}"));
+                self.promise.disarmed(name);
+            }
+            (18, Some(host)) if self.rig.command(|service| service.adopt(&[service.machine_of(host)?])).is_ok() => {
+                self.log.push(format!("adopt {name}"));
+                self.promise.disarmed(name);
+                self.promise.knows_installed(&host.identities, true);
+            }
+            (19, _) => {
+                let forget = self.rig.command(|service| service.forget(&service.select(&selection)?.machines));
+                for machine in forget.unwrap_or_default() {
+                    self.log.push(format!("forget {name}"));
+                    self.promise.forgot(&machine);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn disturb(&mut self) {
+        let database = self.rig.state_dir().join("machines.db");
+        match self.random.u32(..20) {
+            ..5 => self.reload(),
+            ..10 => {
+                let seconds = [1, 40, 1500, 4000, 100_000, -30, -4000][self.random.usize(..7)];
+                self.log.push(format!("the clock moves {seconds} s"));
+                self.rig.move_clock(seconds);
+            }
+            ..12 => {
+                self.log.push("kill -9".into());
+                self.rig.restart();
+                self.promise.lost_what_was_unwritten();
+            }
+            ..14 if self.fault.is_none() => {
+                let mode = if self.random.bool() { "IMMEDIATE" } else { "EXCLUSIVE" };
+                self.log.push(format!("the store is locked: {mode}"));
+                self.fault = Some(self.rig.lock(mode));
+            }
+            14 if self.fault.is_none() => {
+                self.log.push("backup".into());
+                let file = self.rig.state_dir().join("backup");
+                std::fs::write(&file, "").unwrap();
+                self.rig.command(|service| service.back_up_to(&mut Sqlite::in_file(&file))).unwrap();
+                self.backup = Some((std::fs::read(file).unwrap(), self.promise.as_in_a_backup()));
+            }
+            15 if self.fault.is_none() && self.backup.is_some() => {
+                self.log.push("restore".into());
+                let (bytes, promise) = self.backup.take().unwrap();
+                std::fs::write(database, bytes).unwrap();
+                self.rig.restart();
+                self.promise = promise;
+            }
+            _ => {
+                self.log.push("the store is well".into());
+                self.fault = None;
+                self.rig.tracker.work_off();
+            }
+        }
+    }
+
+    /// The firmware tries each card in turn, and then the disk.
+    fn power_on(&mut self, machine: usize) -> Result<(), String> {
+        self.running[machine] = Running::Nothing;
+        let first_card = self.random.usize(..2);
+        for card in [first_card, 1 - first_card] {
+            let named = hardware(machine, card);
+            let intent = if self.random.u32(..10) == 0 { Intent::Look } else { Intent::Script };
+            let (plan, _) = self.rig.plan(&named, intent);
+            self.log.push(format!("machine {machine} asks through card {card}, as a {intent:?}: {plan:?}"));
+            match plan {
+                _ if intent == Intent::Look => return Ok(()),
+                BootPlan::Wait(_) => return Ok(()),
+                BootPlan::Disk(why) => {
+                    self.counts.kept_from_memory += u64::from(why.detail.contains("it is installed"));
+                    self.promise.sent_to_disk(&self.rig.fleet(), &named, self.fault.is_none());
+                }
+                BootPlan::Live => {
+                    self.counts.ran_from_memory += 1;
+                    self.running[machine] = Running::Loading(named.clone());
+                    return self.promise.may_run_from_memory(&self.rig.fleet(), &named);
+                }
+                BootPlan::Install { .. } => {
+                    self.running[machine] = Running::Loading(named);
+                    return Ok(());
+                }
+            }
+        }
+        self.running[machine] = self.pointers[machine].take().map_or(Running::Nothing, Running::FirstBoot);
+        Ok(())
+    }
+
+    fn go_on(&mut self, machine: usize) -> Result<(), String> {
+        self.running[machine] = match self.running[machine].clone() {
+            Running::Nothing => return self.power_on(machine),
+            Running::Loading(named) => match self.rig.installer(&named) {
+                Some((disk, credential)) => Running::Installer(disk, credential),
+                None => {
+                    let pointer = self.rig.identify(&named, Channel::Boot).primary().cloned();
+                    let runs = pointer
+                        .filter(|id| self.rig.plan(std::slice::from_ref(id), Intent::LiveConfig).0 == BootPlan::Live);
+                    runs.map_or(Running::Nothing, Running::FirstBoot)
+                }
+            },
+            Running::Installer(disk, credential) => match self.rig.last_check(&credential) {
+                Ok(()) => {
+                    self.log.push(format!("machine {machine} erases {disk}"));
+                    self.counts.erased += 1;
+                    self.promise.may_erase(&self.rig, machine, &disk, &credential)?;
+                    self.pointers[machine] = Some(credential.machine.clone());
+                    Running::Writing(credential)
+                }
+                Err(refusal) if refusal.reason.code() >= 500 => Running::Installer(disk, credential),
+                Err(_) => Running::Nothing,
+            },
+            Running::Writing(credential) => match self.rig.report(&credential, self.random.u32(..5) > 0) {
+                Ok(Receipt::Recorded) => {
+                    self.counts.completed += 1;
+                    self.promise.completed(&credential);
+                    // The answer may be lost on the way, and the report is then sent again.
+                    if self.random.bool() { Running::Nothing } else { Running::Writing(credential) }
+                }
+                Ok(_) => Running::Nothing,
+                Err(_) => Running::Writing(credential),
+            },
+            Running::FirstBoot(pointer) => {
+                let credential = self.rig.check_in_credential(&pointer);
+                self.rig.see_download(&credential);
+                Running::System(credential)
+            }
+            Running::System(credential) => match self.rig.report(&credential, true) {
+                Ok(_) => Running::Nothing,
+                Err(_) => Running::System(credential),
+            },
+        };
+        self.log.push(format!("machine {machine} goes on"));
+        Ok(())
+    }
+}

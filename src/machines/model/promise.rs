@@ -1,0 +1,112 @@
+//! The promise, kept from what the operator and the machines were told. It reads no record.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use super::site::{MACHINES, identities_meant_for};
+use crate::document::Text;
+use crate::fleet::{Fleet, Host};
+use crate::machines::credential::{Credential, Serial};
+use crate::machines::testing::{BOOT_DEADLINE, Rig};
+use crate::machines::{Machine, Millis, after};
+use crate::resource::{HostId, HostKind};
+
+#[derive(Default)]
+pub struct Promise {
+    /// These are by the row's name.
+    leaves: HashMap<Text, Leave>,
+    /// Hardware with any of these is known to be installed.
+    installed: HashSet<HostId>,
+    /// So is hardware with these, until the server is killed.
+    installed_but_unwritten: HashSet<HostId>,
+}
+
+/// A leave is what an operator has confirmed.
+struct Leave {
+    identities: Vec<HostId>,
+    disk: Option<Text>,
+    wipes_a_data_disk: bool,
+    until: Option<Millis>,
+    /// This installer was the last to begin erasing, at this time.
+    used: Option<(Serial, Millis)>,
+}
+
+impl Promise {
+    pub fn armed(&mut self, fleet: &Fleet, host: &Host, span: Option<Duration>, now: Millis) {
+        let leave = Leave {
+            identities: host.identities.to_vec(),
+            disk: host.install_disk.clone(),
+            wipes_a_data_disk: &*host.pool == "wide",
+            until: span.or(fleet.definition.arm_for).map(|span| after(now, span)),
+            used: None,
+        };
+        self.leaves.insert(host.name.clone(), leave);
+    }
+
+    pub fn disarmed(&mut self, name: &str) {
+        self.leaves.remove(name);
+    }
+
+    pub fn completed(&mut self, credential: &Credential) {
+        self.leaves.retain(|_, leave| leave.used.is_none_or(|(installer, _)| installer != credential.serial));
+    }
+
+    pub fn knows_installed(&mut self, identities: &[HostId], is_written: bool) {
+        let known = if is_written { &mut self.installed } else { &mut self.installed_but_unwritten };
+        known.extend(identities.iter().filter(|identity| !identity.is_placeholder()).cloned());
+    }
+
+    pub fn sent_to_disk(&mut self, fleet: &Fleet, named: &[HostId], is_written: bool) {
+        let Ok(Some(host)) = fleet.inventory.find(named) else { return };
+        if host.install_disk.is_some() {
+            let is_listed_port = named.iter().any(|id| id.kind == HostKind::Mac && host.identities.contains(id));
+            self.knows_installed(if is_listed_port { named } else { &host.identities }, is_written);
+        }
+    }
+
+    pub fn forgot(&mut self, forgotten: &Machine) {
+        self.disarmed(&forgotten.name);
+        for meant in (0..MACHINES).map(identities_meant_for) {
+            if forgotten.identities.iter().any(|identity| meant.contains(identity)) {
+                self.installed.retain(|identity| !meant.contains(identity));
+                self.installed_but_unwritten.retain(|identity| !meant.contains(identity));
+            }
+        }
+    }
+
+    pub fn lost_what_was_unwritten(&mut self) {
+        self.installed_but_unwritten.clear();
+    }
+
+    pub fn as_in_a_backup(&self) -> Self {
+        Self { installed: self.installed.clone(), ..Self::default() }
+    }
+
+    pub fn may_run_from_memory(&self, fleet: &Fleet, named: &[HostId]) -> Result<(), String> {
+        let is_asked_for = fleet.inventory.find(named).is_ok_and(|host| host.is_some_and(|host| &*host.pool == "live"));
+        let is_installed =
+            |identity| self.installed.contains(identity) || self.installed_but_unwritten.contains(identity);
+        require(is_asked_for || !named.iter().any(is_installed), "an installed machine runs from memory unasked")
+    }
+
+    pub fn may_erase(&mut self, rig: &Rig, machine: usize, disk: &Text, credential: &Credential) -> Result<(), String> {
+        let served = rig.served.lock().clone();
+        require(served.stale_because.is_none(), "a disk is erased while the fleet's files are broken")?;
+        let host = served.fleet.inventory.find(&identities_meant_for(machine)).ok().flatten();
+        let host = host.ok_or("a disk is erased on a machine that has no row")?;
+        let leave = self.leaves.get_mut(&host.name).ok_or("a disk is erased without an arming, or a second time")?;
+        require(leave.identities == *host.identities, "a disk is erased under the arming of another machine")?;
+        require(leave.disk.as_ref() == Some(disk), "another disk is erased than the one that was confirmed")?;
+        require(leave.wipes_a_data_disk || &*host.pool != "wide", "the config wipes a disk that was not shown")?;
+        require(leave.until.is_none_or(|until| rig.now() < until), "a disk is erased after its arming has run out")?;
+        let is_a_timely_retry = leave.used.is_none_or(|(_, time)| rig.now() < after(time, BOOT_DEADLINE));
+        require(is_a_timely_retry, "an installation that may have been completed is repeated")?;
+        leave.used = Some((credential.serial, rig.now()));
+        self.knows_installed(&host.identities, true);
+        Ok(())
+    }
+}
+
+fn require(holds: bool, breach: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(breach.into()) }
+}

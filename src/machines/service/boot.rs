@@ -1,0 +1,176 @@
+//! The operations that a machine's own requests bring about.
+
+use super::Service;
+use super::ownership::Owner;
+use crate::fleet::{Fleet, Host};
+use crate::machines::arming::disks_of_config;
+use crate::machines::credential::{Purpose, Serial};
+use crate::machines::event::{BootEvent, Contact};
+use crate::machines::identity::{Doubt, overlap, row_of};
+use crate::machines::plan::{Case, Past, decide};
+use crate::machines::record::Record;
+use crate::machines::{BootPlan, BootRequest, MachineIdentity, Millis, Receipt, Report, State, StoreError};
+use crate::refusal::{Reason, Refusal};
+
+const RELOADING: &str = "the fleet's files have just changed; ask again";
+
+impl Service<'_> {
+    /// Returns what the machine is to do, and records nothing. `fleet` is the one that the request was identified in.
+    pub fn plan(&mut self, fleet: &Fleet, request: &BootRequest) -> Result<BootPlan, StoreError> {
+        let past = self.past_of(&request.identity)?;
+        let case = Case {
+            definition: &fleet.definition,
+            inventory: &fleet.inventory,
+            request,
+            past: Some(&past),
+            hold: self.context.hold(),
+        };
+        Ok(match decide(&case) {
+            BootPlan::Install { .. } if !self.serves(fleet) => BootPlan::Wait(Reason::NotSynced.because(RELOADING)),
+            plan => plan,
+        })
+    }
+
+    /// As `plan`, for a machine that fetches its boot script.
+    pub(in crate::machines) fn boot(
+        &mut self,
+        fleet: &Fleet,
+        request: &BootRequest,
+        contact: Contact,
+    ) -> Result<BootPlan, StoreError> {
+        let plan = self.plan(fleet, request)?;
+        self.observe(&BootEvent::of_script(request, &plan, contact))?;
+        Ok(plan)
+    }
+
+    /// As `plan`, for a machine that fetches its live system's config. If it is to install, this spends an attempt,
+    /// and only the installer with the contact's serial counts from now on.
+    pub(in crate::machines) fn hand_out_installer(
+        &mut self,
+        fleet: &Fleet,
+        request: &BootRequest,
+        contact: Contact,
+    ) -> Result<BootPlan, StoreError> {
+        let plan = self.plan(fleet, request)?;
+        if let (BootPlan::Install { .. }, Some(host)) = (&plan, request.identity.host(&fleet.inventory)) {
+            let mut record = self.record_of(host)?;
+            record.hand_out_installer(request.image.clone().ok(), contact);
+            self.records.put(record)?;
+        }
+        Ok(plan)
+    }
+
+    /// Answers an installer that asks whether it may erase the disk now. A yes always changes the record, so it is
+    /// given only by a store that could also take a cancel, and the installer's report.
+    pub(in crate::machines) fn last_check(
+        &mut self,
+        identity: &MachineIdentity,
+        installer: Serial,
+        contact: Contact,
+    ) -> Result<Result<(), Refusal>, StoreError> {
+        let ended = |why: &str| Ok(Err(Reason::ReportSuperseded.because(why)));
+        let Some(host) = row_of(self.context.inventory, &identity.named) else {
+            return ended("this machine's row has left the inventory");
+        };
+        let mut record = self.armed_record_of(host)?;
+        let holds = record.arming.as_ref().is_some_and(|arming| arming.holds_for(host));
+        if !holds || record.installer != Some(installer) {
+            return ended(
+                record.lapse.as_deref().unwrap_or("this installation was cancelled, or a later one has begun"),
+            );
+        }
+        if let Some(hold) = self.context.hold() {
+            return Ok(Err(Reason::StateUnavailable.because(hold)));
+        }
+        record.begin_erasing(contact);
+        self.records.put(record)?;
+        Ok(Ok(()))
+    }
+
+    pub(in crate::machines) fn observe(&mut self, event: &BootEvent) -> Result<(), StoreError> {
+        let identity = &event.identity;
+        if identity.doubt == Some(Doubt::OnlyAHostname) {
+            return Ok(());
+        }
+        let Some((owner, mut record)) = self.record_for(identity)? else { return Ok(()) };
+        match owner {
+            Owner::Row(_) => {
+                record.observe(event, true);
+                if identity.doubt.is_none() {
+                    self.learn_aliases(&mut record, identity)?;
+                }
+            }
+            Owner::OtherPortOf(_) => record.remember(event.contact.time, Some(event.contact.address), event.summary()),
+            Owner::Unlisted => {
+                record.observe(event, false);
+                if record.is_named_by_identity() && !record.installed {
+                    record.pool = self.context.default_pool().cloned();
+                }
+            }
+        }
+        self.compare_with_today(&mut record)?;
+        self.records.put(record)
+    }
+
+    /// Returns the receipt, and how long the boot took if the machine has become ready.
+    pub(in crate::machines) fn receive(
+        &mut self,
+        identity: &MachineIdentity,
+        report: &Report,
+        contact: Contact,
+    ) -> Result<(Receipt, Option<Millis>), StoreError> {
+        let Some((owner, mut record)) = self.record_for(identity)? else { return Ok((Receipt::Superseded, None)) };
+        // The row may have lost the very MAC by which its installer reports.
+        if matches!(owner, Owner::OtherPortOf(_)) && report.credential.purpose != Purpose::Install {
+            return Ok((Receipt::Superseded, None));
+        }
+        let receipt = record.receive(report, contact);
+        if receipt != Receipt::Recorded {
+            return Ok((receipt, None));
+        }
+        match owner {
+            Owner::Row(host) => record.installed |= host.install_disk.is_some(),
+            Owner::Unlisted if record.pool.is_none() => record.pool = self.context.default_pool().cloned(),
+            Owner::Unlisted | Owner::OtherPortOf(_) => {}
+        }
+        let took = record.first_contact.filter(|_| record.state == State::Ready).map(|first| contact.time - first);
+        self.compare_with_today(&mut record)?;
+        self.records.put(record)?;
+        Ok((receipt, took))
+    }
+
+    fn past_of(&mut self, identity: &MachineIdentity) -> Result<Past, StoreError> {
+        let found = match row_of(self.context.inventory, &identity.named) {
+            Some(host) => Some((Owner::Row(host), self.armed_record_of(host)?)),
+            None => self.record_for(identity)?,
+        };
+        let mut past = match found {
+            Some((Owner::OtherPortOf(host), _)) => Past { port_of: Some(host.name.clone()), ..Past::default() },
+            Some((_, record)) => Past { is_installed: record.installed, record, port_of: None },
+            None => Past::default(),
+        };
+        let backlog = self.context.server.map_or(&[][..], |server| server.backlog);
+        let is_about_it = |event: &&BootEvent| overlap(&event.identity.named, &identity.named);
+        past.is_installed = past.is_installed
+            || backlog.iter().filter(is_about_it).any(BootEvent::shows_an_installed_system)
+            || self.is_installed_as_another(&identity.named)?;
+        Ok(past)
+    }
+
+    /// Returns the row's record, without an arming that the config has outgrown.
+    pub(super) fn armed_record_of(&mut self, host: &Host) -> Result<Record, StoreError> {
+        let mut record = self.record_of(host)?;
+        if let Some(server) = self.context.server
+            && let Some(arming) = record.arming.as_ref().filter(|arming| arming.holds_for(host))
+            && let Some(disk) = arming.unconfirmed(disks_of_config(&server.served.fleet, host))
+        {
+            let why = format!("its config also writes {disk}, which was not shown when it was armed");
+            record.void_arming(&server.served.fleet.without_secrets(&why), self.context.now);
+        }
+        Ok(record)
+    }
+
+    fn serves(&self, fleet: &Fleet) -> bool {
+        self.context.server.is_some_and(|server| *server.served.fleet == *fleet)
+    }
+}

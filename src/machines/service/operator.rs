@@ -1,0 +1,134 @@
+//! The operations by which an operator changes records.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::Service;
+use crate::document::Text;
+use crate::machines::record::{Record, key_of};
+use crate::machines::store::{Change, Changes};
+use crate::machines::{Machine, Selected, Selection, State, Store, StoreError, after};
+
+/// An order is what the operator was shown of one machine, and confirmed.
+pub struct Order {
+    pub name: Text,
+    /// Its config writes these.
+    pub disks_of_config: Vec<Text>,
+}
+
+#[derive(Default)]
+pub struct Cancelled {
+    pub selected: Selected,
+    pub disarmed: usize,
+    /// An installer may be writing the disks of these machines.
+    pub too_late: Vec<Text>,
+}
+
+impl Service<'_> {
+    /// Without a span, the armings last for the fleet's `armFor`.
+    pub fn arm(&mut self, orders: &[Order], span: Option<Duration>) -> Result<Vec<Machine>, StoreError> {
+        let now = self.context.now;
+        let until = span.or(self.context.arm_for()).map(|span| after(now, span));
+        let mut armed = Vec::new();
+        for order in orders {
+            let Some(host) = self.context.inventory.named(&order.name) else { continue };
+            let mut record = self.record_of(host)?;
+            record.arm(host, &order.disks_of_config, until, now);
+            armed.push(Machine::listed(host, record.clone(), &self.context));
+            self.records.put(record)?;
+        }
+        Ok(armed)
+    }
+
+    /// Disarms whatever is meant, by the inventory or by its record alone, since either may be out of date.
+    pub fn cancel(&mut self, selection: &Selection) -> Result<Cancelled, StoreError> {
+        let mut cancelled = Cancelled { selected: self.select(selection)?, ..Cancelled::default() };
+        let machines = &cancelled.selected.machines;
+        let names: HashSet<_> = machines.iter().map(|machine| key_of(&machine.name)).collect();
+        let hardware: HashSet<_> =
+            machines.iter().flat_map(|machine| &machine.identities).map(|id| id.folded()).collect();
+        for key in self.records.store.armed_keys()? {
+            let Some(mut record) = self.records.get(&key)? else { continue };
+            let as_recorded = Machine { armed: true, ..Machine::of(record.clone()) };
+            let is_selected =
+                names.contains(&key) || record.identities.iter().any(|id| hardware.contains(&id.folded()));
+            if !is_selected && !selection.includes(&as_recorded) {
+                continue;
+            }
+            cancelled.too_late.extend(record.is_erasing().then(|| record.name.clone()));
+            cancelled.disarmed += usize::from(record.disarm("`machines cancel`", self.context.now));
+            if !is_selected {
+                cancelled.selected.machines.push(Machine::of(record.clone()));
+            }
+            self.records.put(record)?;
+        }
+        for machine in &mut cancelled.selected.machines {
+            if let Some(host) = self.context.inventory.named(&machine.name).filter(|_| machine.armed)
+                && let Some(record) = self.records.get(&host.name)?
+            {
+                *machine = Machine::listed(host, record, &self.context);
+            }
+        }
+        Ok(cancelled)
+    }
+
+    /// Marks machines as installed and ready. Nothing is to be erased on such a machine, so it is disarmed too.
+    pub fn adopt(&mut self, machines: &[Machine]) -> Result<Vec<Machine>, StoreError> {
+        const DETAIL: &str = "adopted with `machines adopt`";
+        let now = self.context.now;
+        let mut adopted = Vec::new();
+        for machine in machines {
+            let Some(mut record) = self.record_behind(machine)? else { continue };
+            record.disarm("`machines adopt`", now);
+            record.installed = true;
+            record.settle(State::Ready, DETAIL.into(), now);
+            record.remember(now, None, DETAIL.into());
+            adopted.push(self.view_of(record.clone()));
+            self.records.put(record)?;
+        }
+        Ok(adopted)
+    }
+
+    /// Returns the machines that had a record.
+    pub fn forget(&mut self, machines: &[Machine]) -> Result<Vec<Machine>, StoreError> {
+        let mut forgotten = Vec::new();
+        for machine in machines {
+            let Some(record) = self.record_behind(machine)? else { continue };
+            if self.records.remove(&record.name)? {
+                forgotten.push(machine.clone());
+            }
+        }
+        Ok(forgotten)
+    }
+
+    /// Copies every record to an empty store, without its arming. Returns how many there were.
+    pub fn back_up_to(&self, copy: &mut dyn Store) -> Result<usize, StoreError> {
+        let store = self.records.store;
+        let mut count = 0;
+        copy.connect()?;
+        self.each_page(|page| {
+            let mut changes = Changes::default();
+            for key in page.iter().map(|record| key_of(&record.name)) {
+                let Some((mut record, _)) = store.get(&key)? else { continue };
+                record.void_arming("the state is from a backup, which holds no arming", self.context.now);
+                changes.records.push(Change { key, read: None, record: Some(record) });
+            }
+            count += changes.records.len();
+            copy.swap(&changes).map(drop)
+        })?;
+        let mut changes = Changes::default();
+        for name in store.note_names()?.into_iter().filter(|name| name != super::SERVER_NOTE) {
+            let text = store.note(&name)?;
+            changes.notes.push((name, text));
+        }
+        copy.swap(&changes)?;
+        Ok(count)
+    }
+
+    pub(super) fn record_behind(&mut self, machine: &Machine) -> Result<Option<Record>, StoreError> {
+        match self.context.inventory.named(&machine.record_name).filter(|_| machine.is_listed) {
+            Some(host) => self.record_of(host).map(Some),
+            None => self.records.get(&machine.record_name),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Where the records are kept. A store only reads, and compares and swaps, so it holds no rule about machines.
+
+mod directory;
+mod schema;
+mod sqlite;
+mod transaction;
+
+use std::io;
+
+pub use self::directory::create_state_directory;
+pub use self::sqlite::Sqlite;
+pub(super) use self::transaction::Transaction;
+use super::credential::Serial;
+use super::record::Record;
+use crate::resource::HostId;
+
+/// Each call is short and stands alone, so that no reader can keep a writer out.
+pub trait Store: Send {
+    /// Makes sure that the calls which follow reach today's database. Returns whether that took a new connection.
+    fn connect(&mut self) -> Result<bool, StoreError>;
+
+    fn get(&self, key: &str) -> Result<Option<(Record, Version)>, StoreError>;
+
+    /// Returns the keys of the records that may have this among their identities and aliases.
+    fn keys_with(&self, identity: &HostId) -> Result<Vec<String>, StoreError>;
+
+    fn armed_keys(&self) -> Result<Vec<String>, StoreError>;
+
+    /// Returns the next few records after a key, in the order of their keys and without their histories.
+    fn page_after(&self, key: &str) -> Result<Vec<Record>, StoreError>;
+
+    fn newest_serial(&self) -> Result<Serial, StoreError>;
+
+    /// A note is a text that belongs to no one machine.
+    fn note(&self, name: &str) -> Result<Option<String>, StoreError>;
+
+    fn note_names(&self) -> Result<Vec<String>, StoreError>;
+
+    /// Makes all the changes durable, or returns false and makes none if a record no longer has its version. It also
+    /// evicts the records that are past the limit on machines without a row.
+    fn swap(&mut self, changes: &Changes) -> Result<bool, StoreError>;
+
+    /// Returns whether this server may install machines, which it may not while another server uses the same store.
+    fn claim_for_server(&mut self) -> Result<bool, StoreError>;
+
+    fn server(&self) -> ServerPresence;
+}
+
+/// A version is opaque, and differs after each write of a record.
+pub struct Version(String);
+
+#[derive(Default)]
+pub struct Changes {
+    pub records: Vec<Change>,
+    /// A note without a text is removed.
+    pub notes: Vec<(String, Option<String>)>,
+}
+
+pub struct Change {
+    pub key: String,
+    /// There is none if the key had no record.
+    pub read: Option<Version>,
+    /// Without one, the record is removed.
+    pub record: Option<Record>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ServerPresence {
+    /// No server has ever used this store.
+    Never,
+    Stopped,
+    Running,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use {place}: {cause}")]
+pub struct StoreError {
+    place: String,
+    cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Cause {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it has format {0}, from a newer release, and this one reads up to format {1}; use that release")]
+    Newer(i64, i64),
+    #[error("it is another program's database; choose another --state-dir")]
+    Foreign,
+    #[error("it is damaged; move it away to start afresh, which arms nothing")]
+    Damaged,
+    #[error("another program keeps it locked")]
+    Locked,
+    #[error("other programs keep changing the same records; try again")]
+    Contended,
+    #[error("the disk is full")]
+    Full,
+    #[error("{0}")]
+    Other(String),
+}
+
+impl StoreError {
+    pub(super) fn contended() -> Self {
+        Self { place: "the machines' records".into(), cause: Cause::Contended }
+    }
+}
+
+impl From<serde_json::Error> for Cause {
+    fn from(_: serde_json::Error) -> Self {
+        Self::Damaged
+    }
+}
