@@ -1,6 +1,7 @@
 //! What recording costs a boot with a check-in: `cargo bench --bench machines -- [BOOTS]`.
 //!
 //! The same server answers the same requests with and without `X-Mcs-Check`, which turns only the recording off.
+//! It also measures what the commands for one machine cost among many records.
 
 mod measure;
 #[path = "../tests/suite/machines/site.rs"]
@@ -35,6 +36,7 @@ fn main() {
     }
     let boots = words.first().map_or(10_000, |count| count.parse().expect("a number of boots"));
     raise_descriptor_limit();
+    one_machine_among_many();
     // The smaller the config, the larger the share of recording.
     for (name, config) in [("a config of one file", site::motd("hello")), ("a stock config", stock_config(1, 1))] {
         let site = Site::of(boots);
@@ -59,6 +61,31 @@ fn main() {
         target(&what, (failures + not_ready) as f64 + unrecorded, 0.0);
         let ratio = median(rounds.iter().map(|[with, without]| with.cpu_ms / without.cpu_ms));
         target("CPU for a recorded boot over an unrecorded one", ratio, 1.15);
+    }
+}
+
+/// Both inventories have one row, so that only the store differs. A command that reads no store is taken off each time.
+fn one_machine_among_many() {
+    let sites = [100, 100_000].map(|records| {
+        let site = Site::of(records);
+        site.machines("adopt", &["--all"]).ok();
+        site.files.write("fleet/hosts.csv", format!("name,mac,pool\nw1,{},metal\n", mac(1)));
+        site
+    });
+    let time = |site: &Site, verb: &str, arguments: &[&str]| {
+        let start = Instant::now();
+        site.machines(verb, arguments);
+        milliseconds(start)
+    };
+    for verb in ["show", "wait"] {
+        let rounds: Vec<_> = (0..200)
+            .map(|_| [time(&sites[0], verb, &["w1"]), time(&sites[1], verb, &["w1"]), time(&sites[0], "show", &[])])
+            .collect();
+        let [few, many, start_up] = [0, 1, 2].map(|column| median(rounds.iter().map(|round| round[column])));
+        println!(
+            "       {verb}: {few:.2} ms with 100 records and {many:.2} ms with 100,000, of which {start_up:.2} start it"
+        );
+        target(&format!("`machines {verb}` with 100,000 records over 100"), (many - start_up) / (few - start_up), 2.0);
     }
 }
 

@@ -152,6 +152,6 @@ fn a_full_disk_stops_no_config_and_arms_nothing() {
 
 #[test]
 #[ignore = "takes a minute in a debug build"]
-fn a_hundred_thousand_unknown_macs_evict_no_listed_machine() {
+fn long_a_hundred_thousand_unknown_macs_evict_no_listed_machine() {
     crate::machines::store::flood(100_000);
 }

@@ -1,5 +1,7 @@
 //! The installer's config and the images, under the real Ignition, coreos-installer, curl and xz.
 
+use std::io::{BufRead, BufReader, Write};
+
 use serde_json::Value;
 
 use crate::netboot::{Lab, ONE};
@@ -69,6 +71,26 @@ fn the_hook_stops_a_cancelled_installation_and_reports_a_failed_one() {
     hook(&failing, "stopped").ok();
     assert_has(&lab.record("one").to_string(), &["\"failed\"", "exit status 7"]);
     assert!(lab.script(ONE).boots_from_disk());
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn the_hook_takes_no_other_answer_than_204_for_a_yes() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let folder = Folder::new();
+    folder.write("credential", format!("url = \"http://{}/report\"\n", listener.local_addr().unwrap()));
+    let hook = std::fs::read_to_string(crate::support::in_repository("src/netboot/install-hook.sh")).unwrap();
+    let hook = hook.replace("/etc/mcs-install", folder.root()).replace("sleep 5", ":").replace("systemctl", "echo");
+    let hook = folder.write("hook.sh", hook);
+    // This stands for a load balancer with a page of its own.
+    std::thread::spawn(move || {
+        for (status, stream) in ["200 OK", "302 Found", "409 Conflict"].into_iter().zip(listener.incoming()) {
+            let mut stream = stream.unwrap();
+            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+            write!(stream, "HTTP/1.1 {status}\r\nContent-Length: 0\r\n\r\n").unwrap();
+        }
+    });
+    run(command("sh", &[&hook, "confirm"]), b"").exits(1, &["HTTP 200", "HTTP 302", "no longer armed"]);
 }
 
 #[test]

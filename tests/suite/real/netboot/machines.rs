@@ -140,6 +140,20 @@ fn bios_with_managed_dhcp_installs_coreos_once_and_only_when_armed() {
 
 #[test]
 #[ignore = "needs QEMU and dnsmasq"]
+fn a_machine_with_an_unlisted_second_card_reaches_its_disk() {
+    let site = site(coreos(), Some("/dev/vda"));
+    site.network.shell("ip tuntap add tap1 mode tap && ip link set tap1 master lan up");
+    let _server = site.serve(&MANAGED);
+    let mut boot =
+        site.network.command(&in_repository("tests/test-os/boot"), &["tap0", MAC, "bios", &site.work.path("disk")]);
+    boot.env("SECOND_CARD", "tap1,52:54:00:00:00:77");
+    let console = Emulated(Daemon::start(boot)).shows("No bootable device");
+    assert_has(&console, &["one is not armed", "another port of one", "Booting from Hard Disk"]);
+    assert!(is_blank(&site));
+}
+
+#[test]
+#[ignore = "needs QEMU and dnsmasq"]
 fn uefi_with_proxy_dhcp_installs_flatcar() {
     let site = site(flatcar(), Some("/dev/vda"));
     let _servers = (other_dhcp_server(&site), site.serve(&PROXY));
@@ -149,7 +163,7 @@ fn uefi_with_proxy_dhcp_installs_flatcar() {
 
 #[test]
 #[ignore = "needs QEMU and dnsmasq"]
-fn uefi_with_managed_dhcp_runs_coreos_from_memory() {
+fn long_uefi_with_managed_dhcp_runs_coreos_from_memory() {
     let site = site(coreos(), None);
     let _server = site.serve(&MANAGED);
     run_from_memory(&site, "uefi");
@@ -157,7 +171,7 @@ fn uefi_with_managed_dhcp_runs_coreos_from_memory() {
 
 #[test]
 #[ignore = "needs QEMU and dnsmasq"]
-fn bios_with_proxy_dhcp_runs_flatcar_from_memory() {
+fn long_bios_with_proxy_dhcp_runs_flatcar_from_memory() {
     let site = site(flatcar(), None);
     let _servers = (other_dhcp_server(&site), site.serve(&PROXY));
     run_from_memory(&site, "bios");
@@ -165,7 +179,7 @@ fn bios_with_proxy_dhcp_runs_flatcar_from_memory() {
 
 #[test]
 #[ignore = "needs QEMU and dnsmasq"]
-fn a_machine_waits_for_its_image_and_a_failed_installation_does_not_loop() {
+fn long_a_machine_waits_for_its_image_and_a_failed_installation_does_not_loop() {
     let mut image = coreos();
     image["kernel"] = json!("late-kernel");
     let site = site(image, Some("/dev/vdz"));

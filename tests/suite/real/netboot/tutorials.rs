@@ -16,7 +16,7 @@ fn follow(page: &str, prelude: &str) {
 
 #[test]
 #[ignore = "needs QEMU"]
-fn in_qemu() {
+fn long_in_qemu() {
     follow("qemu.md", "");
 }
 
