@@ -245,3 +245,15 @@ tests:
             exp_annotations:
               summary: "Pool worker has machines that fell silent during their first boot."
               description: "`machines list --state overdue` names the last step. Look at their consoles."
+  - interval: 1m
+    input_series:
+      - {series: mcs_machines_oldest_arming_seconds, values: 86000+60x20}
+    alert_rule_test:
+      - {alertname: MachinesLeftArmed, eval_time: 5m}
+      - alertname: MachinesLeftArmed
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "A machine has been armed for over a day, and its next network boot erases its disk."
+              description: "`machines list --armed` names it, and `machines cancel` disarms it."

@@ -120,6 +120,12 @@ groups:
         annotations:
           summary: "Pool {{ $labels.pool }} has machines that fell silent during their first boot."
           description: "`machines list --state overdue` names the last step. Look at their consoles."
+      - alert: MachinesLeftArmed
+        expr: mcs_machines_oldest_arming_seconds > 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "A machine has been armed for over a day, and its next network boot erases its disk."
+          description: "`machines list --armed` names it, and `machines cancel` disarms it."
       - alert: PointerSyncFailing
         expr: increase(mcs_pointer_sync_errors_total[5m]) > 0
         for: 10m
