@@ -1,4 +1,4 @@
-//! A fleet with a stock-size base and two templates: `cargo bench --bench fleet -- [HOSTS]`.
+//! A fleet with a stock-size base and two templates, and one with a loop: `cargo bench --bench fleet -- [HOSTS]`.
 
 mod measure;
 #[path = "../tests/support/mod.rs"]
@@ -36,6 +36,17 @@ systemd:
         WantedBy=multi-user.target
 ";
 
+const DISKS: &str = "variant: fcos
+version: 1.6.0
+storage:
+  filesystems:
+    - $for: disk in data_disks | split
+      device: /dev/disk/by-id/{{ disk }}
+      path: /var/mnt/data{{ loop.index }}
+      format: xfs
+      with_mount_unit: true
+";
+
 fn mac(index: usize) -> String {
     format!("52:54:00:{:02x}:{:02x}:{:02x}", index >> 16, (index >> 8) & 255, index & 255)
 }
@@ -55,13 +66,39 @@ fn write_fleet(hosts: usize) -> Folder {
     fleet
 }
 
+/// No two hosts have the same disks, so each has an expansion of its own.
+fn measure_a_loop(hosts: usize) {
+    let fleet = Folder::new();
+    let spec = json!({"inventory": "hosts.csv", "pools": {"worker": {"configs": ["base.ign", "disks.tmpl.bu"]}}});
+    fleet.put("fleet.yaml", &json!({"apiVersion": "machineconfigserver.dev/v1beta1", "kind": "Fleet", "spec": spec}));
+    fleet.put("base.ign", &stock_config(1, 1));
+    fleet.write("disks.tmpl.bu", DISKS);
+    let row = |index: usize| {
+        let disks: Vec<_> = (0..6).map(|slot| format!("wwn-0x5000c500{index:06x}{slot:02x}")).collect();
+        format!("node{index},{},worker,{}\n", mac(index), disks.join(" "))
+    };
+    fleet.write("hosts.csv", format!("name,mac,pool,data_disks\n{}", (0..hosts).map(row).collect::<String>()));
+    measure::let_files_age();
+
+    let state = Folder::new();
+    let start = Instant::now();
+    let server = Server::start(&["serve", fleet.root(), "--state-dir", state.root()]).ready();
+    target("seconds until ready, with a loop of six entries", start.elapsed().as_secs_f64(), 3.0);
+    let config = server.https.boot(&format!("worker?mac={}", mac(hosts - 1)), "3.5.0").json();
+    assert_eq!(config["storage"]["filesystems"].as_array().map(Vec::len), Some(6));
+    target("MiB at the peak, with that loop", peak_mib(server.daemon.child.id()), 60.0);
+}
+
 fn main() {
     // `cargo test --all-targets` runs this too.
     if !std::env::args().any(|word| word == "--bench") {
         return;
     }
     let hosts = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(10_000);
-    let (fleet, state) = (write_fleet(hosts), Folder::new());
+    measure_a_loop(hosts);
+
+    let fleet = write_fleet(hosts);
+    let state = Folder::new();
     measure::let_files_age();
 
     let start = Instant::now();

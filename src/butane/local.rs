@@ -10,6 +10,11 @@ const MAX_EMBEDDED: usize = 64 << 20;
 pub trait LocalFiles {
     fn read(&mut self, path: &str) -> Result<Vec<u8>, LocalError>;
 
+    /// As `read`, for files that depend on the field that names them.
+    fn read_for(&mut self, path: &str, _at: &At<'_>) -> Result<Vec<u8>, LocalError> {
+        self.read(path)
+    }
+
     /// Lists everything beneath a directory, in any order and without following links.
     fn tree(&mut self, path: &str) -> Result<Vec<TreeEntry>, LocalError>;
 }
@@ -69,7 +74,7 @@ impl Context<'_> {
         if self.embedded > MAX_EMBEDDED {
             return None;
         }
-        let outcome = confine(path).and_then(|path| self.files.read(&path));
+        let outcome = confine(path).and_then(|path| self.files.read_for(&path, at));
         let bytes = self.unless_refused(outcome, path, at)?;
         self.embedded += bytes.len();
         if self.embedded > MAX_EMBEDDED {

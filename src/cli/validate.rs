@@ -3,6 +3,7 @@
 mod github;
 mod sarif;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
@@ -11,11 +12,12 @@ use serde_json::json;
 use super::console::{self, CommandError, Console, Format, Outcome, counted, read_input};
 use crate::Manifests;
 use crate::butane::{LocalFiles, NoFiles};
+use crate::document::text::printable;
 use crate::document::{Acceptance, Code, Diagnostic, Severity, apply_acceptances, json};
 use crate::fleet::FLEET_FILE;
 use crate::ignition::lint::Os;
 use crate::manifest::check_alone;
-use crate::source::fleet;
+use crate::source::fleet::{self, SecretSource};
 use crate::source::local_files::FilesDir;
 
 /// Check Ignition and Butane configs, manifests, directories of them, and SSH key files
@@ -25,6 +27,7 @@ use crate::source::local_files::FilesDir;
   machine-config-server validate --strict --files-dir ./files host.bu
   machine-config-server validate --allow overridden --output github ./manifests
   machine-config-server validate --strict --accept unknown-account:app.bu app.bu
+  machine-config-server validate --secrets-dir ./secrets ./fleet
   kustomize build ./overlay | machine-config-server validate -")]
 pub struct Validate {
     /// Files, directories, or `-` for stdin
@@ -42,6 +45,12 @@ pub struct Validate {
     /// The directory that a Butane config's `local` paths start from
     #[arg(long, value_name = "DIR")]
     files_dir: Option<PathBuf>,
+    /// Read a fleet's secrets from this directory, as `serve` does, and report each that cannot be used
+    #[arg(long, value_name = "DIR")]
+    secrets_dir: Option<PathBuf>,
+    /// Print the name of each secret that a fleet's templates ask for, in place of the summary
+    #[arg(long)]
+    list_secrets: bool,
     /// The image that the configs are for [default: flatcar if a config shows it, else coreos]
     #[arg(long, value_enum)]
     os: Option<Image>,
@@ -60,7 +69,8 @@ enum Image {
 
 impl Validate {
     pub fn run(self, console: &Console) -> Outcome {
-        let mut diagnostics: Vec<_> = self.paths.iter().flat_map(|path| self.findings(path)).collect();
+        let mut secrets = BTreeSet::new();
+        let mut diagnostics: Vec<_> = self.paths.iter().flat_map(|path| self.findings(path, &mut secrets)).collect();
         diagnostics.extend(self.version_changes());
         apply_acceptances(&self.accept, &mut diagnostics);
         diagnostics.retain(|diagnostic| diagnostic.is_error() || !self.allow.contains(&diagnostic.code));
@@ -68,6 +78,7 @@ impl Validate {
         let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
         let valid = errors == 0 && !(self.strict && warnings > 0);
         let summary = match errors + warnings {
+            _ if self.list_secrets && valid => secrets.iter().map(|name| printable(name) + "\n").collect(),
             0 => "ok\n".into(),
             _ => format!("{}, {}\n", counted(errors, "error"), counted(warnings, "warning")),
         };
@@ -76,6 +87,9 @@ impl Validate {
                 console::show(&diagnostics);
                 summary
             }
+            Format::Json if self.list_secrets => {
+                json::pretty(&json!({"valid": valid, "diagnostics": diagnostics, "secrets": secrets})) + "\n"
+            }
             Format::Json => json::pretty(&json!({"valid": valid, "diagnostics": diagnostics})) + "\n",
             Format::Sarif => json::pretty(&sarif::log(&diagnostics)) + "\n",
             Format::Github => diagnostics.iter().map(github::annotation).collect::<String>() + &summary,
@@ -83,11 +97,15 @@ impl Validate {
         if valid { Ok(()) } else { Err(CommandError::Reported) }
     }
 
-    fn findings(&self, path: &Path) -> Vec<Diagnostic> {
+    /// The names of a fleet's secrets are added to `secrets`.
+    fn findings(&self, path: &Path, secrets: &mut BTreeSet<String>) -> Vec<Diagnostic> {
         // A Fleet means nothing without the files that it names.
         let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
         if path.ends_with(FLEET_FILE) && fleet::is_fleet(folder) {
-            return self.directory_findings(folder);
+            return self.fleet_findings(folder, secrets);
+        }
+        if fleet::is_fleet(path) {
+            return self.fleet_findings(path, secrets);
         }
         if path.is_dir() { self.directory_findings(path) } else { self.file_findings(path, self.files_dir.as_deref()) }
     }
@@ -105,13 +123,21 @@ impl Validate {
         vec![Diagnostic::of_file(Severity::Error, &path.to_string_lossy(), cause).with_code(Code::Unreadable)]
     }
 
-    fn directory_findings(&self, path: &Path) -> Vec<Diagnostic> {
-        if fleet::is_fleet(path) {
-            return match fleet::read(path, &fleet::Options::WITHOUT_SECRETS) {
-                Ok((_, warnings)) => warnings,
-                Err(invalid) => invalid.0,
-            };
+    fn fleet_findings(&self, path: &Path, secrets: &mut BTreeSet<String>) -> Vec<Diagnostic> {
+        let mut options = fleet::Options::WITHOUT_SECRETS;
+        if let Some(directory) = &self.secrets_dir {
+            options.secrets = SecretSource::Directory(Some(directory));
         }
+        match fleet::read(path, &options) {
+            Ok((fleet, warnings)) => {
+                secrets.extend(fleet.secret_names());
+                warnings
+            }
+            Err(invalid) => invalid.0,
+        }
+    }
+
+    fn directory_findings(&self, path: &Path) -> Vec<Diagnostic> {
         let manifests = match Manifests::read(path) {
             Ok(manifests) => manifests,
             Err(error) => return error.diagnostics().into(),

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::diagnostic::Excerpt;
+use super::template_tags::with_tags_shown;
 use super::text::printable;
 use super::{Code, Data, Diagnostic, Element, Entry, Finding, Findings, Source, Step, Text};
 
@@ -130,7 +131,7 @@ impl Source {
             Data::List(_) => "[…]".into(),
             Data::Null => "null".into(),
             _ if public => printable(written),
-            Data::Text(text) => format!("<{} bytes hidden>", text.len()),
+            Data::Text(text) => with_tags_shown(written).unwrap_or_else(|| format!("<{} bytes hidden>", text.len())),
             Data::Int(_) | Data::Number(_) if unknown_field || SECRET_KEYS.contains(&field) => "<hidden>".into(),
             _ => printable(written),
         }

@@ -11,6 +11,7 @@ mod locate;
 mod parse;
 mod slips;
 mod source;
+mod template_tags;
 pub mod text;
 pub mod yaml;
 
@@ -21,6 +22,7 @@ pub use element::{Data, Element, Entry, Span, Text};
 pub use finding::{At, Finding, Findings, Severity, Step, nearest};
 pub use parse::has_extension;
 pub use source::Source;
+pub use template_tags::terraform_directive_in;
 
 /// The largest input file. A real rendered config is about 1.5 MiB.
 pub const MAX_BYTES: usize = 32 << 20;

@@ -1,6 +1,7 @@
 //! Syntax errors, named for the slip behind them and not for where the parser gave up.
 
 use super::diagnostic::Excerpt;
+use super::template_tags::{blanked, letters_in_tags};
 use super::{Code, Diagnostic, Element, Severity, Source, SyntaxError, json};
 
 /// Words that only Helm's templates have between their braces.
@@ -24,6 +25,9 @@ impl Source {
         }
         if let Some(template) = self.helm_template(Severity::Error) {
             return template;
+        }
+        if let Some(tag) = self.tag_among_yaml(error) {
+            return tag;
         }
         if self.text.trim_start().starts_with("```") {
             let fence = self.at(
@@ -115,20 +119,20 @@ impl Source {
         Some(self.odd_space(offset + structural_odd_space(start.lines().next()?)?, severity))
     }
 
-    /// With no tree, any word could be a secret, so the excerpt shows only the punctuation.
+    /// With no tree, any word could be a secret, so the excerpt shows only the punctuation and a template's tags.
     pub(super) fn masked(&self, error: &SyntaxError) -> Diagnostic {
-        const WINDOW: usize = 40;
+        const WINDOW: usize = 60;
         let offset = self.text.floor_char_boundary(error.offset);
-        let mask = |letter: char| match letter {
-            '{' | '}' | '[' | ']' | ',' | ':' | '"' | '\'' | '-' | ' ' => letter,
-            '\t' => '→',
-            _ => '·',
-        };
-        let lead: Vec<_> = self.line_before(offset).chars().rev().take(WINDOW).map(mask).collect();
-        let mut rest =
-            self.text[offset..].chars().take_while(|letter| !"\r\n".contains(*letter)).take(WINDOW).map(mask);
-        let marked = rest.next().into_iter().collect();
-        let excerpt = Excerpt { before: lead.iter().rev().collect(), marked, after: rest.collect() };
+        let mut line: Vec<_> = self.line_before(offset).chars().rev().take(WINDOW).collect();
+        line.reverse();
+        let lead = line.len();
+        line.extend(self.text[offset..].chars().take_while(|letter| !"\r\n".contains(*letter)).take(WINDOW));
+        let in_tags = letters_in_tags(&line.iter().collect::<String>());
+        let mut shown =
+            line.iter().zip(in_tags).map(|(letter, in_tag)| if in_tag { *letter } else { blanked(*letter) });
+        let before = shown.by_ref().take(lead).collect();
+        let marked = shown.next().into_iter().collect();
+        let excerpt = Excerpt { before, marked, after: shown.collect() };
         Diagnostic { excerpt: Some(excerpt), ..self.at(offset, Severity::Error, &error.message) }
     }
 

@@ -17,6 +17,7 @@ use super::rendered_config::Validated;
 use super::roster::Roster;
 use super::secrets::{SecretUse, Secrets};
 use super::template_env::TemplateEnv;
+use super::unfilled::VariableNames;
 use super::variables::HostVariables;
 use super::{Fleet, FleetPool, variable_lints};
 use crate::document::{Code, Diagnostic, Severity, Source, Text};
@@ -106,6 +107,7 @@ impl<'a> Builder<'a, '_> {
             self.configs.report_unused(self.roster.definition.host_vars.as_ref().map(|folder| &*folder.path));
             self.findings.extend(variable_lints::check(self.roster, self.configs.template_words()));
         }
+        self.configs.report_placeholders(&VariableNames::new(self.roster));
         self.findings.append(&mut self.configs.findings);
         built
     }
@@ -194,6 +196,9 @@ impl<'a> Builder<'a, '_> {
         if env.is_past_limit() && !self.findings.iter().any(Diagnostic::is_error) {
             let message = "the fleet's templates are past their limit on work";
             self.findings.push(definition.finding_at(0, Severity::Error, message).with_code(Code::Template));
+        } else if env.is_past_limit() {
+            let message = "not every host was checked, so more may have these faults, or others";
+            self.findings.push(definition.finding_at(0, Severity::Note, message).with_code(Code::Template));
         }
         (validated.len() == inventory.hosts.len()).then_some(validated)
     }

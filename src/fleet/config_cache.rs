@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::config_file::{self, ConfigError, Part, may_be_config};
 use super::files::{SharedFiles, TemplateFiles};
 use super::template_words::TemplateWords;
+use super::unfilled::VariableNames;
 use crate::butane::LocalError;
 use crate::document::text::{lenient, printable};
 use crate::document::{Code, Diagnostic, Severity};
@@ -73,6 +74,19 @@ impl<'a, 'f> ConfigCache<'a, 'f> {
             words.add_text(&lenient(&self.files.bytes(path).unwrap_or_default()));
         }
         words
+    }
+
+    /// Warns of the placeholders in all that is no template. The templates must have been expanded.
+    pub fn report_placeholders(&mut self, names: &VariableNames<'_>) {
+        // A folder has the parts of its files too.
+        for (path, parts) in &self.by_path {
+            for part in parts.iter().flatten().filter(|part| **part.name() == **path) {
+                if let Part::Fixed(layer) = part {
+                    self.findings.extend(names.in_config(&layer.document));
+                }
+            }
+        }
+        self.findings.extend(names.in_local_files(self.files));
     }
 
     fn folder(&mut self, folder: &str, names: &[String]) -> Vec<Part> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::files::{SharedFiles, TemplateFiles};
 use super::layer::{Document, Format, Layer, with_settings};
 use super::template::Template;
+use super::unfilled::{template_features, templates_in_trees, terraform_directives};
 use crate::butane;
 use crate::document::{At, Code, Diagnostic, Element, Severity, Source, Text, has_extension};
 use crate::ignition::lint::Os;
@@ -124,6 +125,7 @@ impl Reader<'_, '_> {
                     .lines()
                     .nth(fault.line.saturating_sub(1))
                     .is_some_and(|line| line.contains("{{") || line.contains("{%"))
+                && !fault.hint.as_ref().is_some_and(|hint| hint.contains("NAME.tmpl.bu"))
             {
                 fault.hint =
                     Some("only values are templates, and one that starts with `{` needs quotes: \"{{ name }}\"".into());
@@ -131,30 +133,20 @@ impl Reader<'_, '_> {
             fault
         });
         let document = self.document(parsed?);
+        if let Some(tag) = self.source.terraform_tag_at_margin() {
+            return Err(ConfigError::Invalid(vec![tag]));
+        }
+        self.findings.extend(terraform_directives(&document));
         if self.is_named_as_template() {
             return Ok(vec![Part::Template(Template::compile(document).map_err(ConfigError::Invalid)?.into())]);
         }
+        self.findings.extend(template_features(&document));
         let mut files = self.files;
         let translation = butane::translate(&document.root, &mut files, &butane::Options::default());
         let (layer, findings) = Layer::of_butane(translation, &document, Vec::new());
         self.findings.extend(findings);
-        self.warn_of_unfilled_files(&document.root);
+        self.findings.extend(templates_in_trees(&document, self.files));
         Ok(layer.map(|layer| self.fixed(layer)).into_iter().collect())
-    }
-
-    fn warn_of_unfilled_files(&mut self, element: &Element) {
-        for entry in element.entries() {
-            if entry.key.ends_with("local") && entry.node.text().is_some_and(|path| path.ends_with(".j2")) {
-                let message = "this file is embedded as it is, because the config is no template";
-                let finding = self.source.at(entry.node.span.range().start, Severity::Warning, message);
-                self.findings
-                    .push(finding.with_code(Code::Unfilled).with_hint("to fill it in, name the config NAME.tmpl.bu"));
-            }
-            self.warn_of_unfilled_files(&entry.node);
-        }
-        for item in element.items() {
-            self.warn_of_unfilled_files(item);
-        }
     }
 
     fn ignition(&mut self) -> Result<Vec<Part>, ConfigError> {

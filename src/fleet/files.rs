@@ -19,7 +19,7 @@ pub trait FleetFiles: LocalFiles + Send {
     /// Returns each file of the directory that holds a config, going by its name or its contents.
     fn every_config(&mut self, is_known: &dyn Fn(&str) -> bool) -> Vec<String>;
 
-    /// `name` is one segment of a path.
+    /// `name` is a path within the secrets' directory, like those of the fleet's files.
     fn secret(&mut self, name: &str) -> Result<Vec<u8>, SecretError>;
 }
 
@@ -29,7 +29,7 @@ pub enum SecretError {
     NoDirectory,
     #[error("--secrets-dir has no such file")]
     Missing,
-    #[error("its name must be that of a file directly in --secrets-dir")]
+    #[error("its name must be that of a file directly in --secrets-dir, or in a folder beneath it")]
     BadName,
     #[error("it is a link that leads out of --secrets-dir")]
     Escapes,

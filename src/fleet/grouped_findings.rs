@@ -94,8 +94,13 @@ fn without_floods(findings: Vec<Diagnostic>) -> Vec<Diagnostic> {
             .push(finding);
     }
     let mut kept = Vec::new();
-    for ((.., is_of_a_row), mut alike) in by_kind {
-        let most = if is_of_a_row { MAX_OF_A_KIND } else { 1 };
+    for ((_, code, _, is_of_a_row), mut alike) in by_kind {
+        let most = match code {
+            // Each is a file of its own that someone has to make.
+            Code::SecretMissing => usize::MAX,
+            _ if is_of_a_row => MAX_OF_A_KIND,
+            _ => 1,
+        };
         let left_out = alike.split_off(most.min(alike.len())).len();
         if let Some(last) = alike.last_mut().filter(|_| left_out > 0) {
             last.message += &format!(" (and {left_out} more like this)");

@@ -104,7 +104,7 @@ fn fill(
         };
         let refuse = |message: &str, hint: &str| {
             let finding = roster.definition.finding_at(*offset, Severity::Error, message);
-            Unfilled { finding: finding.with_code(Code::KernelArguments).with_hint(hint).into(), is_undefined: false }
+            Unfilled::from(finding.with_code(Code::KernelArguments).with_hint(hint))
         };
         let filled = template.fill(&context, env)?;
         if filled.has_secret {

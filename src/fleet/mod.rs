@@ -4,6 +4,7 @@ mod build;
 mod cells;
 mod config_cache;
 mod config_file;
+mod context;
 mod declarations;
 mod definition;
 mod expansions;
@@ -13,6 +14,7 @@ mod host_vars;
 mod identity_index;
 pub mod image;
 mod inventory;
+mod jinja;
 mod kernel_arguments;
 mod layer;
 mod mapping;
@@ -22,11 +24,11 @@ mod rendered_config;
 mod roster;
 mod secrets;
 mod sheet;
-mod strictness;
 mod template;
 mod template_env;
 mod template_words;
 mod text_template;
+mod unfilled;
 mod upgrade;
 mod variable_lints;
 mod variables;
@@ -36,9 +38,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use self::build::{BuildOptions, build};
 pub use self::config_file::{is_config, may_be_config};
-pub use self::definition::{Definition, FLEET_FILE, PoolDefinition};
-#[allow(unused_imports)]
-pub use self::definition::{FleetVersion, Strangers};
+pub use self::definition::{Definition, FLEET_FILE, FleetVersion, PoolDefinition, Strangers};
 use self::files::FileSnapshot;
 pub use self::files::{FleetFiles, SecretError};
 pub use self::inventory::{Host, Inventory};
@@ -136,6 +136,11 @@ impl Fleet {
         Ok(obstacles.get_or_init(|| {
             sample.config().obstacles().into_iter().map(|(spec, why)| (spec, self.without_secrets(&why))).collect()
         }))
+    }
+
+    /// Returns the name of each secret that a template asked for, in order.
+    pub fn secret_names(&self) -> Vec<String> {
+        self.secrets.names()
     }
 
     /// A template may put a secret into a path or a name, which messages quote.

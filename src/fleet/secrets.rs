@@ -24,31 +24,55 @@ pub enum SecretUse {
 #[derive(Clone)]
 pub(super) struct Secrets {
     pub usage: SecretUse,
-    known: Arc<RwLock<BTreeMap<String, Text>>>,
+    known: Arc<RwLock<BTreeMap<String, Loaded>>>,
     /// These values were made from a secret, perhaps through a filter.
     holders: Arc<RwLock<BTreeSet<Text>>>,
 }
+
+/// A secret for which there is a stand-in has no text.
+type Loaded = Result<Option<Text>, SecretError>;
 
 impl Secrets {
     pub fn new(usage: SecretUse) -> Self {
         Self { usage, known: Arc::default(), holders: Arc::default() }
     }
 
-    /// Returns nothing for a secret that has to be loaded first.
+    /// Returns nothing for a secret that has not been read.
     pub fn get(&self, name: &str) -> Option<Text> {
-        self.known.read().get(name).cloned()
+        self.known.read().get(name)?.clone().ok()?
     }
 
-    pub fn load(&self, name: &str, files: &dyn TemplateFiles) -> Result<(), SecretError> {
-        if matches!(name, "" | "." | "..") || name.contains(['/', '\\', '\0']) {
+    pub fn fault_of(&self, name: &str) -> Option<SecretError> {
+        self.known.read().get(name)?.clone().err()
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.known.read().keys().cloned().collect()
+    }
+
+    /// Reads the secrets for which `get` gave nothing, and returns whether it would now give one of them.
+    pub fn load(&self, names: &[String], files: &dyn TemplateFiles) -> bool {
+        let mut is_any_read = false;
+        for name in names {
+            let known = self.known.read().get(name).cloned();
+            let outcome = known.unwrap_or_else(|| {
+                let outcome = self.read(name, files);
+                self.known.write().insert(name.clone(), outcome.clone());
+                outcome
+            });
+            is_any_read |= matches!(outcome, Ok(Some(_)));
+        }
+        is_any_read
+    }
+
+    fn read(&self, name: &str, files: &dyn TemplateFiles) -> Loaded {
+        if name.split('/').any(|segment| matches!(segment, "" | "." | "..")) || name.contains(['\\', '\0']) {
             return Err(SecretError::BadName);
         }
-        let value = match self.usage {
-            SecretUse::StandIn => format!("secret-{name}").into(),
-            SecretUse::Read => text_of(&files.secret(name)?)?,
-        };
-        self.known.write().insert(name.into(), value);
-        Ok(())
+        match self.usage {
+            SecretUse::StandIn => Ok(None),
+            SecretUse::Read => text_of(&files.secret(name)?).map(Some),
+        }
     }
 
     pub fn note_holder(&self, value: &Text) {
@@ -62,7 +86,8 @@ impl Secrets {
         let mut text = text.to_owned();
         if self.usage == SecretUse::Read {
             let known = self.known.read();
-            let mut lines: Vec<_> = known.values().flat_map(|secret| secret.lines()).map(str::trim).collect();
+            let mut lines: Vec<_> =
+                known.values().flatten().flatten().flat_map(|secret| secret.lines()).map(str::trim).collect();
             // The longest go first, since one secret may hold another.
             lines.sort_by_key(|line| std::cmp::Reverse(line.len()));
             for line in lines.into_iter().filter(|line| line.len() >= SHORTEST_HIDDEN) {
@@ -77,6 +102,10 @@ impl Secrets {
             *text = self.hide_in(text);
         }
     }
+}
+
+pub(super) fn stand_in(name: &str) -> String {
+    format!("secret-{name}")
 }
 
 fn text_of(bytes: &[u8]) -> Result<Text, SecretError> {

@@ -1,42 +1,53 @@
-//! One string or `.j2` file as a MiniJinja template, with limits on its work and output.
+//! One string, `.j2` file, `$for` or `$if` as a template, with its faults placed in its file.
 
 use std::sync::Arc;
 
-use minijinja::syntax::SyntaxConfig;
-use minijinja::{Environment, Error, ErrorKind, Value};
+use minijinja::{ErrorKind, Value};
 
-use super::secrets::SecretUse;
-use super::template_env::{Context, FLEET_LIMIT_HINT, TemplateEnv};
+use super::context::Context;
+use super::jinja::{Dialect, Failure, MAX_STEPS, Miss, Notes, Program, Ran, Settings, StandIns};
+use super::template_env::{FLEET_LIMIT_HINT, Purpose, TemplateEnv};
 use crate::document::text::printable;
-use crate::document::{Code, Diagnostic, Severity, Source, Span, nearest};
-use crate::ignition::content::sha256_hex;
+use crate::document::{Code, Diagnostic, Severity, Source, Span, Text, nearest};
 
-/// A step is one of MiniJinja's instructions, or 64 bytes that it makes.
-const MAX_STEPS: u64 = 2_000_000;
-const MAX_OUTPUT: usize = 8 << 20;
-/// A run that ends in an error is charged this much, since its work is not known.
-const STEPS_OF_A_FAILURE: u64 = 1000;
-const NAME: &str = "template";
+pub(super) const MAX_OUTPUT: usize = 8 << 20;
+/// Starting a run costs about as much as this many steps.
+const STEPS_OF_A_START: u64 = 10;
 
 pub(super) struct TextTemplate {
-    environment: Environment<'static>,
-    text: Arc<str>,
+    program: Program,
+    dialect: Dialect,
+    /// This is the template as it was written, without the tags that a directive is put in.
+    text: Text,
+    /// The program has this many bytes before `text`.
+    opening: usize,
     /// The template is written here, perhaps quoted or indented.
     source: Arc<Source>,
-    span: Span,
+    pub span: Span,
 }
 
 pub(super) struct Filled {
     pub text: String,
+    /// These were printed, and are not in `text`.
+    pub lists: Vec<Value>,
     pub has_secret: bool,
+    pub stand_ins: StandIns,
 }
 
 /// Why a template could not be filled in.
 #[derive(Clone)]
 pub(super) struct Unfilled {
     pub finding: Box<Diagnostic>,
+    /// These are about further secrets that are missing.
+    pub more: Vec<Diagnostic>,
     /// The fault is an undefined value, which a row of the inventory might give.
     pub is_undefined: bool,
+}
+
+impl From<Diagnostic> for Unfilled {
+    fn from(finding: Diagnostic) -> Self {
+        Self { finding: finding.into(), more: Vec::new(), is_undefined: false }
+    }
 }
 
 impl TextTemplate {
@@ -44,153 +55,209 @@ impl TextTemplate {
         ["{{", "{%", "{#"].iter().any(|opening| text.contains(opening))
     }
 
-    pub fn compile(text: Arc<str>, source: Arc<Source>, span: Span) -> Result<Self, Box<Diagnostic>> {
-        let mut environment = super::strictness::environment();
-        environment.set_fuel(Some(MAX_STEPS));
-        let compiled = SyntaxConfig::builder().keep_trailing_newline(true).build().and_then(|syntax| {
-            environment.set_syntax(syntax);
-            environment.add_template_owned(NAME, text.to_string())
-        });
-        let template = Self { environment, text, source, span };
-        if let Err(error) = compiled {
-            let message = format!("the template is malformed: {}", printable(error.detail().unwrap_or("syntax error")));
-            let hint = "to keep `{{`, `{%` or `{#` as it is, put it between `{% raw %}` and `{% endraw %}`";
-            return Err(template.finding(Some(&error), Code::Template, &message).with_hint(hint).into());
+    pub fn compile(text: Text, source: Arc<Source>, span: Span) -> Result<Self, Box<Diagnostic>> {
+        let hint = "to keep `{{`, `{%` or `{#` as it is, put it between `{% raw %}` and `{% endraw %}`";
+        Self::compile_between(["", ""], Dialect::Text, text, source, span).map_err(|fault| fault.with_hint(hint).into())
+    }
+
+    /// Compiles `text` with the two `tags` around it.
+    pub fn compile_between(
+        [opening, closing]: [&str; 2],
+        dialect: Dialect,
+        text: Text,
+        source: Arc<Source>,
+        span: Span,
+    ) -> Result<Self, Box<Diagnostic>> {
+        match Program::compile(&format!("{opening}{text}{closing}"), dialect) {
+            Ok(program) => Ok(Self { program, dialect, text, opening: opening.len(), source, span }),
+            Err(failure) => {
+                let cause = printable(failure.detail.as_deref().unwrap_or("syntax error"));
+                let offset = failure.range.and_then(|range| range.start.checked_sub(opening.len()));
+                let offset = offset_in_file(&text, offset, &source, span);
+                let finding = source.at(offset, Severity::Error, &format!("the template is malformed: {cause}"));
+                Err(finding.with_code(Code::Template).into())
+            }
         }
-        Ok(template)
     }
 
     pub fn fill(&self, context: &Arc<Context>, env: &TemplateEnv<'_>) -> Result<Filled, Unfilled> {
-        let failed = |finding: Diagnostic| Unfilled { finding: finding.into(), is_undefined: false };
-        context.seen().wants_number = false;
-        loop {
-            let template = self.environment.get_template(NAME);
-            let rendered =
-                template.and_then(|template| template.render_captured(Value::from_dyn_object(context.clone())));
-            let has_secret = std::mem::take(&mut context.seen().secret);
-            let error = match rendered {
-                Ok(captured) => {
-                    let steps = captured.state().fuel_levels().map_or(0, |(consumed, _)| consumed);
-                    context.seen().steps += steps;
-                    let text = self.within_limits(captured.into_output(), steps, env);
-                    return Ok(Filled { text: text.map_err(|finding| failed(*finding))?, has_secret });
-                }
-                Err(error) => error,
-            };
-            let unloaded = context.seen().unloaded_secret.take();
-            if let Some(name) = unloaded {
-                // A function cannot reach the files, so the secret is loaded here and the template run again.
-                let loaded = env.secrets.load(&name, env.files);
-                let loaded = loaded.map_err(|cause| format!("cannot use the secret `{}`: {cause}", printable(&name)));
-                if let Err(message) = loaded.and_then(|()| env.charge(STEPS_OF_A_FAILURE, 0)) {
-                    return Err(failed(self.finding(Some(&error), Code::SecretMissing, &message)));
-                }
-            } else if !has_secret || !self.may_be_due_to_a_stand_in(&error, context, env) {
-                return Err(self.explain(&error, has_secret, context, env));
-            } else if std::mem::replace(&mut context.seen().wants_number, true) {
-                return Ok(Filled { text: self.fingerprint(context), has_secret });
-            }
+        self.fill_with(false, context, env)
+    }
+
+    /// As `fill`, but each list that the template prints comes back as a value.
+    pub fn fill_with_lists(&self, context: &Arc<Context>, env: &TemplateEnv<'_>) -> Result<Filled, Unfilled> {
+        self.fill_with(true, context, env)
+    }
+
+    /// Returns an error about the template as a whole.
+    pub fn fault(&self, message: &str) -> Diagnostic {
+        self.finding(None, message)
+    }
+
+    fn fill_with(
+        &self,
+        collects_lists: bool,
+        context: &Arc<Context>,
+        env: &TemplateEnv<'_>,
+    ) -> Result<Filled, Unfilled> {
+        let refuses_doubts = self.dialect == Dialect::Directive;
+        let settings = Settings { collects_lists, refuses_doubts, stand_ins: context.stand_ins() };
+        let mut ran = self.run(&settings, context, env)?;
+        // A function cannot reach the files, so it gives a stand-in, and the secrets are loaded here for another run.
+        while env.secrets.load(&context.unread_secrets(), env.files) {
+            ran = self.run(&settings, context, env)?;
         }
-    }
-
-    /// A filter such as `int` or `split` may fail on the stand-in and take the real secret.
-    fn may_be_due_to_a_stand_in(&self, error: &Error, context: &Context, env: &TemplateEnv<'_>) -> bool {
-        env.secrets.usage == SecretUse::StandIn
-            && match error.kind() {
-                ErrorKind::UndefinedError => self.unset_variable(error, context).is_none(),
-                kind => matches!(kind, ErrorKind::InvalidOperation | ErrorKind::CannotUnpack),
-            }
-    }
-
-    /// It stands for a value that cannot be made without the secret, and changes when that value might.
-    fn fingerprint(&self, context: &Context) -> String {
-        let used = context.machine.names().into_iter().filter(|name| self.text.contains(&**name));
-        let values: String =
-            used.map(|name| format!("\0{name}={}", context.machine.get(&name).unwrap_or_default())).collect();
-        format!("secret-{}", &sha256_hex(format!("{}{values}", self.text).as_bytes())[..16])
-    }
-
-    fn within_limits(&self, output: String, steps: u64, env: &TemplateEnv<'_>) -> Result<String, Box<Diagnostic>> {
-        if output.len() > MAX_OUTPUT {
+        self.require_secrets(context, env)?;
+        let has_secret = context.has_secret();
+        let Ran { output, notes, .. } = ran;
+        let text = output.map_err(|failure| self.explain(&failure, &notes, has_secret, context, env))?;
+        if text.len() > MAX_OUTPUT {
             env.stop();
-            let message = format!("the template's output is past the limit of {} MiB", MAX_OUTPUT >> 20);
-            return Err(self.finding(None, Code::Template, &message).into());
+            return Err(self
+                .fault(&format!("the template's output is past the limit of {} MiB", MAX_OUTPUT >> 20))
+                .into());
         }
-        match env.charge(steps, 0) {
-            Ok(()) => Ok(output),
-            Err(message) => Err(self.finding(None, Code::Template, &message).with_hint(FLEET_LIMIT_HINT).into()),
+        if notes.has_doubt && matches!(env.purpose, Purpose::Validating(_)) {
+            self.warn_of_doubt(settings, context);
+        }
+        Ok(Filled { text, lists: notes.lists, has_secret, stand_ins: notes.stand_ins })
+    }
+
+    fn run(&self, settings: &Settings, context: &Arc<Context>, env: &TemplateEnv<'_>) -> Result<Ran, Unfilled> {
+        context.start_run();
+        let ran = self.program.run(&Value::from_dyn_object(context.clone()), settings);
+        self.charge(ran.steps + STEPS_OF_A_START, context, env)?;
+        Ok(ran)
+    }
+
+    /// Counts work that is done for this template against the fleet's limit.
+    pub fn charge(&self, steps: u64, context: &Context, env: &TemplateEnv<'_>) -> Result<(), Unfilled> {
+        context.seen().steps += steps;
+        env.charge(steps, 0).map_err(|message| self.fault(&message).with_hint(FLEET_LIMIT_HINT).into())
+    }
+
+    fn require_secrets(&self, context: &Context, env: &TemplateEnv<'_>) -> Result<(), Unfilled> {
+        let mut missing = context.unread_secrets().into_iter().filter_map(|name| {
+            let cause = env.secrets.fault_of(&name)?;
+            let call = self.text.find(&format!("{name}'")).or_else(|| self.text.find(&format!("{name}\"")));
+            let offset = self.text[..call.unwrap_or(self.text.len())].rfind("secret");
+            let message = format!("cannot use the secret `{}`: {cause}", printable(&name));
+            Some(self.finding(offset, &message).with_code(Code::SecretMissing))
+        });
+        match missing.next() {
+            Some(first) => Err(Unfilled { more: missing.collect(), ..first.into() }),
+            None => Ok(()),
         }
     }
 
-    fn explain(&self, error: &Error, has_secret: bool, context: &Context, env: &TemplateEnv<'_>) -> Unfilled {
-        let is_undefined = error.kind() == ErrorKind::UndefinedError;
-        let finding = if is_undefined {
-            self.undefined(error, context)
-        } else if error.kind() == ErrorKind::OutOfFuel {
-            env.stop();
-            self.finding(Some(error), Code::Template, &format!("the template is past the limit of {MAX_STEPS} steps"))
-        } else {
+    /// Only a run that fails tells the place.
+    fn warn_of_doubt(&self, settings: Settings, context: &Arc<Context>) {
+        let settings = Settings { refuses_doubts: true, ..settings };
+        if let Err(failure) = self.program.run(&Value::from_dyn_object(context.clone()), &settings).output {
+            let mut finding = self.finding(self.offset_of(&failure), failure.detail.as_deref().unwrap_or_default());
+            finding.severity = Severity::Warning;
+            context.seen().warnings.push(finding);
+        }
+    }
+
+    fn explain(
+        &self,
+        failure: &Failure,
+        notes: &Notes,
+        has_secret: bool,
+        context: &Context,
+        env: &TemplateEnv<'_>,
+    ) -> Unfilled {
+        let message = match failure.kind {
+            ErrorKind::UndefinedError => {
+                let (message, hint) = self.undefined(failure, notes, has_secret, context);
+                let finding = self.finding(self.offset_of(failure), &message).with_hint(hint);
+                return Unfilled { is_undefined: true, ..finding.into() };
+            }
+            ErrorKind::OutOfFuel => {
+                env.stop();
+                format!("the template is past the limit of {MAX_STEPS} steps")
+            }
             // The detail can quote a value.
-            let detail = error
-                .detail()
-                .filter(|_| !has_secret)
-                .map_or(String::new(), |detail| format!(": {}", printable(detail)));
-            self.finding(Some(error), Code::Template, &format!("the template fails with {}{detail}", error.kind()))
+            kind => match failure.detail.as_deref().filter(|_| !has_secret) {
+                Some(detail) => format!("the template fails with {kind}: {}", printable(detail)),
+                None => format!("the template fails with {kind}"),
+            },
         };
-
-        _ = env.charge(STEPS_OF_A_FAILURE, 0);
-        Unfilled { finding: finding.into(), is_undefined }
+        self.finding(self.offset_of(failure), &message).into()
     }
 
-    fn unset_variable(&self, error: &Error, context: &Context) -> Option<String> {
-        let line = self.text.lines().nth(error.line()?.checked_sub(1)?)?;
-        let words: Vec<_> = line.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect();
-        let is_unset = |name: &str| {
-            context.machine.get(name).is_none() && self.environment.globals().all(|(global, _)| global != name)
-        };
-        context.seen().variables.iter().rfind(|name| words.contains(&name.as_str()) && is_unset(name)).cloned()
-    }
-
-    fn undefined(&self, error: &Error, context: &Context) -> Diagnostic {
-        let variable = self.unset_variable(error, context);
-        let expression = error.range().and_then(|range| self.text.get(range)).map(|text| text.trim_start_matches('.'));
-        let is_a_name = |text: &&str| text.chars().all(|letter| letter.is_alphanumeric() || "_.".contains(letter));
-        let what = variable
-            .as_deref()
-            .or(expression.filter(is_a_name))
-            .map_or("a value here".into(), |text| format!("`{}`", printable(text)));
-
-        let names = context.machine.names();
-        let hint = match variable
-            .as_deref()
-            .and_then(|name| Some((name, nearest(name, names.iter().map(|name| &**name))?)))
-        {
-            Some((name, meant)) if name != meant => format!("did you mean `{}`?", printable(meant)),
-            _ if variable.is_none() && self.text.contains("hosts") => {
-                "a row of `hosts` may have an empty cell; fill it in, or skip it with `selectattr(NAME, 'defined')`"
-                    .into()
+    /// Returns a message and a hint.
+    fn undefined(&self, failure: &Failure, notes: &Notes, has_secret: bool, context: &Context) -> (String, String) {
+        const OPTIONAL: &str = "if it is optional, use `is defined` or `| default(…)`";
+        let instead = |meant: &str| format!("did you mean `{}`?", printable(meant));
+        let start = self.offset_of(failure).unwrap_or_default();
+        let line = line_around(&self.text, start).1;
+        let is_on_the_line =
+            |name: &str| line.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| word == name);
+        // A macro looks up all its variables early, so a miss may be another line's.
+        let miss = notes.misses.iter().rfind(|miss| match miss {
+            Miss::Variable(name) => is_on_the_line(name),
+            Miss::Key { .. } => line.contains('['),
+        });
+        match miss.or(notes.misses.back().filter(|miss| matches!(miss, Miss::Key { .. }))) {
+            Some(Miss::Variable(name)) => {
+                let names = context.names();
+                let meant = nearest(name, names.iter().map(|name| &**name)).filter(|meant| meant != name);
+                let cure = format!("fill in the host's cell or set it under `vars`; {OPTIONAL}");
+                (format!("`{}` is undefined", printable(name)), meant.map_or(cure, instead))
+            }
+            Some(Miss::Key { key, nearest }) if !has_secret => {
+                let cure = format!("add the key, or correct the cell; {OPTIONAL}");
+                (
+                    format!("the value for the key `{}` is undefined", printable(key)),
+                    nearest.as_deref().map_or(cure, instead),
+                )
             }
             _ => {
-                "fill in the host's cell or set it under `vars`; if it is optional, use `is defined` or `| default(…)`"
-                    .into()
+                let length = failure.range.as_ref().map_or(0, ExactSizeIterator::len);
+                let expression = self.text.get(start..start + length).unwrap_or_default().trim_start_matches('.');
+                let is_a_filter = self.text.get(..start).is_some_and(|before| before.trim_end().ends_with('|'));
+                let is_a_name = !expression.is_empty()
+                    && !is_a_filter
+                    && expression.chars().all(|letter| letter.is_alphanumeric() || "_.[]".contains(letter));
+                let what = if is_a_name { format!("`{}`", printable(expression)) } else { "a value here".into() };
+                let cure = if self.text.contains("hosts") {
+                    "a row of `hosts` may have an empty cell; fill it in, or skip it with `selectattr(NAME, 'defined')`"
+                        .into()
+                } else {
+                    format!("check the spelling of each attribute; {OPTIONAL}")
+                };
+                (format!("{what} is undefined"), cure)
             }
-        };
-        self.finding(Some(error), Code::Template, &format!("{what} is undefined")).with_hint(hint)
+        }
     }
 
-    fn finding(&self, error: Option<&Error>, code: Code, message: &str) -> Diagnostic {
-        let offset = self.span.range().start + error.and_then(|error| self.offset_of(error)).unwrap_or(0);
-        self.source.at(offset, Severity::Error, message).with_code(code)
+    fn offset_of(&self, failure: &Failure) -> Option<usize> {
+        failure.range.as_ref()?.start.checked_sub(self.opening)
     }
 
-    /// YAML has taken indentation and quotes from the text, so the faulty line is looked for in the file.
-    fn offset_of(&self, error: &Error) -> Option<usize> {
-        let number = error.line()?.checked_sub(1)?;
-        let line = self.text.lines().nth(number)?.trim();
-        let before: usize = self.text.split_inclusive('\n').take(number).map(str::len).sum();
-        let earlier = self.text[..before].matches(line).count();
-        let (start, _) = self.source.slice(self.span).match_indices(line).nth(earlier)?;
-        let indent = self.text[before..].find(line)?;
-        Some(start + error.range().and_then(|range| range.start.checked_sub(before + indent)).unwrap_or(0))
+    /// `offset` is in the template's text.
+    fn finding(&self, offset: Option<usize>, message: &str) -> Diagnostic {
+        let offset = offset_in_file(&self.text, offset, &self.source, self.span);
+        self.source.at(offset, Severity::Error, message).with_code(Code::Template)
     }
+}
+
+/// YAML has taken indentation and quotes from a string's text, so the line that holds `offset` is looked for in the file.
+pub(super) fn offset_in_file(text: &str, offset: Option<usize>, source: &Source, span: Span) -> usize {
+    let within_span = |offset: usize| {
+        let (line_start, whole_line) = line_around(text, offset);
+        let line = whole_line.trim();
+        let earlier = text[..line_start].matches(line).count();
+        let (start, _) = source.slice(span).match_indices(line).nth(earlier)?;
+        Some(start + offset.saturating_sub(line_start + whole_line.find(line)?).min(line.len()))
+    };
+    span.range().start + offset.and_then(within_span).unwrap_or(0)
+}
+
+/// Returns the line that holds `offset`, after its start.
+fn line_around(text: &str, offset: usize) -> (usize, &str) {
+    let start = text[..text.floor_char_boundary(offset)].rfind('\n').map_or(0, |end| end + 1);
+    (start, text[start..].lines().next().unwrap_or_default())
 }

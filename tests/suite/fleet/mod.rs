@@ -1,12 +1,16 @@
 //! Fleets: Butane files, an inventory and templates.
 
 mod commands;
+mod entries;
+mod expressions;
 mod inventory;
 mod properties;
 mod rendering;
+mod secrets;
 mod serving;
 mod sheets;
 mod templates;
+mod unfilled;
 mod unread;
 mod versions;
 

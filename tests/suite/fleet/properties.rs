@@ -103,9 +103,12 @@ fn a_hosts_config_means_the_same_as_its_expanded_configs_merged_in_order() {
     }
 }
 
-#[test]
-fn no_cell_changes_a_configs_structure() {
-    const PIECES: [&str; 22] = [
+/// Text that would mean something to YAML, to a template or to a spreadsheet.
+fn hostile_text(random: &mut Rng) -> String {
+    const PIECES: [&str; 25] = [
+        "$for: x in hosts",
+        "\n      $if: false\n",
+        " ",
         "\"",
         "'",
         "\n",
@@ -129,10 +132,13 @@ fn no_cell_changes_a_configs_structure() {
         "é🚀",
         "---",
     ];
+    format!("<{}>", (0..random.usize(1..8)).map(|_| PIECES[random.usize(..PIECES.len())]).collect::<String>())
+}
+
+#[test]
+fn no_cell_changes_a_configs_structure() {
     let mut random = Rng::with_seed(13);
-    let mut cell =
-        || format!("<{}>", (0..random.usize(1..8)).map(|_| PIECES[random.usize(..PIECES.len())]).collect::<String>());
-    let cells: Vec<_> = ["plain".to_owned()].into_iter().chain((0..200).map(|_| cell())).collect();
+    let cells: Vec<_> = ["plain".to_owned()].into_iter().chain((0..200).map(|_| hostile_text(&mut random))).collect();
     let fleet = Fleet::writing("{{ cell }}");
     let rest = "    - {path: /etc/local, contents: {local: a.j2}}\npasswd:\n  users:\n    - {name: core, gecos: \"{{ cell }}\"}\n";
     fleet.0.write("a.tmpl.bu", fleet.0.read("a.tmpl.bu") + rest);
@@ -157,4 +163,67 @@ fn no_cell_changes_a_configs_structure() {
     });
     let shapes: Vec<_> = shapes.collect();
     assert!(shapes.iter().all(|shape| *shape == shapes[0]));
+}
+
+/// A text, or lists and mappings whose keys are those of Butane and of templates.
+fn hostile_value(random: &mut Rng, depth: usize) -> Value {
+    const KEYS: [&str; 7] = ["path", "mode", "contents", "$for", "$if", "$value", "<<"];
+    match random.usize(..if depth == 0 { 1 } else { 4 }) {
+        0 | 1 => hostile_text(random).into(),
+        2 => (0..random.usize(..3)).map(|_| hostile_value(random, depth - 1)).collect(),
+        _ => (0..random.usize(..3))
+            .map(|_| (KEYS[random.usize(..KEYS.len())], hostile_value(random, depth - 1)))
+            .collect(),
+    }
+}
+
+#[test]
+fn no_cell_or_host_variable_adds_a_key_or_changes_an_entry_that_nothing_governs() {
+    const TEMPLATE: &str = "variant: fcos
+version: 1.4.0
+storage:
+  files:
+    - {path: /etc/before, contents: {inline: fixed}}
+    - {$for: item in items, path: '/etc/item{{ loop.index }}', contents: {inline: '{{ item }}'}}
+    - {path: /etc/value, contents: {inline: '{{ value }}'}}
+    - {$for: word in cell | split, $if: loop.index is odd, path: '/etc/word{{ loop.index }}', contents: {local: a.j2}}
+    - {$if: value is string, path: /etc/text, contents: {inline: '{{ cell }}'}}
+    - {path: /etc/after, contents: {inline: fixed}}
+";
+    let mut random = Rng::with_seed(24);
+    let fleet = Fleet::new(json!({"hostVars": "hosts", "pools": {"worker": {"configs": ["a.tmpl.bu"]}}}));
+    fleet.0.write("a.tmpl.bu", TEMPLATE);
+    fleet.0.write("a.j2", "{{ word }}");
+    let mut sheet = "name,serial,pool,cell\n".to_owned();
+    let mut expected = Vec::new();
+    for index in 0..150 {
+        let cell = hostile_text(&mut random);
+        let value = hostile_value(&mut random, 2);
+        let items: Vec<_> = (0..random.usize(..4)).map(|_| hostile_value(&mut random, 2)).collect();
+        fleet.0.put(&format!("hosts/h{index}.json"), &json!({"value": value, "items": items}));
+        sheet += &format!("h{index},s{index},worker,\"{}\"\n", cell.replace('"', "\"\""));
+
+        // Each file has its path, and its text unless it prints a list or a mapping.
+        let file = |path: String, text: Option<&str>| (path, text.map(str::to_owned));
+        let mut files = vec![file("/etc/before".into(), Some("fixed"))];
+        files.extend((1..).zip(&items).map(|(number, item)| file(format!("/etc/item{number}"), item.as_str())));
+        files.push(file("/etc/value".into(), value.as_str()));
+        let words = (1..).zip(cell.split_whitespace()).step_by(2);
+        files.extend(words.map(|(number, word)| file(format!("/etc/word{number}"), Some(word))));
+        files.extend(value.is_string().then(|| file("/etc/text".into(), Some(&cell))));
+        files.push(file("/etc/after".into(), Some("fixed")));
+        expected.push(files);
+    }
+    fleet.0.write("hosts.csv", sheet);
+    let server = fleet.serve(&[]);
+    for (index, files) in expected.iter().enumerate() {
+        let mut config = server.http.get(&format!("/config?serial=s{index}"), &[]).json();
+        for (position, (path, text)) in files.iter().enumerate() {
+            assert!(text.is_none() || contents(&config, path) == *text, "h{index} {path}");
+            config["storage"]["files"][position]["contents"]["source"].take();
+        }
+        let entry = |(path, _): &(String, _)| json!({"path": path, "contents": {"compression": "", "source": null}});
+        let entries: Vec<_> = files.iter().map(entry).collect();
+        assert_eq!(config, json!({"ignition": {"version": "3.0.0"}, "storage": {"files": entries}}), "h{index}");
+    }
 }

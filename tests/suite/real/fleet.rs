@@ -7,7 +7,7 @@ use crate::support::ignition::Node;
 use crate::support::objects::worker;
 use crate::support::process::mcs;
 use crate::support::server::Server;
-use crate::support::{assert_has, in_repository};
+use crate::support::{Folder, assert_has, in_repository};
 
 fn pointer(server: &Server, flags: &[&str]) -> Value {
     let (url, ca) = (server.https.url("/config"), server.files.path("ca.crt"));
@@ -50,4 +50,36 @@ fn a_node_passes_through_the_installers_pointer_to_its_cluster() {
     assert_ne!(server.ca.pem, cluster.ca.pem);
     let node = Node::boot(&pointer(&server, &["--hostname=two"]));
     assert_eq!([node.read("/etc/hostname"), node.read("/etc/motd")], ["two", "from the cluster"]);
+}
+
+#[test]
+#[ignore = "needs Ignition"]
+fn ignition_writes_the_files_of_each_pool_of_the_site() {
+    let site = in_repository("deploy/site");
+    let secrets = Folder::new();
+    for name in mcs(&["validate", "--list-secrets", &site]).ok().lines() {
+        secrets.write(name, format!("for {name}\n"));
+    }
+    let state = Folder::new();
+    let server = Server::start(&["serve", &site, "--secrets-dir", secrets.root(), "--state-dir", state.root()]);
+    let boot = |name: &str| {
+        let node = Node::boot_with_stand_in_accounts(&pointer(&server, &["--hostname", name]));
+        assert_eq!(node.read("/etc/site/token"), format!("for tokens/{name}"));
+        node
+    };
+    let keyfile =
+        |node: &Node, id: &str| node.read(&format!("/etc/NetworkManager/system-connections/{id}.nmconnection"));
+
+    let peers = "=cp1=http://192.0.2.11:2380,cp2=http://192.0.2.12:2380,cp3=http://192.0.2.13:2380\n";
+    assert_has(&boot("cp2").read("/etc/containers/systemd/etcd.container"), &["ETCD_NAME=cp2 ", peers]);
+
+    let worker = boot("w03");
+    assert_has(&keyfile(&worker, "bond0"), &["miimon=100\n\n[ipv4]", "address1=192.0.2.23/24,192.0.2.1\n"]);
+    assert_has(&keyfile(&worker, "bond0-port2"), &["mac-address=52:54:00:01:02:03\n"]);
+    assert_has(&keyfile(&worker, "vlan30"), &["address1=203.0.113.23/24\n"]);
+    assert_has(&worker.read("/etc/systemd/system/var-mnt-data3.mount"), &["What=/dev/disk/by-id/wwn-0x2304\n"]);
+    assert!(!boot("w02").written().iter().any(|path| path.ends_with(".mount") || path.contains("vlan30")));
+
+    assert_has(&keyfile(&boot("a01"), "uplink"), &["mac-address=52:54:00:00:03:01\n", "dns=192.0.2.2;192.0.2.3;\n"]);
+    assert_has(&boot("e01").read("/etc/haproxy/haproxy.cfg"), &["1h\n  server cp1 192.0.2.11:2379 check\n"]);
 }

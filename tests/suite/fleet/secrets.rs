@@ -1,0 +1,53 @@
+//! Which secrets a fleet needs, and whether they are there.
+
+use serde_json::json;
+
+use super::Fleet;
+use crate::support::process::mcs;
+use crate::support::{Folder, in_repository};
+
+#[test]
+fn validate_lists_the_secrets_and_reports_each_that_is_missing() {
+    let fleet = Fleet::writing("{{ secret('shared') }} {{ secret('hosts/' ~ name) }} {{ secret('last') }}");
+    assert_eq!(fleet.run("validate", &["--list-secrets"]).ok(), "hosts/one\nhosts/two\nlast\nshared\n");
+    let listed = fleet.run("validate", &["--list-secrets", "--output=json"]).json();
+    assert_eq!(listed["secrets"], json!(["hosts/one", "hosts/two", "last", "shared"]));
+
+    let secrets = Folder::new();
+    secrets.write("shared", "hunter2");
+    let flags = ["--secrets-dir", secrets.root()];
+    let said = fleet.run("validate", &flags).exits(1, &["`hosts/one`", "`hosts/two`", "`last`", "3 errors"]);
+    assert!(!said.contains("hunter2"));
+
+    for name in ["hosts/one", "hosts/two", "last"] {
+        secrets.write(name, name);
+    }
+    assert_eq!(fleet.run("validate", &flags).ok(), "ok\n");
+    let config = fleet.run("render", &[&["--host=two"], &flags[..]].concat()).json();
+    assert_eq!(crate::support::objects::contents(&config, "/etc/out").unwrap(), "hunter2 hosts/two last");
+}
+
+#[test]
+fn with_the_secrets_validate_finds_what_only_they_show() {
+    let fleet = Fleet::writing("{{ secret('pin') | int }}");
+    assert_eq!(fleet.run("validate", &[]).ok(), "ok\n");
+    let secrets = Folder::new();
+    secrets.write("pin", "hunter2");
+    let said = fleet.run("validate", &["--secrets-dir", secrets.root()]).exits(1, &["a.tmpl.bu:7:"]);
+    assert!(!said.contains("hunter2"));
+}
+
+#[test]
+fn the_example_of_a_site_is_valid_and_has_a_secret_for_each_host() {
+    let site = in_repository("deploy/site");
+    assert_eq!(mcs(&["validate", "--strict", &site]).ok(), "ok\n");
+    assert_eq!(mcs(&["validate", "--list-secrets", &site]).ok().lines().count(), 8);
+
+    let secrets = Folder::new();
+    for name in mcs(&["validate", "--list-secrets", &site]).ok().lines() {
+        secrets.write(name, "hunter2");
+    }
+    let storage = &mcs(&["render", &site, "--host=cp1", "--secrets-dir", secrets.root()]).json()["storage"];
+    assert_eq!(storage["disks"][1]["device"], "/dev/disk/by-id/nvme-eui.0102");
+    assert_eq!(storage["luks"][0]["device"], "/dev/md/md-root");
+}
