@@ -4,6 +4,8 @@ metadata:
   name: lab
 spec:
   inventory: hosts.csv
+  # Remove this to have each machine report once it has booted, so that it shows as ready.
+  checkIn: false
   # Templates see these. A pool's vars win over them, and a host's columns over both.
   vars:
     prefix: 24
