@@ -18,7 +18,7 @@ impl Node {
         Self::boot_in(Folder::new(), pointer)
     }
 
-    /// The root has the user `core` already, and `usermod` does nothing.
+    /// The root has the user `core` already, `usermod` does nothing, and `cryptsetup` knows any volume's UUID.
     #[track_caller]
     pub fn boot_with_stand_in_accounts(pointer: &Value) -> Self {
         let folder = Folder::new();
@@ -26,6 +26,8 @@ impl Node {
         std::fs::create_dir_all(folder.path("root/var/home/core")).unwrap();
         folder.write("bin/usermod", "#!/bin/sh\n");
         folder.set_mode("bin/usermod", 0o755);
+        folder.write("bin/cryptsetup", "#!/bin/sh\necho 00000000-0000-4000-8000-000000000001\n");
+        folder.set_mode("bin/cryptsetup", 0o755);
         Self::boot_in(folder, pointer).unwrap_or_else(|log| panic!("Ignition failed:\n{log}"))
     }
 
