@@ -69,8 +69,10 @@ impl Explain {
 
     fn of_fleet(&self, dir: &Path, pointer: Option<&Pointer>) -> Result<Explanation, CommandError> {
         let choice = MachineChoice::new(self.machine.clone(), self.pool.clone(), self.host.named(), pointer)?;
-        let (fleet, _) =
-            fleet::read(dir, &fleet::Options { ssh_keys: self.ssh_keys()?, secrets: SecretSource::StandIns })?;
+        let (fleet, _) = fleet::read(
+            dir,
+            &fleet::Options { ssh_keys: self.ssh_keys()?, secrets: SecretSource::StandIns, os: None },
+        )?;
         let placement = choice.place(&fleet);
         let pool = placement.as_ref().map(|placement| &**placement.pool).ok().or(choice.pool.as_deref());
         let question = Question { pool: pool.unwrap_or_default(), hosts: choice.hosts.clone(), address: None, pointer };

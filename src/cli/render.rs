@@ -98,7 +98,8 @@ impl Render {
             MachineChoice::new(self.machine, self.pool, self.host.named(), file.as_ref().map(|file| &file.pointer))?;
 
         let ssh_keys = directory.ssh_keys()?;
-        let read = |secrets| fleet::read(&directory.root, &fleet::Options { ssh_keys: ssh_keys.clone(), secrets });
+        let read =
+            |secrets| fleet::read(&directory.root, &fleet::Options { ssh_keys: ssh_keys.clone(), secrets, os: None });
         // A machine that needs no secret can be rendered without the secrets of the others.
         let (mut fleet, warnings) = read(SecretSource::StandIns)?;
         if choice.place(&fleet)?.has_stand_in() {

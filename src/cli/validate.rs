@@ -124,7 +124,7 @@ impl Validate {
     }
 
     fn fleet_findings(&self, path: &Path, secrets: &mut BTreeSet<String>) -> Vec<Diagnostic> {
-        let mut options = fleet::Options::WITHOUT_SECRETS;
+        let mut options = fleet::Options { os: self.os(), ..fleet::Options::WITHOUT_SECRETS };
         if let Some(directory) = &self.secrets_dir {
             options.secrets = SecretSource::Directory(Some(directory));
         }

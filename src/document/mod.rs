@@ -19,7 +19,7 @@ pub use acceptance::{Acceptance, apply_acceptances};
 pub use code::Code;
 pub use diagnostic::Diagnostic;
 pub use element::{Data, Element, Entry, Span, Text};
-pub use finding::{At, Finding, Findings, Severity, Step, nearest};
+pub use finding::{At, FieldPath, Finding, Findings, Severity, Step, nearest};
 pub use parse::has_extension;
 pub use source::Source;
 pub use template_tags::terraform_directive_in;

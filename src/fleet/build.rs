@@ -6,21 +6,22 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 
+use super::checks::Claims;
 use super::config_cache::ConfigCache;
 use super::files::{FleetFiles, SharedFiles};
 use super::grouped_findings::{HostFindings, RowFindings};
 use super::inventory::Host;
 use super::kernel_arguments::FilledArguments;
-use super::pool_layers::ExtraConfigs;
-use super::pool_plan::{Depth, Outcome, PoolPlan};
+use super::pool_layers::{ExtraConfigs, PoolLayers};
+use super::pool_plan::{Depth, Member, Outcome, PoolPlan};
 use super::rendered_config::Validated;
 use super::roster::Roster;
 use super::secrets::{SecretUse, Secrets};
 use super::template_env::TemplateEnv;
 use super::unfilled::VariableNames;
-use super::variables::HostVariables;
 use super::{Fleet, FleetPool, variable_lints};
-use crate::document::{Code, Diagnostic, Severity, Source, Text};
+use crate::document::{Code, Diagnostic, Severity, Source, Text, apply_acceptances};
+use crate::ignition::lint::Os;
 use crate::ignition::{Spec, v3};
 use crate::manifest::in_reading_order;
 
@@ -34,18 +35,28 @@ pub struct BuildOptions {
     /// The user `core` of every machine gets these.
     pub ssh_keys: Vec<Text>,
     pub secrets: SecretUse,
+    /// The checks assume this for a machine that has no image. Without it, the configs tell.
+    pub os: Option<Os>,
 }
 
 /// `source` is `fleet.yaml`. A fleet comes back only if no finding is an error.
 pub fn build(source: Source, files: &mut dyn FleetFiles, options: &BuildOptions) -> (Option<Fleet>, Vec<Diagnostic>) {
     let mut findings = Vec::new();
     let secrets = Secrets::new(options.secrets);
+    let mut acceptances = Vec::new();
     let fleet = Roster::read_with_host_vars(source, files, &mut findings).and_then(|roster| {
+        acceptances.clone_from(&roster.definition.acceptances);
         let files = SharedFiles::new(files);
         let env = TemplateEnv::for_validating(&files, secrets.clone(), &roster);
         let filled_arguments = FilledArguments::new(&roster, &env, &mut findings);
-        let builder =
-            Builder { roster: &roster, configs: ConfigCache::new(&files), env: &env, findings: &mut findings };
+        let builder = Builder {
+            roster: &roster,
+            configs: ConfigCache::new(&files),
+            env: &env,
+            arguments: &filled_arguments,
+            os: options.os,
+            findings: &mut findings,
+        };
         let Built { pools, validated, extra_configs } = builder.build(keys_layer(&options.ssh_keys))?;
         let all_hosts = env.hosts;
         let files = files.into_snapshot();
@@ -65,6 +76,7 @@ pub fn build(source: Source, files: &mut dyn FleetFiles, options: &BuildOptions)
     for finding in &mut findings {
         secrets.hide_in_finding(finding);
     }
+    apply_acceptances(&acceptances, &mut findings);
     let is_valid = !findings.iter().any(Diagnostic::is_error);
     (fleet.filter(|_| is_valid), in_reading_order(findings))
 }
@@ -80,6 +92,8 @@ struct Builder<'a, 'f> {
     roster: &'a Roster,
     configs: ConfigCache<'a, 'f>,
     env: &'a TemplateEnv<'a>,
+    arguments: &'a FilledArguments,
+    os: Option<Os>,
     findings: &'a mut Vec<Diagnostic>,
 }
 
@@ -127,7 +141,8 @@ impl<'a> Builder<'a, '_> {
                 let message = "this pool's folders hold no config, so its machines would boot unconfigured";
                 faults.push(definition.finding_at(pool.offset, Severity::Error, message).with_code(Code::EmptyPool));
             }
-            let plan = PoolPlan::new(name, definition, pool, parts, keys.clone());
+            let plan = PoolPlan::new(name, self.roster, PoolLayers::new(parts, keys.clone()), self.os);
+            self.findings.extend(plan.shared_warnings());
             faults.extend(plan.check_shared());
             plans.insert(name, plan);
         }
@@ -156,18 +171,24 @@ impl<'a> Builder<'a, '_> {
     fn hosts(&mut self, plans: &Plans<'_>, extra_configs: &ExtraConfigs) -> Option<Vec<Validated>> {
         let Roster { definition, inventory, .. } = self.roster;
         let env = self.env;
+        let arguments = self.arguments;
+        let member = |host: &'a Host| Member {
+            host: Some(host),
+            extra: extra_configs.of(host).collect(),
+            kernel_arguments: arguments.of(definition, &host.pool, Some(host)),
+        };
+        // A host's own configs might supply what the shared layers lack for the others.
+        let kind_of = |host: &'a Host| (&host.pool, &host.image, host.configs.is_empty());
         let mut first_hosts = BTreeMap::new();
         for host in &inventory.hosts {
-            first_hosts.entry(&host.pool).or_insert(host.position);
+            first_hosts.entry(kind_of(host)).or_insert(host.position);
         }
-        let check = |host: &Host| {
+        let check = |host: &'a Host| {
             let Some(plan) = plans.get(&host.pool).filter(|_| !env.is_past_limit()) else {
                 return Outcome::default();
             };
-            let depth =
-                if first_hosts.get(&host.pool) == Some(&host.position) { Depth::Whole } else { Depth::OwnLayers };
-            let variables = HostVariables::new(definition, inventory, &host.pool, Some(host.position));
-            plan.machine(&variables, extra_configs.of(host), depth, env)
+            let depth = if first_hosts[&kind_of(host)] == host.position { Depth::Whole } else { Depth::OwnLayers };
+            plan.machine(&member(host), depth, env)
         };
         let threads = match threads_for(inventory.hosts.len()) {
             Ok(threads) => threads,
@@ -182,17 +203,24 @@ impl<'a> Builder<'a, '_> {
         };
         let mut validated = Vec::with_capacity(inventory.hosts.len());
         let mut findings = HostFindings::default();
+        let mut claims = Claims::default();
         for hosts in inventory.hosts.chunks(HOSTS_AT_A_TIME) {
             let outcomes: Vec<_> = threads.install(|| hosts.par_iter().map(check).collect());
             for (host, outcome) in hosts.iter().zip(outcomes) {
                 for finding in &outcome.findings {
                     findings.add(&host.name, finding);
                 }
+                for claim in outcome.claims {
+                    claims.add(host, claim);
+                }
                 self.findings.extend(outcome.pool_findings);
                 validated.extend(outcome.validated);
             }
         }
         self.findings.extend(findings.finish());
+        for (host, finding) in claims.finish() {
+            self.findings.push(plans[&host.pool].place_again(finding, &member(host), env));
+        }
         if env.is_past_limit() && !self.findings.iter().any(Diagnostic::is_error) {
             let message = "the fleet's templates are past their limit on work";
             self.findings.push(definition.finding_at(0, Severity::Error, message).with_code(Code::Template));
@@ -207,8 +235,14 @@ impl<'a> Builder<'a, '_> {
         let Roster { definition, inventory, .. } = self.roster;
         let first_host = inventory.hosts.iter().position(|host| host.pool == *name);
         let is_default = definition.default_pool.as_ref() == Some(name);
-        let variables = HostVariables::new(definition, inventory, name, None);
-        let outcome = plan.machine(&variables, std::iter::empty(), Depth::Whole, self.env);
+        let member =
+            Member { host: None, extra: Vec::new(), kernel_arguments: self.arguments.of(definition, name, None) };
+        let outcome = plan.machine(&member, Depth::Whole, self.env);
+        for finding in outcome.stranger_findings {
+            if !self.findings.iter().any(|known| known.code == finding.code && known.place() == finding.place()) {
+                self.findings.push(finding);
+            }
+        }
         let findings = [outcome.findings, outcome.pool_findings].concat();
         let cause = findings.iter().find(|finding| finding.is_error()).map(Diagnostic::one_line).unwrap_or_default();
         let cause = self.env.secrets.hide_in(&cause);

@@ -176,7 +176,7 @@ impl Reader<'_, '_> {
     }
 
     fn fixed(&mut self, layer: Layer) -> Part {
-        self.findings.extend(layer.lint(layer.os));
+        self.findings.extend(layer.lint_errors());
         Part::Fixed(layer.into())
     }
 

@@ -1,5 +1,6 @@
 //! `fleet.yaml`: the pools, and what holds for the whole fleet.
 
+mod accept;
 mod install_disk;
 mod pool;
 mod read;
@@ -19,13 +20,12 @@ use super::declarations::Scope;
 use super::image::Image;
 use super::inventory::Host;
 use crate::document::text::printable;
-use crate::document::{Code, Diagnostic, Element, Severity, Source, Text, nearest};
+use crate::document::{Acceptance, Code, Diagnostic, Element, Severity, Source, Text, nearest};
 use crate::resource::{self, OWN_GROUP, Provisioning};
 
 pub const FLEET_FILE: &str = "fleet.yaml";
 const KIND: &str = "Fleet";
 
-#[allow(dead_code)]
 pub struct Definition {
     pub version: FleetVersion,
     pub name: Text,
@@ -46,6 +46,7 @@ pub struct Definition {
     pub provisionings: BTreeMap<String, Provisioning>,
     /// There is one for the fleet's `vars`, and one for each pool's.
     pub(super) vars_scopes: Vec<Scope>,
+    pub(super) acceptances: Vec<Acceptance>,
     pub(super) source: Arc<Source>,
 }
 
@@ -65,7 +66,6 @@ impl Definition {
     }
 
     /// Returns the image that a machine boots from the network, with its name.
-    #[allow(dead_code)]
     pub fn image_of(&self, pool: &str, host: Option<&Host>) -> Option<(&Text, &Image)> {
         let own = host.and_then(|host| host.image.as_ref());
         self.images.get_key_value(own.or(self.pools.get(pool)?.image.as_ref())?)

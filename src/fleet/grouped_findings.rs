@@ -110,7 +110,7 @@ fn without_floods(findings: Vec<Diagnostic>) -> Vec<Diagnostic> {
     kept
 }
 
-fn listed(first: impl Iterator<Item = String>, total: usize) -> String {
+pub(super) fn listed(first: impl Iterator<Item = String>, total: usize) -> String {
     let first: Vec<_> = first.collect();
     match total - first.len() {
         0 => first.join(", "),

@@ -100,6 +100,15 @@ impl TryFrom<String> for Sha256 {
     }
 }
 
+impl Image {
+    pub fn os(&self) -> Os {
+        match &self.origin {
+            Origin::Stream(_) | Origin::Locked { .. } => Os::CoreOs,
+            Origin::Files(release) => release.os,
+        }
+    }
+}
+
 impl Sha256 {
     pub fn as_str(&self) -> &str {
         &self.0

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::definition::PoolDefinition;
+use super::definition::{Definition, PoolDefinition};
 use super::grouped_findings::HostFindings;
 use super::image::check_filled_kernel_argument;
 use super::roster::Roster;
@@ -47,6 +47,14 @@ impl FilledArguments {
         filled.add_hosts(roster, env, findings);
         filled.add_pools(roster, env, findings);
         filled
+    }
+
+    /// Returns a machine's arguments while the fleet is being read. One that cannot have them has none.
+    pub fn of<'a>(&'a self, definition: &'a Definition, pool: &str, host: Option<&'a Host>) -> &'a [Text] {
+        let own = host.and_then(|host| host.kernel_arguments.as_ref()).map(std::slice::from_ref);
+        let filled = host.and_then(|host| self.by_position.get(&host.position)).map(|filled| &**filled);
+        let of_pool = self.by_pool.get(pool).map(|filled| filled.as_deref().unwrap_or_default());
+        own.or(filled).or(of_pool).unwrap_or(&definition.pools[pool].kernel_arguments)
     }
 
     fn add_hosts(&mut self, roster: &Roster, env: &TemplateEnv<'_>, findings: &mut Vec<Diagnostic>) {

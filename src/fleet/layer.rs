@@ -1,7 +1,7 @@
 //! One config of a machine's merge, and the way from a finding about it back to its file.
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::butane::Translated;
 use crate::document::{At, Code, Diagnostic, Element, Finding, Findings, Source, Text};
@@ -27,15 +27,18 @@ pub(super) enum Format {
 pub(super) struct Layer {
     pub config: Arc<v3::Config>,
     pub document: Arc<Document>,
+    /// This is the system that the file is written for.
     pub os: Os,
     format: Format,
     /// The values on these lines hold stand-ins for secrets, so nothing can be said of them.
     pub stand_in_lines: Vec<RangeInclusive<usize>>,
+    /// There is a list for each system, since many pools and hosts may share the layer.
+    lints: [OnceLock<Vec<Diagnostic>>; 2],
 }
 
 impl Layer {
     pub fn new(config: v3::Config, document: Arc<Document>, format: Format, os: Os) -> Self {
-        Self { config: config.into(), document, os, format, stand_in_lines: Vec::new() }
+        Self { config: config.into(), document, os, format, stand_in_lines: Vec::new(), lints: Default::default() }
     }
 
     /// A layer comes back only if there is no error.
@@ -60,9 +63,32 @@ impl Layer {
         (layer.filter(|_| !findings.has_errors()), diagnostics)
     }
 
-    /// Returns the findings that hold whatever the layer is merged with.
-    pub fn lint(&self, os: Os) -> Vec<Diagnostic> {
-        self.locate_all(lint::lint(&self.config, Context { os, carrier: Carrier::Ignition }))
+    /// Returns the errors that hold whatever the layer is merged with. None depends on the system.
+    pub fn lint_errors(&self) -> impl Iterator<Item = Diagnostic> {
+        self.lints(self.os).iter().filter(|finding| finding.is_error()).cloned()
+    }
+
+    /// Returns the warnings that hold on a machine with this system, whatever the layer is merged with.
+    pub fn lint_warnings(&self, os: Os) -> impl Iterator<Item = Diagnostic> {
+        self.lints(os).iter().filter(|finding| !finding.is_error()).cloned()
+    }
+
+    /// Warns if the layer is Butane for the other system.
+    pub fn variant_warning(&self, os: Os) -> Option<Diagnostic> {
+        if !matches!(self.format, Format::Butane(_)) || self.os == os {
+            return None;
+        }
+        let mut findings = Findings::default();
+        let warning = findings
+            .warn(&At::Root.key("variant"), format!("this variant is not for {}, which the image is", os.name()))
+            .code(Code::WrongOs)
+            .hint("write `variant: fcos` for CoreOS and `variant: flatcar` for Flatcar, each with its own `version`");
+        Some(self.document.source.locate(&self.document.root, warning))
+    }
+
+    fn lints(&self, os: Os) -> &[Diagnostic] {
+        let context = Context { os, carrier: Carrier::Ignition };
+        self.lints[os as usize].get_or_init(|| self.locate_all(lint::lint(&self.config, context)))
     }
 
     /// Places findings about the layer's Ignition config.

@@ -2,6 +2,7 @@
 
 mod build;
 mod cells;
+mod checks;
 mod config_cache;
 mod config_file;
 mod context;

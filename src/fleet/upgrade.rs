@@ -31,7 +31,7 @@ const RULES: [(&str, &str); 2] = [
 
 /// `source` is `fleet.yaml`. What would break or reach a machine is a warning, and the rest are notes.
 pub fn changes_in_v1beta1(source: Source, files: &mut dyn FleetFiles) -> Vec<Diagnostic> {
-    let options = BuildOptions { ssh_keys: Vec::new(), secrets: SecretUse::StandIn };
+    let options = BuildOptions { ssh_keys: Vec::new(), secrets: SecretUse::StandIn, os: None };
     let object = resource::objects(&source.text).unwrap_or_default().into_iter().find(is_fleet).unwrap_or_default();
     let Some(version) = object.get("apiVersion").map(|version| version.span.range()) else { return Vec::new() };
     let mut text = source.text.clone();

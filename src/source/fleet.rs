@@ -12,6 +12,7 @@ use super::{Inputs, Source, SourceState};
 use crate::document::{self, Code, Diagnostic, Severity};
 use crate::fleet::{self, BuildOptions, Definition, FLEET_FILE, Fleet, Roster, SecretUse};
 use crate::fs::{Recorder, shown};
+use crate::ignition::lint::Os;
 use crate::telemetry::Problem;
 
 /// Where a fleet's secrets come from.
@@ -66,10 +67,12 @@ pub fn changes_in_v1beta1(root: &Path) -> Vec<Diagnostic> {
 pub struct Options<'a> {
     pub ssh_keys: Vec<document::Text>,
     pub secrets: SecretSource<'a>,
+    /// The checks assume this for a machine that has no image.
+    pub os: Option<Os>,
 }
 
 impl Options<'_> {
-    pub const WITHOUT_SECRETS: Self = Self { ssh_keys: Vec::new(), secrets: SecretSource::StandIns };
+    pub const WITHOUT_SECRETS: Self = Self { ssh_keys: Vec::new(), secrets: SecretSource::StandIns, os: None };
 }
 
 /// Follows the directory of `serve`, whether it is a fleet or holds manifests.
@@ -101,8 +104,11 @@ fn load(
     }
     // This notices the temporary files of a copy that is under way.
     recorder.survey(&directory.root)?;
-    let options =
-        Options { ssh_keys: directory.ssh_keys_through(recorder)?, secrets: SecretSource::Directory(secrets_dir) };
+    let options = Options {
+        ssh_keys: directory.ssh_keys_through(recorder)?,
+        secrets: SecretSource::Directory(secrets_dir),
+        os: None,
+    };
     let (fleet, diagnostics) = build(&directory.root, source, &options, recorder);
     let Some(fleet) = fleet else {
         let cause = diagnostics.iter().find(|finding| finding.is_error()).map(Diagnostic::one_line);
@@ -129,7 +135,7 @@ fn build(
         SecretSource::Directory(directory) => (SecretUse::Read, directory),
         SecretSource::StandIns => (SecretUse::StandIn, None),
     };
-    let options = BuildOptions { ssh_keys: options.ssh_keys.clone(), secrets };
+    let options = BuildOptions { ssh_keys: options.ssh_keys.clone(), secrets, os: options.os };
     fleet::build(source, &mut FleetDir::new(root, secrets_dir, recorder), &options)
 }
 

@@ -5,6 +5,7 @@ mod butane_files;
 pub mod configs;
 mod devices;
 mod directories;
+mod machines;
 pub mod network;
 mod reports;
 mod units;

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Definition, FleetVersion, KIND, PoolDefinition, Reference, filled, is_fleet, names_hint, settings};
+use super::{
+    Definition, FleetVersion, KIND, PoolDefinition, Reference, accept, filled, is_fleet, names_hint, settings,
+};
 use crate::document::text::printable;
 use crate::document::{Code, Diagnostic, Element, Entry, Findings, Severity, Source, Text};
 use crate::fleet::declarations::{Declaration, Scope};
@@ -12,7 +14,7 @@ use crate::fleet::image::{Image, Release};
 use crate::fleet::variables::{self, Variables};
 use crate::resource::{self, Fields, Provisioning};
 
-const SPEC_KEYS: [&str; 10] = [
+const SPEC_KEYS: [&str; 11] = [
     "inventory",
     "hostVars",
     "vars",
@@ -23,6 +25,7 @@ const SPEC_KEYS: [&str; 10] = [
     "showColumns",
     "images",
     "pools",
+    "accept",
 ];
 
 impl Definition {
@@ -112,6 +115,7 @@ impl Reader<'_> {
             pools,
             provisionings: BTreeMap::new(),
             vars_scopes: std::mem::take(&mut self.vars_scopes),
+            acceptances: accept::acceptances(&mut spec, self.source),
             source: self.source.clone(),
         };
         self.diagnostics.extend(self.source.locate_all(object, &findings));

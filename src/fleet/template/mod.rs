@@ -113,7 +113,7 @@ impl Template {
             Arc::new(Document { name: self.document.name.clone(), source: self.document.source.clone(), root });
         let (layer, mut findings) = Layer::of_butane((translated, findings), &filled, stand_in_lines);
         if let (Some(layer), Purpose::Validating(_)) = (&layer, &env.purpose) {
-            findings.extend(layer.lint(layer.os));
+            findings.extend(layer.lint_errors());
             findings.extend(templates_in_trees(&filled, env.files));
             self.first_config.get_or_init(|| layer.config.clone());
         }

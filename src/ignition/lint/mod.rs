@@ -9,10 +9,8 @@ mod disks;
 mod entries;
 mod ini;
 mod layout;
-#[allow(dead_code)]
 mod mounts;
 mod names;
-#[allow(dead_code)]
 mod network;
 mod os;
 mod other_os;
@@ -23,9 +21,7 @@ mod units;
 
 pub use accounts::{KeyFault, check_ssh_key};
 pub use layout::Layout;
-#[allow(unused_imports)]
 pub use mounts::mounted_devices;
-#[allow(unused_imports)]
 pub use network::{NetworkName, network_name_in_argument, network_names};
 pub use os::Os;
 pub use references::MERGED_BUTANE_HINT;

@@ -8,7 +8,7 @@ use crate::ignition::path::relative_to;
 use crate::ignition::{Config, v3};
 
 /// The family of images that a config is for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Os {
     /// Fedora CoreOS and Red Hat's CoreOS.
     CoreOs,

@@ -1,6 +1,7 @@
 //! What the Go implementations answered, from the folder that `MCS_RECORDINGS` names.
 
 mod butane;
+mod fleet_mistakes;
 mod mistakes;
 mod reconcile;
 
