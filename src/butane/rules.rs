@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::fields::Context;
 use super::version::{Variant, Version};
-use crate::document::{At, Code, Finding, Findings, Text};
+use crate::document::{At, Code, Finding, Findings, Severity, Text};
 use crate::ignition::devices::BOOT_DISK;
 use crate::ignition::each;
 use crate::ignition::v3::{Clevis, Config, Disk, KernelArguments, Partition};
@@ -95,10 +95,18 @@ fn check_image_partitions(disk: &Disk, version: Version, at: &At<'_>, findings: 
     };
     for (index, partition) in disk.partitions.iter().enumerate() {
         let (label, at) = (partition.label.as_deref().unwrap_or_default(), partitions.item(index, None));
-        if let Some((_, number)) = IMAGE_PARTITIONS.iter().find(|(known, _)| *known == label)
+        if label == "root" && is_replaced(4, label) {
+            findings
+                .add(
+                    Severity::Note,
+                    &at.key("label"),
+                    "the first boot holds the system in memory while root moves here",
+                )
+                .code(Code::Partition)
+                .hint("the `butane` tool's warning of a second `root` does not apply, since partition 4 is replaced");
+        } else if let Some((_, number)) = IMAGE_PARTITIONS.iter().find(|(known, _)| *known == label)
             && partition.number != *number
             && disk.wipe_table != Some(true)
-            && !is_replaced(*number, label)
         {
             findings
                 .warn(&at.key("label"), format!("this makes a second partition with the label `{label}`"))

@@ -1,5 +1,6 @@
 //! Devices that never appear, the root filesystem, and the boot disk.
 
+use machine_config_server::{Severity, validate};
 use serde_json::{Value, json};
 
 use super::{assert_says, said_of};
@@ -44,7 +45,10 @@ fn root_can_be_made_again_and_moved_but_not_mounted() {
         let disk = json!({"device": "/dev/disk/by-id/coreos-boot-disk", "partitions": [fourth, {"number": 5, "label": "root"}]});
         json!({"disks": [disk], "filesystems": [root]})
     };
-    check(with_fourth(json!({"number": 4, "label": "scratch", "size_mib": 4096, "wipe_partition_entry": true})), "");
+    let moved = with_fourth(json!({"number": 4, "label": "scratch", "size_mib": 4096, "wipe_partition_entry": true}));
+    let config = json!({"variant": "fcos", "version": "1.5.0", "storage": moved}).to_string();
+    let severities: Vec<_> = validate("a.bu", config.as_bytes()).iter().map(|found| found.severity).collect();
+    assert_eq!(severities, [Severity::Note]);
     check(with_fourth(json!({"number": 4, "size_mib": 9000, "resize": true})), "partition: a second partition");
     let mut mounted = root.clone();
     mounted["path"] = json!("/");
