@@ -1,6 +1,7 @@
 //! Random edits, commands, boots, reports, restarts, clock jumps and store faults, held against the promise.
 //!
-//! `MCS_MODEL_STEPS` sets the number of steps. Each run of `STEPS_A_SEED` has its own seed, and a fresh state.
+//! `MCS_MODEL_STEPS` sets the number of steps, and `MCS_MODEL_SEED` the first seed.
+//! Each run of `STEPS_A_SEED` has its own seed, and a fresh state.
 
 mod promise;
 mod site;
@@ -59,8 +60,9 @@ struct World<'a> {
 #[test]
 fn no_sequence_of_ordinary_events_loses_a_disk() {
     let steps = std::env::var("MCS_MODEL_STEPS").map_or(DEFAULT_STEPS, |steps| steps.parse().unwrap());
+    let first_seed = std::env::var("MCS_MODEL_SEED").map_or(0, |seed| seed.parse().unwrap());
     let mut counts = Counts::default();
-    for seed in 0..steps / STEPS_A_SEED {
+    for seed in first_seed..first_seed + steps / STEPS_A_SEED {
         let mut world = World::new(seed, &mut counts);
         for _ in 0..STEPS_A_SEED {
             if let Err(breach) = world.step() {
@@ -93,10 +95,10 @@ impl<'a> World<'a> {
     fn step(&mut self) -> Result<(), String> {
         let machine = self.random.usize(..MACHINES);
         match self.random.u32(..100) {
-            ..8 => self.edit(),
-            ..24 => self.command(),
-            ..36 => self.disturb(),
-            ..44 => return self.power_on(machine),
+            0..8 => self.edit(),
+            8..24 => self.command(),
+            24..36 => self.disturb(),
+            36..44 => return self.power_on(machine),
             _ => return self.go_on(machine),
         }
         Ok(())
@@ -158,18 +160,18 @@ impl<'a> World<'a> {
     fn disturb(&mut self) {
         let database = self.rig.state_dir().join("machines.db");
         match self.random.u32(..20) {
-            ..5 => self.reload(),
-            ..10 => {
+            0..5 => self.reload(),
+            5..10 => {
                 let seconds = [1, 40, 1500, 4000, 100_000, -30, -4000][self.random.usize(..7)];
                 self.log.push(format!("the clock moves {seconds} s"));
                 self.rig.move_clock(seconds);
             }
-            ..12 => {
+            10..12 => {
                 self.log.push("kill -9".into());
                 self.rig.restart();
                 self.promise.lost_what_was_unwritten();
             }
-            ..14 if self.fault.is_none() => {
+            12..14 if self.fault.is_none() => {
                 let mode = if self.random.bool() { "IMMEDIATE" } else { "EXCLUSIVE" };
                 self.log.push(format!("the store is locked: {mode}"));
                 self.fault = Some(self.rig.lock(mode));

@@ -41,6 +41,8 @@ pub(super) struct ServerContext<'a> {
     pub hold: Option<&'a str>,
     /// These have happened, but could not be written yet.
     pub backlog: &'a [BootEvent],
+    /// Many machines are booting, so work that can wait is left for later.
+    pub is_busy: bool,
 }
 
 /// The running server leaves this note, so that a command can say why an arming would have no effect.

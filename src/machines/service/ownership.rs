@@ -104,7 +104,11 @@ impl<'a> Service<'a> {
     fn take_over(&mut self, host: &Host, namesake: Option<Record>) -> Result<Record, StoreError> {
         let hostname = HostId::new(HostKind::Hostname, &host.name).ok();
         let wanted: Vec<_> = host.identities.iter().cloned().chain(hostname).collect();
-        let mut record = self.take_record_of_hardware(host, &wanted)?;
+        let related = self.records.with_any(&wanted)?;
+        if related.is_empty() && namesake.is_none() {
+            return Ok(Record { identities: host.identities.to_vec(), ..Record::default() });
+        }
+        let mut record = self.take_record_of_hardware(host, &wanted, related)?;
 
         if let Some(namesake) = namesake.filter(|namesake| key_of(&namesake.name) != key_of(&record.name)) {
             let has_moved_to_another_row = row_of(self.context.inventory, &namesake.identities).is_some();
@@ -142,8 +146,12 @@ impl<'a> Service<'a> {
     }
 
     /// Removes the record of the row's hardware from wherever it is kept, and returns it.
-    fn take_record_of_hardware(&mut self, host: &Host, wanted: &[HostId]) -> Result<Record, StoreError> {
-        let mut candidates = self.records.with_any(wanted)?;
+    fn take_record_of_hardware(
+        &mut self,
+        host: &Host,
+        wanted: &[HostId],
+        mut candidates: Vec<Record>,
+    ) -> Result<Record, StoreError> {
         candidates.retain(|record| self.row_holding(record).is_none_or(|holder| holder.name == host.name));
         let is_namesake = |record: &Record| key_of(&record.name) == key_of(&host.name);
         let best = candidates.into_iter().max_by_key(|record| {

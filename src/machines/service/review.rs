@@ -127,7 +127,8 @@ impl Service<'_> {
             return Ok(Vec::new());
         };
         let is_current = is_same_config(got, &today);
-        if is_current && !record.outlines.is_empty() {
+        let is_busy = self.context.server.is_some_and(|server| server.is_busy);
+        if is_current && (is_busy || !record.outlines.is_empty()) {
             return Ok(Vec::new());
         }
         let Some(parts) = OutlineParts::of(fleet, &record.identities) else { return Ok(Vec::new()) };

@@ -218,3 +218,16 @@ fn a_clock_that_is_set_back_rejects_no_check_in() {
         assert_eq!(credential.serial > earlier.serial, !is_locked_at_the_start);
     }
 }
+
+#[test]
+fn a_config_that_is_fetched_in_a_storm_is_outlined_afterwards() {
+    let mut rig = unarmed();
+    for _ in 0..20 {
+        rig.see_download(&rig.check_in_credential(&identities(OWN)[0]));
+    }
+    rig.tracker.work_off();
+    rig.move_clock(10);
+    while rig.tracker.work_off().1 {}
+    rig.edit(fleet("v1alpha1", "", &ROW.replace("metal", "wide")));
+    assert_eq!(rig.machine("w1").outdated_because, ["disk /dev/sdc is new"]);
+}

@@ -20,7 +20,10 @@ const SECOND_SERVER: &str = "another server is using this state directory, so th
 /// The writer also looks at the store this often when nothing asks for it.
 const RECHECK: Duration = Duration::from_secs(1);
 /// This is half a minute.
-const EXPIRY_INTERVAL: Millis = 30_000;
+const EXPIRY_INTERVAL: u64 = 30_000;
+const MOST_IN_A_CALM_BATCH: u32 = 8;
+/// This is ten seconds.
+const CALM_AFTER: u64 = 10_000;
 const EVENTS_A_COMMIT: usize = 2000;
 /// A commit costs as much as many records, so the busier the server is, the longer it gathers them. The pause also
 /// lets the `machines` commands take the lock.
@@ -46,6 +49,8 @@ pub(super) struct Writer {
     unreviewed_after: Option<String>,
     note: Option<ServerNote>,
     expired_at: Millis,
+    /// Configs went without their outlines then, which a review makes up for once the server is calm.
+    busy_at: Option<Millis>,
 }
 
 /// A round is what the writer knows while it works off one batch.
@@ -53,6 +58,7 @@ struct Round<'a> {
     served: &'a Served,
     now: Millis,
     hold: Option<String>,
+    is_busy: bool,
 }
 
 impl Tracker {
@@ -76,7 +82,8 @@ impl Tracker {
         let size = (batch.events.len() + batch.writes.len()).try_into().unwrap_or(u32::MAX);
         let Some(served) = (self.served)() else { return (LONGEST_PAUSE, false) };
         let stale = served.stale_because.as_ref().map(|why| format!("the fleet's files cannot be used: {why}"));
-        let mut round = Round { served: &served, now: (self.clock)(), hold: stale };
+        let mut round =
+            Round { served: &served, now: (self.clock)(), hold: stale, is_busy: size > MOST_IN_A_CALM_BATCH };
         if batch.dropped > 0 {
             error!(events = batch.dropped, "events are lost, since too many wait for the state");
         }
@@ -120,6 +127,7 @@ impl Writer {
             unreviewed_after: None,
             note: None,
             expired_at: 0,
+            busy_at: None,
         }
     }
 
@@ -180,7 +188,7 @@ impl Writer {
             Service::write(&mut *self.store, round.context(&[]), |service| {
                 service.review_armings(previous, served.read_at)
             })?;
-        } else if round.now.abs_diff(self.expired_at) >= EXPIRY_INTERVAL.unsigned_abs() {
+        } else if round.now.abs_diff(self.expired_at) >= EXPIRY_INTERVAL {
             Service::write(&mut *self.store, round.context(&[]), |service| service.expire_armings())?;
             self.expired_at = round.now;
         }
@@ -229,6 +237,11 @@ impl Writer {
 
     /// A large fleet takes seconds to review, so requests get their turn between its pages.
     fn review_some_records(&mut self, round: &Round<'_>) -> Result<(), StoreError> {
+        if round.is_busy {
+            self.busy_at = Some(round.now);
+        } else if self.busy_at.take_if(|time| round.now.abs_diff(*time) >= CALM_AFTER).is_some() {
+            self.unreviewed_after = Some(String::new());
+        }
         let Some(after) = &self.unreviewed_after else { return Ok(()) };
         let next = Service::write(&mut *self.store, round.context(&[]), |service| service.review_page(after))?;
         if next.is_none() {
@@ -242,7 +255,7 @@ impl Writer {
 impl Round<'_> {
     fn context<'a>(&'a self, backlog: &'a [BootEvent]) -> Context<'a> {
         let fleet = &self.served.fleet;
-        let server = ServerContext { served: self.served, hold: self.hold.as_deref(), backlog };
+        let server = ServerContext { served: self.served, hold: self.hold.as_deref(), backlog, is_busy: self.is_busy };
         Context { server: Some(server), ..Context::new(Some(&fleet.definition), &fleet.inventory, self.now) }
     }
 }
