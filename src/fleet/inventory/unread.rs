@@ -82,11 +82,13 @@ fn of_disks(column: &Column, header: &Header, cells: &[&str]) -> Option<Warning>
     (is_a_slip || stands_in).then(|| (Code::UnreadDiskColumn, consequence.into(), hint.into()))
 }
 
+/// A cell with several disks is a list of data disks, since a machine is installed on one.
 fn names_a_disk(cell: &str) -> bool {
     let has_stem = |stem: &&str| cell.strip_prefix(*stem).is_some_and(|rest| rest.len() == 1);
-    cell.starts_with("/dev/")
+    let starts_as_one = cell.starts_with("/dev/")
         || ["sd", "vd", "xvd", "mmcblk"].iter().any(has_stem)
-        || ["nvme0n", "nvme1n", "wwn-0x"].iter().any(|stem| cell.starts_with(stem))
+        || ["nvme0n", "nvme1n", "wwn-0x"].iter().any(|stem| cell.starts_with(stem));
+    starts_as_one && !cell.contains(char::is_whitespace)
 }
 
 fn of_setting(column: &Column, version: FleetVersion) -> Option<Warning> {
