@@ -6,9 +6,9 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
@@ -87,7 +87,7 @@ impl Recorder {
 
     /// Reads a file that the command line names. It may be a pipe, whose first contents then stand for good.
     pub fn read_argument(&mut self, path: &Path) -> Result<Vec<u8>, ReadError> {
-        let pipes = || PIPES.lock().unwrap_or_else(PoisonError::into_inner);
+        let pipes = || PIPES.lock();
         if let Some(bytes) = pipes().get(path) {
             return Ok(bytes.clone());
         }

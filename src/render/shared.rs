@@ -1,9 +1,10 @@
 //! One copy of each distinct value, for as long as anything uses it.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use aws_lc_rs::digest::Digest;
+use parking_lot::Mutex;
 
 pub(super) struct Shared<T>(Mutex<Table<T>>);
 
@@ -20,7 +21,7 @@ impl<T> Shared<T> {
 
     /// Values with one digest must be equal.
     pub fn get_or_insert(&self, digest: Digest, make: impl FnOnce() -> T) -> Arc<T> {
-        let mut table = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut table = self.0.lock();
         if let Some(known) = table.by_digest.get(digest.as_ref()).and_then(Weak::upgrade) {
             return known;
         }
@@ -49,6 +50,6 @@ mod tests {
             assert_eq!(*get(number), number);
         }
         assert!(Arc::ptr_eq(&kept, &get(0)));
-        assert!(shared.0.lock().unwrap().by_digest.len() <= 2);
+        assert!(shared.0.lock().by_digest.len() <= 2);
     }
 }

@@ -1,8 +1,8 @@
 //! What is wrong with a running server, as `/readyz`, the log and the metrics show it.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use serde::Serialize;
 
 /// A problem is something that an operator should know.
@@ -58,7 +58,7 @@ pub struct Problems(Mutex<BTreeMap<&'static str, Problem>>);
 impl Problems {
     /// The problem stands until its part has `recovered`. It is logged once.
     pub fn report(&self, problem: Problem) {
-        let mut standing = self.lock();
+        let mut standing = self.0.lock();
         if standing.get(problem.part) != Some(&problem) {
             tracing::error!(part = problem.part, "{}", problem.message);
             standing.insert(problem.part, problem);
@@ -66,16 +66,12 @@ impl Problems {
     }
 
     pub fn recovered(&self, part: &str) {
-        if self.lock().remove(part).is_some() {
+        if self.0.lock().remove(part).is_some() {
             tracing::info!(part, "recovered");
         }
     }
 
     pub fn list(&self) -> Vec<Problem> {
-        self.lock().values().cloned().collect()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<&'static str, Problem>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().values().cloned().collect()
     }
 }

@@ -1,8 +1,9 @@
 //! Our certificate checks as a rustls verifier, which remembers why it refused.
 
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
@@ -36,7 +37,7 @@ impl Verifier {
 
     /// Says why the last handshake's certificate was refused, if it was.
     pub fn rejection(&self) -> Option<FetchError> {
-        self.rejection.lock().unwrap_or_else(PoisonError::into_inner).take()
+        self.rejection.lock().take()
     }
 
     fn judge(
@@ -63,7 +64,7 @@ impl ServerCertVerifier for Verifier {
         _now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         if let Err(rejection) = self.judge(leaf, chain, name) {
-            *self.rejection.lock().unwrap_or_else(PoisonError::into_inner) = Some(rejection);
+            *self.rejection.lock() = Some(rejection);
             return Err(CertificateError::UnknownIssuer.into());
         }
         Ok(ServerCertVerified::assertion())

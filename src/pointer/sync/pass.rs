@@ -1,10 +1,11 @@
 //! One look at every Secret, and the writes that follow from it.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 use futures::StreamExt;
+use parking_lot::Mutex;
 use tracing::debug;
 
 use super::bundle::{self, CaBundle};
@@ -118,7 +119,7 @@ impl Reconciler {
         if state != State::Current && !self.options.dry_run {
             let purpose = managed.changes.iter().chain(&managed.fingerprints).flat_map(|text| text.bytes());
             let digest = sha256_hex(&secret.user_data().iter().copied().chain(purpose).collect::<Vec<_>>());
-            if self.memory().contests.is_lost(&secret.name, &digest, Instant::now()) {
+            if self.memory.lock().contests.is_lost(&secret.name, &digest, Instant::now()) {
                 return broken(format!(
                     "another writer keeps undoing the change, so it rests for {} minutes; make it at that writer's source",
                     contest::REST.as_secs() / 60
@@ -126,7 +127,7 @@ impl Reconciler {
             }
             let patch = secret.patch(changed.then_some(&managed.new), &managed.fingerprints);
             self.secrets.merge_patch(&secret.name, &patch).await?;
-            self.memory().contests.record(&secret.name, digest, Instant::now());
+            self.memory.lock().contests.record(&secret.name, digest, Instant::now());
         }
         Ok(Some(self.described(Outcome::of(secret, state, String::new()), managed)))
     }
@@ -185,7 +186,7 @@ impl Reconciler {
     /// Returns the bundle, and the fingerprints of all that were read so far.
     async fn bundle(&self) -> Result<(Vec<Certificate>, BTreeSet<String>), SyncError> {
         let CaBundle { mut certificates, is_from_config_map } = CaBundle::read(&self.cluster).await?;
-        let mut memory = self.memory();
+        let mut memory = self.memory.lock();
         if is_from_config_map {
             memory.last_config_map.clone_from(&certificates);
         }
@@ -208,9 +209,5 @@ impl Reconciler {
 
     fn missing_namespace(&self) -> SyncError {
         SyncError::NamespaceMissing(self.options.namespace.clone())
-    }
-
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,9 +1,10 @@
 //! Keeps each pool's choice up to date. Only the configs that are served are ever fetched.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tracing::{debug, warn};
 
@@ -42,7 +43,7 @@ pub struct Memory {
 
 impl Memory {
     pub fn note_release(&self, release: &ClusterRelease) {
-        let mut noted = self.release.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut noted = self.release.lock();
         if let Some(warning) = &release.warning
             && release.warning != noted.warning
         {

@@ -15,10 +15,12 @@ fn butane_agrees() {
         let config = folder.write("config.bu", line["butane"].as_str().unwrap());
         lay_out(&folder, &line["files"]);
         let ran = mcs(&["translate", &config, "--files-dir", &folder.path("files"), "--output=json"]);
+        // Butane warns of a root partition that moves, which Fedora CoreOS allows, so ours is only a note.
+        let warns = ran.stderr.contains(": warning: ") || ran.stderr.contains("while root moves here");
         match ran.code {
             Some(1) if theirs.is_null() && ran.stderr.contains("config.bu:") => None,
             Some(0) if theirs.is_null() => Some("we accept it".into()),
-            Some(0) if line["warns"] == true && !ran.stderr.contains("warning") => Some("we do not warn".into()),
+            Some(0) if line["warns"] == true && !warns => Some("we do not warn".into()),
             Some(0) => {
                 let ours: Value = serde_json::from_str(&ran.stdout).unwrap();
                 first_difference("", &version(&ours), &version(theirs))
