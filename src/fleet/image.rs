@@ -25,6 +25,9 @@ pub struct Image {
     pub architectures: Vec<Architecture>,
     #[serde(flatten)]
     pub origin: Origin,
+    /// Each machine can have an ISO of its own.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub iso: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -80,6 +83,8 @@ pub enum Role {
     Rootfs,
     /// `flatcar-install` writes this to the disk.
     DiskImage,
+    /// CoreOS's live system boots from this.
+    Iso,
     /// This is the file of `provisioningOSDownloadURL`, whose checksum covers its unpacked contents.
     ProvisioningOs,
 }
@@ -106,6 +111,11 @@ impl Image {
             Origin::Stream(_) | Origin::Locked { .. } => Os::CoreOs,
             Origin::Files(release) => release.os,
         }
+    }
+
+    /// Whether a stream's ISO is to be downloaded with its other files.
+    pub fn needs_iso(&self) -> bool {
+        self.iso
     }
 }
 
@@ -138,6 +148,15 @@ impl Origin {
             Self::Stream(stream) | Self::Locked { stream, .. } => Some(stream),
             Self::Files(_) => None,
         }
+    }
+
+    /// A stream's ISO holds the same system as its other files, so it makes no difference to a machine.
+    pub fn without_streams_iso(&self) -> Self {
+        let mut origin = self.clone();
+        if let Self::Locked { releases, .. } = &mut origin {
+            releases.iter_mut().for_each(|locked| locked.release.drop_iso());
+        }
+        origin
     }
 }
 
@@ -194,6 +213,18 @@ impl Location {
 impl Release {
     pub fn os_name(&self) -> &'static str {
         name_of_os(self.os)
+    }
+
+    pub fn has_iso(&self) -> bool {
+        self.artifacts.iter().any(|artifact| artifact.role == Role::Iso)
+    }
+
+    pub fn adds_iso_to(&self, other: &Self) -> bool {
+        self.has_iso() && !other.has_iso() && self.artifacts.starts_with(&other.artifacts)
+    }
+
+    pub fn drop_iso(&mut self) {
+        self.artifacts.retain(|artifact| artifact.role != Role::Iso);
     }
 
     pub fn of_provisioning(url: &str) -> Result<Self, &'static str> {

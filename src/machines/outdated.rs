@@ -57,7 +57,7 @@ pub(super) struct Part<'a> {
 
 impl BootedImage {
     pub fn digest_of_origin(origin: &Origin) -> Text {
-        digest_of(origin)
+        digest_of(&origin.without_streams_iso())
     }
 
     pub(super) fn title(&self) -> String {

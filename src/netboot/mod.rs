@@ -5,6 +5,7 @@ pub mod images;
 pub mod initrd;
 pub mod installer;
 pub mod interface;
+pub mod iso;
 pub mod pointer;
 pub mod script;
 

@@ -5,6 +5,7 @@
 pub mod client;
 pub mod control_plane;
 pub mod ignition;
+pub mod iso;
 pub mod objects;
 pub mod pki;
 pub mod process;

@@ -80,7 +80,8 @@ impl Command {
             let failure = |error| CommandError::Message(format!("cannot lock {name}: {error}"));
             let metadata = block_on(async { StreamMetadata::fetch(stream, &self.dir).await.map_err(failure) })?;
             for &architecture in &image.architectures {
-                let locked = LockedRelease { architecture, release: metadata.release(architecture).map_err(failure)? };
+                let release = metadata.release(architecture, image.needs_iso()).map_err(failure)?;
+                let locked = LockedRelease { architecture, release };
                 entries.push(LockEntry::new(name.clone(), stream.clone(), locked));
             }
         }

@@ -16,7 +16,8 @@ use crate::resource::Fields;
 pub const LOCK_FILE: &str = "images.lock";
 const VERSION: u32 = 1;
 const HEADING: &str = "# Written by `machine-config-server images lock`. Commit it beside fleet.yaml.\n";
-const FILES: [(&str, Role); 3] = [("kernel", Role::Kernel), ("initrd", Role::Initrd), ("rootfs", Role::Rootfs)];
+const FILES: [(&str, Role); 4] =
+    [("kernel", Role::Kernel), ("initrd", Role::Initrd), ("rootfs", Role::Rootfs), ("iso", Role::Iso)];
 const RELOCK: &str = "run `images lock DIR`, or restore the file from git";
 
 #[derive(Default)]
@@ -124,6 +125,9 @@ impl ImageLock {
             let mut releases = Vec::new();
             for architecture in &image.architectures {
                 match self.find(name, *architecture) {
+                    Some(entry) if image.needs_iso() && !entry.locked.release.has_iso() => {
+                        report(entry, Severity::Error, &format!("it has no ISO for {}", architecture.as_str()));
+                    }
                     Some(entry) => releases.push(entry.locked.clone()),
                     None => report(first, Severity::Error, &format!("it has no release for {}", architecture.as_str())),
                 }
@@ -139,7 +143,8 @@ impl LockEntry {
     }
 
     fn read(entry: &mut Fields<'_>) -> Option<Self> {
-        entry.only(&["name", "architecture", "stream", "release", "kernel", "initrd", "rootfs"], Severity::Error);
+        entry
+            .only(&["name", "architecture", "stream", "release", "kernel", "initrd", "rootfs", "iso"], Severity::Error);
         let name = required(entry, "name", |name| Ok(Text::from(name)))?;
         let known = |name: &str| Architecture::named(name).ok_or("expected x86_64 or aarch64");
         let architecture = required(entry, "architecture", known)?;
@@ -152,6 +157,9 @@ impl LockEntry {
         let version = Some(printable(&entry.text("release"))).filter(|version| !version.is_empty());
         let mut artifacts = Vec::new();
         for (key, role) in FILES {
+            if role == Role::Iso && entry.node.get(key).is_none() {
+                continue;
+            }
             let mut file = entry.object(key);
             file.only(&["url", "sha256"], Severity::Error);
             let location = required(&mut file, "url", Location::url)?;

@@ -11,7 +11,7 @@ impl Image {
     /// The image is whole only if no error is added to `findings`.
     pub fn read(object: &Element, source: &Source, findings: &mut Findings) -> Self {
         let mut image = Fields::root(object, findings);
-        image.only(&[&["stream", "architectures"][..], &FILE_KEYS].concat(), Severity::Error);
+        image.only(&[&["stream", "architectures", "iso"][..], &FILE_KEYS].concat(), Severity::Error);
         let known = |name: &Text| Architecture::named(name).ok_or("expected x86_64 or aarch64");
         let mut architectures = image.list("architectures", known);
         architectures.sort_by_key(|architecture| *architecture != Architecture::X86_64);
@@ -20,13 +20,14 @@ impl Image {
             architectures.push(Architecture::X86_64);
         }
         if object.get("stream").is_some() {
-            return Self { architectures, origin: read_stream(&mut image) };
+            return Self { architectures, origin: read_stream(&mut image), iso: image.flag("iso") };
         }
         if architectures.len() > 1 {
             let finding = image.error("architectures", "one set of files is for one architecture");
             finding.code(Code::FleetField).hint("define an image and a pool for each architecture, or use a stream");
         }
-        Self { architectures, origin: Origin::Files(read_files(&mut image, source)) }
+        let release = read_files(&mut image, source);
+        Self { architectures, iso: release.has_iso(), origin: Origin::Files(release) }
     }
 }
 
@@ -66,12 +67,17 @@ fn read_files(image: &mut Fields<'_>, source: &Source) -> Release {
             .warn(&image.at.key(unused), "this `os` has no use for it, so it is ignored")
             .code(Code::FleetField);
     }
+    let has = |key| image.node.get(key).is_some();
+    let is_only_an_iso = has("iso") && !has("kernel") && !has("initrd");
+    if has("iso") && os == Os::Flatcar {
+        image.error("iso", "only CoreOS leaves room in its ISO for a machine's pointer").code(Code::FleetField);
+    }
     let mut artifacts = Vec::new();
-    for (key, role) in [("kernel", Role::Kernel), ("initrd", Role::Initrd), system] {
+    for (key, role) in [("kernel", Role::Kernel), ("initrd", Role::Initrd), system, ("iso", Role::Iso)] {
         let (node, at) = (image.node.get(key), image.at.key(key));
         let is_list = role == Role::Initrd && node.is_some_and(|node| node.text().is_none() && !node.is_map());
         let nodes = node.map_or(&[][..], |node| if is_list { node.items() } else { std::slice::from_ref(node) });
-        if nodes.is_empty() && role != system.1 {
+        if nodes.is_empty() && matches!(role, Role::Kernel | Role::Initrd) && !is_only_an_iso {
             image.findings.error(&at, format!("the image needs its `{key}`")).code(Code::FleetField);
         }
         for (index, node) in nodes.iter().enumerate() {

@@ -75,6 +75,7 @@ fn file(artifact: &Artifact) -> String {
         Role::Kernel => "kernel",
         Role::Initrd => "initrd",
         Role::Rootfs => "rootfs",
+        Role::Iso => "iso",
         Role::DiskImage | Role::ProvisioningOs => "diskImage",
     };
     let checksum = artifact.sha256.as_ref().map(|sha256| format!(" (sha256 {})", &sha256.as_str()[..12]));

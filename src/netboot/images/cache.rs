@@ -20,11 +20,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Asset, BootImage, ImageError, Variant, checksum};
 use crate::document::json;
-use crate::fleet::image::{Artifact, Location, Origin, Release, Sha256};
+use crate::fleet::image::{Artifact, Location, Origin, Release, Role, Sha256};
 use crate::fs::{self, PUBLIC_MODE, about};
 use crate::ignition::content::sha256_hex;
 use crate::ignition::lint::Os;
 use crate::machines::create_state_directory;
+use crate::netboot::iso::{EmbedAreas, Volume};
 
 #[derive(Clone)]
 pub struct Cache {
@@ -96,17 +97,28 @@ impl Cache {
         variant: &Variant,
         identify: impl Fn(&Artifact) -> Result<FileIdentity, ImageError>,
     ) -> Result<BootImage, ImageError> {
-        let release = self.release(variant).ok_or(ImageError::NotPulled)?;
+        let release = self.release(variant).filter(|release| release.has_iso() || !variant.needs_iso);
+        let release = release.ok_or(ImageError::NotPulled)?;
         let mut assets = Vec::new();
         for (position, artifact) in release.artifacts.iter().enumerate() {
             assets.push(Asset::new(variant, position, artifact, self.path_of(artifact), identify(artifact)?));
         }
         let mut contents = Vec::new();
         for (artifact, asset) in release.artifacts.iter().zip(&assets) {
-            contents.push((artifact.role, self.sha256_of(artifact, asset.identity)?));
+            // A stream's ISO holds the same system as its other files.
+            if artifact.role != Role::Iso || variant.origin.stream().is_none() {
+                contents.push((artifact.role, self.sha256_of(artifact, asset.identity)?));
+            }
         }
+        let iso = release.artifacts.iter().find(|artifact| artifact.role == Role::Iso && variant.iso);
+        let embed_areas = iso.map(|iso| self.embed_areas(iso)).transpose()?;
         let digest = sha256_hex(json::compact(&contents).as_bytes()).into();
-        Ok(BootImage { os: release.os, version: release.version, digest, assets })
+        Ok(BootImage { os: release.os, version: release.version, digest, assets, embed_areas })
+    }
+
+    fn embed_areas(&self, iso: &Artifact) -> Result<EmbedAreas, ImageError> {
+        let areas = Volume::open(File::open(self.path_of(iso))?).and_then(|mut volume| EmbedAreas::of(&mut volume));
+        areas.map_err(|cause| ImageError::NotALiveIso { file: iso.location.shown(), cause })
     }
 
     fn sha256_of(&self, artifact: &Artifact, identity: FileIdentity) -> io::Result<String> {
@@ -127,6 +139,14 @@ impl Cache {
 
     /// A stream that has never been pulled has no release.
     pub fn release(&self, variant: &Variant) -> Option<Release> {
+        let mut release = self.release_with_any_iso(variant)?;
+        if !variant.needs_iso {
+            release.drop_iso();
+        }
+        Some(release)
+    }
+
+    fn release_with_any_iso(&self, variant: &Variant) -> Option<Release> {
         match &variant.origin {
             Origin::Files(release) => Some(release.clone()),
             Origin::Locked { releases, .. } => {

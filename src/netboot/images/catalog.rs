@@ -12,6 +12,7 @@ use crate::fleet::image::{Artifact, Role};
 use crate::fs::Stamp;
 use crate::ignition::content::sha256_hex;
 use crate::ignition::lint::Os;
+use crate::netboot::iso::EmbedAreas;
 
 /// A boot image is a release whose files are all whole and verified.
 #[derive(Clone, PartialEq)]
@@ -21,6 +22,8 @@ pub struct BootImage {
     /// This changes exactly when the contents of the files do. Their names and places make no difference.
     pub digest: Text,
     pub assets: Vec<Asset>,
+    /// These are in its ISO, if machines are to have their own.
+    pub embed_areas: Option<EmbedAreas>,
 }
 
 #[derive(Clone, PartialEq)]

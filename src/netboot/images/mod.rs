@@ -19,7 +19,7 @@ pub use self::pull::{Pins, Progress};
 pub use self::stream::StreamMetadata;
 use crate::document::Text;
 use crate::fleet::Definition;
-use crate::fleet::image::{Architecture, Origin, Release};
+use crate::fleet::image::{Architecture, Image, Origin, Release};
 
 /// A variant is an image for one architecture, or the file of a Provisioning object.
 #[derive(Debug, Clone, PartialEq)]
@@ -28,6 +28,10 @@ pub struct Variant {
     /// A Provisioning object does not say.
     pub architecture: Option<Architecture>,
     pub origin: Origin,
+    /// Each machine can have an ISO of its own.
+    pub iso: bool,
+    /// A stream's ISO is among its files.
+    pub needs_iso: bool,
 }
 
 /// No form of it quotes a URL's credentials.
@@ -47,6 +51,10 @@ pub enum ImageError {
     NoRoom { url: String, cause: io::Error },
     #[error("{place} {fault}")]
     Stream { place: String, fault: stream::StreamError },
+    #[error("its release was pulled without its ISO, and the stream has moved on; `images pull` moves to the newest")]
+    IsoOfOldRelease,
+    #[error("{file} is no live ISO of CoreOS: {cause}")]
+    NotALiveIso { file: String, cause: io::Error },
     #[error("a download is under way; prune when it is done")]
     Busy,
     #[error(transparent)]
@@ -54,21 +62,33 @@ pub enum ImageError {
 }
 
 impl Variant {
+    pub fn of(name: &Text, image: &Image, architecture: Architecture) -> Self {
+        Self {
+            name: name.clone(),
+            architecture: Some(architecture),
+            origin: image.origin.clone(),
+            iso: image.iso,
+            needs_iso: image.needs_iso(),
+        }
+    }
+
     pub fn all_of(definition: &Definition) -> Vec<Self> {
         let mut variants = Vec::new();
         for (name, image) in &definition.images {
             for architecture in &image.architectures {
-                variants.push(Self {
-                    name: name.clone(),
-                    architecture: Some(*architecture),
-                    origin: image.origin.clone(),
-                });
+                variants.push(Self::of(name, image, *architecture));
             }
         }
         for (name, provisioning) in &definition.provisionings {
             if let Some(Ok(release)) = provisioning.os_download_url.as_deref().map(Release::of_provisioning) {
                 let name = format!("Provisioning/{name}").into();
-                variants.push(Self { name, architecture: None, origin: Origin::Files(release) });
+                variants.push(Self {
+                    name,
+                    architecture: None,
+                    origin: Origin::Files(release),
+                    iso: false,
+                    needs_iso: false,
+                });
             }
         }
         variants

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::download::Download;
 use super::{BootImage, Cache, ImageError, StreamMetadata, Variant, checksum};
-use crate::fleet::image::{Architecture, Artifact, Location, Origin, Sha256};
+use crate::fleet::image::{Architecture, Artifact, Location, Origin, Release, Sha256};
 use crate::fs::about;
 
 const LOCK_RETRY: Duration = Duration::from_millis(200);
@@ -33,10 +33,16 @@ impl Cache {
     pub async fn pull(&self, variant: &Variant, pins: Pins, progress: &dyn Progress) -> Result<BootImage, ImageError> {
         self.create_folder()?;
         let _no_pruning = lock(&self.folder, File::try_lock_shared, || {}).await?;
-        let architecture = variant.architecture.unwrap_or(Architecture::X86_64);
         let release = match (&variant.origin, self.release(variant)) {
             (Origin::Stream(stream), pinned) if pinned.is_none() || pins == Pins::Update => {
-                StreamMetadata::fetch(stream, &self.fleet_directory).await?.release(architecture)?
+                self.newest_release(variant, stream).await?
+            }
+            (Origin::Stream(stream), Some(pinned)) if variant.needs_iso && !pinned.has_iso() => {
+                let newest = self.newest_release(variant, stream).await?;
+                if !newest.adds_iso_to(&pinned) {
+                    return Err(ImageError::IsoOfOldRelease);
+                }
+                newest
             }
             (_, release) => release.ok_or(ImageError::NotPulled)?,
         };
@@ -44,11 +50,16 @@ impl Cache {
             self.obtain(artifact, pins, progress).await?;
         }
         if let Origin::Stream(stream) = &variant.origin
-            && (pins == Pins::Update || self.release(variant).is_none())
+            && (pins == Pins::Update || self.release(variant).is_none_or(|pinned| release.adds_iso_to(&pinned)))
         {
             self.pin(variant, stream, &release)?;
         }
         self.inspect(variant)
+    }
+
+    async fn newest_release(&self, variant: &Variant, stream: &Location) -> Result<Release, ImageError> {
+        let metadata = StreamMetadata::fetch(stream, &self.fleet_directory).await?;
+        metadata.release(variant.architecture.unwrap_or(Architecture::X86_64), variant.needs_iso)
     }
 
     async fn obtain(&self, artifact: &Artifact, pins: Pins, progress: &dyn Progress) -> Result<(), ImageError> {

@@ -21,6 +21,8 @@ pub enum StreamError {
     TooLarge,
     #[error("has no network boot files for {0}")]
     NoPxeFiles(&'static str),
+    #[error("has no ISO for {0}")]
+    NoIso(&'static str),
     #[error("has no usable `{field}` for its {file}")]
     BadField { file: &'static str, field: &'static str },
 }
@@ -40,23 +42,32 @@ impl StreamMetadata {
         Ok(Self { place: stream.shown(), bytes })
     }
 
-    pub fn release(&self, architecture: Architecture) -> Result<Release, ImageError> {
-        release(&self.bytes, architecture).map_err(|fault| ImageError::Stream { place: self.place.clone(), fault })
+    pub fn release(&self, architecture: Architecture, with_iso: bool) -> Result<Release, ImageError> {
+        release(&self.bytes, architecture, with_iso)
+            .map_err(|fault| ImageError::Stream { place: self.place.clone(), fault })
     }
 }
 
-fn release(metadata: &[u8], architecture: Architecture) -> Result<Release, StreamError> {
+fn release(metadata: &[u8], architecture: Architecture, with_iso: bool) -> Result<Release, StreamError> {
     let stream: Value = serde_json::from_str(&lenient(metadata)).map_err(|error| StreamError::NotJson(error.line()))?;
     let architectures = stream.get("architectures").ok_or(StreamError::NotAStream)?;
     let metal = &architectures[architecture.as_str()]["artifacts"]["metal"];
     let pxe = metal["formats"].get("pxe").ok_or(StreamError::NoPxeFiles(architecture.as_str()))?;
     let mut artifacts = Vec::new();
     for (file, role) in [("kernel", Role::Kernel), ("initramfs", Role::Initrd), ("rootfs", Role::Rootfs)] {
-        let text = |field| pxe[file][field].as_str().unwrap_or_default();
-        let bad = |field| StreamError::BadField { file, field };
-        let location = Location::url(text("location")).or(Err(bad("location")))?;
-        let sha256 = Sha256::try_from(text("sha256").to_owned()).or(Err(bad("sha256")))?;
-        artifacts.push(Artifact { role, location, sha256: Some(sha256) });
+        artifacts.push(artifact(&pxe[file], file, role)?);
+    }
+    if with_iso {
+        let iso = metal["formats"].get("iso").ok_or(StreamError::NoIso(architecture.as_str()))?;
+        artifacts.push(artifact(&iso["disk"], "ISO", Role::Iso)?);
     }
     Ok(Release { os: Os::CoreOs, version: metal["release"].as_str().map(printable), artifacts })
+}
+
+fn artifact(entry: &Value, file: &'static str, role: Role) -> Result<Artifact, StreamError> {
+    let text = |field| entry[field].as_str().unwrap_or_default();
+    let bad = |field| StreamError::BadField { file, field };
+    let location = Location::url(text("location")).or(Err(bad("location")))?;
+    let sha256 = Sha256::try_from(text("sha256").to_owned()).or(Err(bad("sha256")))?;
+    Ok(Artifact { role, location, sha256: Some(sha256) })
 }

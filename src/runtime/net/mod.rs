@@ -6,9 +6,11 @@ mod endpoint;
 mod file_body;
 pub mod listener;
 mod metrics;
+mod patch;
 mod proxy_header;
 mod socket;
 
+pub use patch::Patch;
 pub use connection::{Connections, Limits};
 pub use endpoint::{Endpoint, Peer};
 pub use file_body::FileBody;

@@ -1,6 +1,7 @@
 //! Pulling, verifying and pruning images.
 
 mod cache;
+mod iso;
 mod lock;
 
 use std::io::Write;

@@ -64,6 +64,15 @@ impl Mirror {
         let stream = json!({"stream": "stable", "architectures": {"x86_64": of("x86_64"), "aarch64": of("aarch64")}});
         self.put("stable.json", stream.to_string())
     }
+
+    /// As `release`, with an ISO for x86_64.
+    pub fn release_with_iso(&self, version: &str, iso: &[u8]) -> String {
+        self.release(version);
+        let mut stream: Value = serde_json::from_slice(&self.state().files["stable.json"]).unwrap();
+        let disk = json!({"location": self.put(&format!("live-{version}.iso"), iso), "sha256": sha256(iso)});
+        stream["architectures"]["x86_64"]["artifacts"]["metal"]["formats"]["iso"] = json!({"disk": disk});
+        self.put("stable.json", stream.to_string())
+    }
 }
 
 fn answer(mut socket: TcpStream, state: &Mutex<State>) {

@@ -77,7 +77,7 @@ fn means<'a>(server: &Server, boot: &Boot, request: &'a NodeRequest, uri: &Uri) 
     let architecture = architecture(uri, &image.architectures).map_err(|asked| {
         unavailable(format!("image {name} is not for {asked}; see its `architectures` in fleet.yaml"))
     })?;
-    let variant = Variant { name: name.clone(), architecture: Some(architecture), origin: image.origin.clone() };
+    let variant = Variant::of(name, image, architecture);
     let image = match boot.catalog.borrow().image(&variant) {
         Ok(image) => image.clone(),
         Err(reason) => return Err(unavailable(format!("{variant} is not ready: {reason}"))),
