@@ -1,7 +1,7 @@
 //! What recording costs a boot with a check-in: `cargo bench --bench machines -- [BOOTS]`.
 //!
 //! The same server answers the same requests with and without `X-Mcs-Check`, which turns only the recording off.
-//! It also measures what the commands for one machine cost among many records.
+//! It also measures what the commands for one machine cost among many records, and a page of the operator API's list.
 
 mod measure;
 #[path = "../tests/suite/machines/site.rs"]
@@ -15,8 +15,8 @@ use std::time::Instant;
 
 use measure::{cpu_ms, median, milliseconds, peak_mib, target};
 use site::{Running, Site, mac};
-use support::client::accept;
-use support::process::raise_descriptor_limit;
+use support::client::{Client, accept};
+use support::process::{mcs, raise_descriptor_limit};
 use support::workload::stock_config;
 
 const AT_ONCE: usize = 1000;
@@ -37,6 +37,7 @@ fn main() {
     let boots = words.first().map_or(10_000, |count| count.parse().expect("a number of boots"));
     raise_descriptor_limit();
     one_machine_among_many();
+    a_page_of_the_list(boots);
     // The smaller the config, the larger the share of recording.
     for (name, config) in [("a config of one file", site::motd("hello")), ("a stock config", stock_config(1, 1))] {
         let site = Site::of(boots);
@@ -87,6 +88,39 @@ fn one_machine_among_many() {
         );
         target(&format!("`machines {verb}` with 100,000 records over 100"), (many - start_up) / (few - start_up), 2.0);
     }
+}
+
+/// Each machine has booted, so it has a full record. The times are the client's, with a new TLS connection for each.
+fn a_page_of_the_list(machines: usize) {
+    let site = Site::of(machines);
+    let token =
+        mcs(&["operator", "add", "bench", "--role=view", "--operators-file", &site.files.path("operators")]).ok();
+    let header = format!("Authorization: Bearer {}", token.trim());
+    let mut server = site.serve(&["--operator-port=0", "--operators-file=operators"]);
+    let address = server.daemon.logged("listening")["operator"].as_str().unwrap().parse().unwrap();
+    let api = Client::secure(address, &site.files.read("certs/ca.crt"));
+    assert_eq!(Round::run(&server, machines, &[]).failures, 0);
+
+    let mut times = Vec::new();
+    let mut listed = 0;
+    let mut after = Some(String::new());
+    while let Some(place) = after {
+        let start = Instant::now();
+        let answer = api.get(&format!("/api/v1/machines?state=ready&after={place}"), &[&header]);
+        times.push(milliseconds(start));
+        let page = answer.json();
+        listed += page["machines"].as_array().unwrap().len();
+        after = page["next"].as_str().map(String::from);
+        // This keeps a fleet of any size within an operator's rate.
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+    assert_eq!(listed, machines);
+    println!(
+        "       the list: {} pages, of which the first, which reads the inventory, took {:.0} ms",
+        times.len(),
+        times[0]
+    );
+    target(&format!("ms for a page of the API's list of {machines} machines"), median(times), 100.0);
 }
 
 impl Round {

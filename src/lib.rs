@@ -28,6 +28,7 @@ mod k8s;
 mod machines;
 mod manifest;
 mod netboot;
+mod operator;
 mod pki;
 mod pointer;
 mod refusal;

@@ -1,6 +1,5 @@
 //! Rotating and retiring the keys of a key file.
 
-use std::fs::File;
 use std::io;
 use std::path::Path;
 
@@ -32,12 +31,8 @@ pub fn retire(path: &Path) -> Result<Keys, KeyFileError> {
 
 fn rewrite(path: &Path, change: impl FnOnce(&str) -> Result<String, KeyError>) -> Result<Keys, KeyFileError> {
     let unusable = |cause| KeyFileError::Keys { file: shown(path), cause };
-    // The file is replaced by a rename, so it is its folder that two writers can agree to lock.
     let target = path.canonicalize().map_err(|error| fs::about("read", path, &error))?;
-    let folder = target.parent().unwrap_or(&target);
-    let lock = File::open(folder).and_then(|folder| folder.lock().map(|()| folder));
-    let _lock = lock.map_err(|error| fs::about("lock", folder, &error))?;
-
+    let _lock = fs::lock_folder_of(&target)?;
     let bytes = fs::read(path)?;
     Keys::parse(&bytes).map_err(unusable)?;
     let text = change(&lenient(&bytes)).map_err(unusable)?;

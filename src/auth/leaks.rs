@@ -2,9 +2,12 @@
 
 use crate::document::text::printable;
 
+/// Every token of the operator API begins with this.
+pub const OPERATOR_TOKEN_PREFIX: &str = "mcs_operator_";
+
 /// A client's text for a log or a page. A slip such as a second `?` can put a token in any field.
 pub fn harmless(text: &str) -> String {
-    match token_start(text) {
+    match token_start(text).into_iter().chain(text.find(OPERATOR_TOKEN_PREFIX)).min() {
         Some(start) => printable(&text[..start]) + "<token>",
         None => printable(text),
     }
@@ -41,6 +44,7 @@ mod tests {
             assert_eq!(harmless(&format!("a?token={token}")), "a?token=<token>");
             assert_eq!(harmless(&format!("monkeyjungle {}", token.to_lowercase())), "monkeyjungle <token>");
         }
+        assert_eq!(harmless(&format!("a={OPERATOR_TOKEN_PREFIX}{signature}")), "a=<token>");
         for name in ["monkeyjungle-01", "monkeyjungle-production-rack-01.eu-west.example.com", "eyja.eyjafjalla.is"] {
             assert_eq!(harmless(name), name);
         }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-pub use self::leaks::harmless;
+pub use self::leaks::{OPERATOR_TOKEN_PREFIX, harmless};
 use self::token::{Claims, Keys};
 use crate::fleet::Fleet;
 use crate::refusal::{Reason, Refusal};

@@ -48,6 +48,8 @@ pub enum CommandError {
     Usage(String),
     Message(String),
     Findings(Vec<Diagnostic>),
+    /// These are findings that have become text, as those from a server have.
+    ShownFindings(Vec<String>),
     /// The result has said it all.
     Reported,
 }
@@ -97,14 +99,15 @@ pub fn warn(message: impl Display) {
 }
 
 pub fn show(diagnostics: &[Diagnostic]) {
-    let coloured = diagnostics.iter().map(|diagnostic| {
-        let word = diagnostic.severity;
-        let style = match word {
-            Severity::Error => ERROR,
-            Severity::Warning => WARNING,
-            Severity::Note => NOTE,
-        };
-        format!("{diagnostic}\n").replacen(&format!(": {word}: "), &format!(": {style}{word}{style:#}: "), 1)
+    show_texts(diagnostics.iter().map(Diagnostic::to_string));
+}
+
+fn show_texts(findings: impl Iterator<Item = String>) {
+    let coloured = findings.map(|text| {
+        let styles = [(Severity::Error, ERROR), (Severity::Warning, WARNING), (Severity::Note, NOTE)];
+        let position = |word: &Severity| text.find(&format!(": {word}: ")).unwrap_or(usize::MAX);
+        let (word, style) = styles.into_iter().min_by_key(|(word, _)| position(word)).unwrap_or(styles[0]);
+        text.replacen(&format!(": {word}: "), &format!(": {style}{word}{style:#}: "), 1) + "\n"
     });
     _ = anstream::stderr().write_all(coloured.collect::<String>().as_bytes());
 }
@@ -115,6 +118,7 @@ pub fn conclude(outcome: Outcome) -> ExitCode {
         Ok(()) => return ExitCode::SUCCESS,
         Err(CommandError::Usage(message) | CommandError::Message(message)) => error(message),
         Err(CommandError::Findings(diagnostics)) => show(diagnostics),
+        Err(CommandError::ShownFindings(findings)) => show_texts(findings.iter().cloned()),
         Err(CommandError::Reported) => {}
     }
     ExitCode::from(if matches!(outcome, Err(CommandError::Usage(_))) { 2 } else { 1 })

@@ -55,39 +55,41 @@ impl Greeting {
             Err(_) => url_at(format!("{name}:{}", address.port())),
         });
         let page = addresses.admin.map(|admin| format!("http://{}/", local(admin)));
-        console.report(
-            &json!({"url": url, "ca": self.ca.as_ref().map(|ca| ca.to_string_lossy()), "admin": page}),
-            || {
-                let program = quoted(&std::env::args_os().next().unwrap_or_default().to_string_lossy());
-                let path = |path: &PathBuf| quoted(&path.to_string_lossy());
-                let ca = self.ca.as_ref().map(path).or(addresses.secure.map(|_| "YOUR_CA.crt".into()));
-                let token = self.key_file.as_ref().map(|keys| {
-                    format!("$({program} token new --token-key-file {} {})", path(keys), self.example.token_flags)
-                });
-                let flag = |value: &Option<String>, before: &str, after: &str| {
-                    value.as_ref().map_or(String::new(), |value| format!("{before}{value}{after}"))
-                };
-                let curl = format!(
-                    "curl{}{} {}",
-                    flag(&ca, " --cacert ", ""),
-                    flag(&token, " -H \"Authorization: Bearer ", "\""),
-                    quoted(&url)
-                );
-                let pointer = format!(
-                    "{program} pointer new --url {}{}{}",
-                    quoted(&public_url),
-                    flag(&ca, " --ca ", ""),
-                    flag(&token, " --token \"", "\"")
-                );
-                let reach =
-                    if address.ip().is_loopback() { " (other machines need --bind-address and --san)" } else { "" };
-                format!(
-                    "Fetch a config:\n  {curl}\nMake a pointer config to boot with{reach}:\n  {pointer}\n{}{}",
-                    flag(&addresses.boot_script, "Network boot begins at: ", "\n"),
-                    flag(&page, "Status page: ", "\n")
-                )
-            },
-        )
+        let operator = addresses.operator.map(|operator| format!("https://{}", local(operator)));
+        let mut fields = json!({"url": url, "ca": self.ca.as_ref().map(|ca| ca.to_string_lossy()), "admin": page});
+        if let Some(operator) = &operator {
+            fields["operator"] = operator.as_str().into();
+        }
+        console.report(&fields, || {
+            let program = quoted(&std::env::args_os().next().unwrap_or_default().to_string_lossy());
+            let path = |path: &PathBuf| quoted(&path.to_string_lossy());
+            let ca = self.ca.as_ref().map(path).or(addresses.secure.map(|_| "YOUR_CA.crt".into()));
+            let token = self.key_file.as_ref().map(|keys| {
+                format!("$({program} token new --token-key-file {} {})", path(keys), self.example.token_flags)
+            });
+            let flag = |value: &Option<String>, before: &str, after: &str| {
+                value.as_ref().map_or(String::new(), |value| format!("{before}{value}{after}"))
+            };
+            let curl = format!(
+                "curl{}{} {}",
+                flag(&ca, " --cacert ", ""),
+                flag(&token, " -H \"Authorization: Bearer ", "\""),
+                quoted(&url)
+            );
+            let pointer = format!(
+                "{program} pointer new --url {}{}{}",
+                quoted(&public_url),
+                flag(&ca, " --ca ", ""),
+                flag(&token, " --token \"", "\"")
+            );
+            let reach = if address.ip().is_loopback() { " (other machines need --bind-address and --san)" } else { "" };
+            format!(
+                "Fetch a config:\n  {curl}\nMake a pointer config to boot with{reach}:\n  {pointer}\n{}{}{}",
+                flag(&addresses.boot_script, "Network boot begins at: ", "\n"),
+                flag(&page, "Status page: ", "\n"),
+                flag(&operator, "Operator API: ", "\n")
+            )
+        })
     }
 }
 

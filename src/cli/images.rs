@@ -9,7 +9,7 @@ use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::console::{self, CommandError, Console, Outcome, counted};
-use super::machines::StateDir;
+use super::place::StateDir;
 use crate::document::Text;
 use crate::fleet::image::lock::LOCK_FILE;
 use crate::fleet::image::{Architecture, Location, Origin, Role};

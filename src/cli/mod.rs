@@ -3,6 +3,7 @@
 mod arguments;
 mod boot_flags;
 mod ca;
+mod confirm;
 mod console;
 mod diff;
 mod doctor;
@@ -13,6 +14,8 @@ mod images;
 mod init;
 mod machines;
 mod manual;
+mod operator;
+mod place;
 mod pointer;
 mod render;
 mod render_tree;
@@ -69,6 +72,8 @@ enum Command {
     #[command(subcommand)]
     Machines(machines::Command),
     #[command(subcommand)]
+    Operator(operator::Command),
+    #[command(subcommand)]
     Images(images::Command),
     Explain(explain::Explain),
     Diff(diff::Diff),
@@ -112,6 +117,7 @@ impl Command {
             Self::Pointer(command) => command.run(console),
             Self::Token(command) => command.run(console),
             Self::Machines(command) => command.run(console),
+            Self::Operator(command) => command.run(console),
             Self::Images(command) => command.run(console),
             Self::Explain(command) => command.run(console),
             Self::Diff(command) => command.run(console),

@@ -169,6 +169,7 @@ impl ServerFlags {
             shutdown_timeout: self.limits.shutdown_timeout,
             fleet: None,
             boot: None,
+            operator: None,
         })
     }
 }

@@ -10,7 +10,8 @@ use super::arguments::{address, duration, pair};
 use super::boot_flags::{BootFlags, Setting};
 use super::console::{self, CommandError, Console, Outcome};
 use super::greeting::{Example, Greeting};
-use super::machines::StateDir;
+use super::operator::OperatorFlags;
+use super::place::StateDir;
 use super::server_flags::{Port, ServerFlags};
 use crate::auth::AuthMode;
 use crate::ignition::url::Url;
@@ -55,6 +56,8 @@ pub struct Serve {
     server: ServerFlags,
     #[command(flatten)]
     boot: BootFlags,
+    #[command(flatten)]
+    operator: OperatorFlags,
 }
 
 #[derive(Args)]
@@ -133,12 +136,14 @@ impl NodeExtras {
 
 impl Serve {
     pub fn run(self, console: &Console) -> Outcome {
-        let Self { dir, extras, cert_dir, san, state, fleet: fleet_flags, mut server, boot } = self;
+        let Self { dir, extras, cert_dir, san, state, fleet: fleet_flags, mut server, boot, operator: operator_flags } =
+            self;
         if server.cert.is_some() != server.key.is_some() {
             return Err(CommandError::Usage("--cert and --key go together".into()));
         }
         let _flush = server.log.start()?;
         let secrets_dir = extras.secrets_dir.clone();
+        let operator = operator_flags.options(&dir, secrets_dir.as_deref(), &state.state_dir, &server)?;
         let directory = Directory { provisioning: server.provisioning.clone(), ..extras.of(dir.clone()) };
         let source = fleet::open(directory, secrets_dir).map_err(|error| match error {
             StartError::Io(error) => error.into(),
@@ -162,6 +167,8 @@ impl Serve {
             let provisioned = inputs.as_ref().and_then(|all| all.provisioning.as_ref()?.ip);
             let advertised = fleet_flags.advertise.clone().or(provisioned.map(|address| address.to_string()));
             let advertised = advertised.into_iter().chain(boot.as_ref().and_then(|boot| boot.host.clone()));
+            let for_operators = operator_flags.operator_address.filter(|address| !address.is_unspecified());
+            let advertised = advertised.chain(for_operators.map(|address| address.to_string()));
             let names = certificate_names(san.iter().cloned().chain(advertised).collect(), server.bind_address);
             let made = CertificateDir::prepare(&cert_dir, &names)?;
             (ca, server.cert, server.key) = (Some(made.ca), Some(made.chain), Some(made.key));
@@ -177,7 +184,7 @@ impl Serve {
         let fleet = fleet_flags.options(state.state_dir, ca.clone(), &server)?;
         let greeting = Greeting { example, ca, key_file, public_name };
         let boot = boot.map(|boot| boot.options);
-        let settings = ServerOptions { fleet: Some(fleet), boot, ..server.settings("serve", None)? };
+        let settings = ServerOptions { fleet: Some(fleet), boot, operator, ..server.settings("serve", None)? };
         on_threads(async {
             Ok(server::serve(settings, source, |addresses| _ = greeting.print(addresses, console)).await?)
         })

@@ -1,6 +1,7 @@
 //! Reading files within a limit, writing them atomically, and noticing when they change.
 
 mod build_follower;
+mod cached;
 mod follower;
 mod hints;
 mod rebuilder;
@@ -15,6 +16,7 @@ use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::Path;
 
 pub use self::build_follower::BuildFollower;
+pub use self::cached::Cached;
 pub use self::follower::{Contents, Follower};
 pub use self::rebuilder::{Unsettled, request_reload};
 pub use self::recorder::{Entry, ReadError, Recorder};
@@ -82,6 +84,17 @@ pub fn create(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     Staged::beside(path, bytes, mode)
         .and_then(|staged| staged.create(path))
         .map_err(|error| about("create", path, &error))
+}
+
+/// A file is replaced by a rename, so it is its folder that two writers can agree to lock. The file need not exist.
+pub fn lock_folder_of(path: &Path) -> io::Result<File> {
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+    let folder = folder_of(&target);
+    File::open(folder).and_then(|file| file.lock().map(|()| file)).map_err(|error| about("lock", folder, &error))
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
 }
 
 pub fn create_dir(path: &Path) -> io::Result<()> {

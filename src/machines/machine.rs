@@ -3,42 +3,54 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::record::Record;
-use super::{BootedImage, Context, HistoryEntry, Millis, State, time_text};
+use super::{BootedImage, Context, HistoryEntry, Millis, State, time_as_text};
 use crate::document::Text;
 use crate::fleet::{Host, Inventory};
 use crate::resource::{HostId, HostKind};
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Machine {
     /// A machine that has never had a row is named by the identity that it gave.
+    #[schema(value_type = String)]
     pub name: Text,
+    #[schema(value_type = Option<String>)]
     pub pool: Option<Text>,
+    #[schema(value_type = Vec<String>)]
     pub macs: Vec<Box<str>>,
     pub state: State,
     pub armed: bool,
-    #[serde(serialize_with = "as_time")]
+    #[serde(with = "time_as_text::optional")]
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub armed_until: Option<Millis>,
-    #[serde(serialize_with = "as_time")]
+    #[serde(with = "time_as_text::optional")]
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub since: Option<Millis>,
+    #[schema(value_type = Option<String>)]
     pub address: Option<IpAddr>,
     pub detail: Option<String>,
+    #[schema(value_type = Option<String>)]
     pub config: Option<Text>,
     /// This is the image that it was installed from or runs, with the release if that is known.
     pub image: Option<String>,
     /// It was provisioned from another config or image than it would get today.
     pub outdated: bool,
     pub outdated_because: Vec<String>,
+    #[schema(value_type = Option<String>)]
     pub install_disk: Option<Text>,
     /// It is known to have a system on its disk.
     pub installed: bool,
-    #[serde(serialize_with = "as_time")]
+    #[serde(with = "time_as_text::optional")]
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub last_seen: Option<Millis>,
-    /// This is empty until `add_columns` fills it.
+    /// These are the filled cells of its row.
+    #[schema(value_type = BTreeMap<String, String>)]
     pub columns: BTreeMap<Text, Text>,
+    // The fields from here on do not cross the operator API.
     #[serde(skip)]
     pub identities: Vec<HostId>,
     #[serde(skip)]
@@ -130,6 +142,17 @@ impl Machine {
         (!self.is_listed, in_natural_order(&self.name))
     }
 
+    /// Returns `place_in_a_list` as bytes that sort the same way, and that no other machine has.
+    pub(super) fn place(&self) -> Vec<u8> {
+        let (is_unlisted, name) = self.place_in_a_list();
+        [&[u8::from(is_unlisted)], &name[..], &[0], self.record_name.as_bytes()].concat()
+    }
+
+    /// Whether the bytes have the form of a `place`. Empty ones stand before every machine.
+    pub fn is_a_place(bytes: &[u8]) -> bool {
+        bytes.split_first().is_none_or(|(is_unlisted, names)| *is_unlisted <= 1 && names.contains(&0))
+    }
+
     /// Whether the text is the machine's name, or one of its identities in any spelling.
     pub(super) fn answers_to(&self, text: &str) -> bool {
         let is_own = |own: &HostId| HostId::new(own.kind, text).is_ok_and(|named| named.is_same_hardware(own));
@@ -143,7 +166,7 @@ impl Machine {
         }
         if let (State::Overdue, Some(time)) = (self.state, self.since) {
             let detail = "no next step came within --boot-deadline".into();
-            history.push(HistoryEntry { time, state: State::Overdue, detail, address: None, count: 1 });
+            history.push(HistoryEntry { time, state: State::Overdue, detail, address: None, count: 1, by: None });
             history.sort_by_key(|entry| entry.time);
         }
         history
@@ -166,8 +189,4 @@ fn in_natural_order(name: &str) -> Vec<u8> {
         key.extend(run.to_ascii_lowercase());
     }
     key
-}
-
-fn as_time<S: Serializer>(time: &Option<Millis>, out: S) -> Result<S::Ok, S::Error> {
-    time.map(time_text).serialize(out)
 }

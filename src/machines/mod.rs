@@ -1,7 +1,7 @@
 //! A fleet's machines: which one is asking, what it is to boot, and where each stands.
 //!
-//! `identify` and `decide` are pure. `Service` holds every operation on the records, which a `Store` keeps. The
-//! commands call the service directly, and the server calls it through the `Tracker`, which writes in batches.
+//! `identify` and `decide` are pure. `Service` holds every operation on the records, which a `Store` keeps. An
+//! operator's requests call the service directly, and those of machines go through the `Tracker`, which writes in batches.
 
 mod arming;
 pub mod check_in;
@@ -23,6 +23,7 @@ mod state;
 mod store;
 #[cfg(test)]
 mod testing;
+pub mod time_as_text;
 mod tracker;
 
 use std::time::Duration;

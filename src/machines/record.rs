@@ -146,7 +146,14 @@ impl Record {
     }
 
     pub(super) fn remember(&mut self, time: Millis, address: Option<IpAddr>, detail: String) {
-        self.history.add(HistoryEntry { time, state: self.state, detail, address, count: 1 });
+        self.history.add(HistoryEntry { time, state: self.state, detail, address, count: 1, by: None });
+    }
+
+    /// Puts the operator's name on what has just been remembered.
+    pub(super) fn sign(&mut self, operator: Option<&str>) {
+        if let Some(operator) = operator {
+            self.history.sign(operator);
+        }
     }
 
     pub(super) fn seen(&mut self, contact: Contact) {

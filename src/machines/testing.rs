@@ -135,7 +135,7 @@ impl Rig {
 
     pub fn cancel(&self, name: &str) -> Result<usize, StoreError> {
         let selection = Selection { names: vec![name.into()], ..Selection::default() };
-        self.command(|service| Ok(service.cancel(&selection)?.disarmed))
+        self.command(|service| Ok(service.cancel(&selection)?.disarmed.len()))
     }
 
     pub fn machine(&self, name: &'static str) -> Machine {

@@ -65,11 +65,11 @@ pub trait Refuse<T>: Fn(&Request) -> T + Clone + Send + Sync + 'static {}
 impl<T, F: Fn(&Request) -> T + Clone + Send + Sync + 'static> Refuse<T> for F {}
 
 impl PortRouter {
-    pub fn on_unknown_path(self, refuse: impl Refuse<Refusal>) -> Self {
+    pub fn on_unknown_path<R: IntoResponse + Send + 'static>(self, refuse: impl Refuse<R>) -> Self {
         Self(self.0.fallback(move |request: Request| std::future::ready(refuse(&request))))
     }
 
-    pub fn on_wrong_method(self, refuse: impl Refuse<Refusal>) -> Self {
+    pub fn on_wrong_method<R: IntoResponse + Send + 'static>(self, refuse: impl Refuse<R>) -> Self {
         Self(self.0.method_not_allowed_fallback(move |request: Request| std::future::ready(refuse(&request))))
     }
 

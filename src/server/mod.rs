@@ -5,6 +5,7 @@ pub mod boot;
 mod event;
 pub mod fleet_state;
 mod metrics;
+pub mod operator_api;
 mod ports;
 pub mod reload;
 pub mod routes;
@@ -24,6 +25,7 @@ use tracing::{info, warn};
 
 use self::boot::{Boot, BootOptions};
 use self::fleet_state::FleetOptions;
+use self::operator_api::OperatorOptions;
 use self::ports::{Port, Ports};
 use self::reload::TlsFollower;
 use self::snapshot::View;
@@ -57,6 +59,7 @@ pub struct ServerOptions {
     /// Only `serve` can have a fleet.
     pub fleet: Option<FleetOptions>,
     pub boot: Option<BootOptions>,
+    pub operator: Option<OperatorOptions>,
 }
 
 /// Where the server turned out to listen.
@@ -64,6 +67,7 @@ pub struct Addresses {
     pub secure: Option<SocketAddr>,
     pub insecure: Option<SocketAddr>,
     pub admin: Option<SocketAddr>,
+    pub operator: Option<SocketAddr>,
     /// This is the URL that machines begin a network boot with.
     pub boot_script: Option<String>,
 }
@@ -93,6 +97,12 @@ pub async fn serve(
     }
 
     let (mut descriptors, mut boot) = (take_descriptors(), None);
+    let mut operator_port = None;
+    if let Some(operator_options) = options.operator {
+        // A request holds the database open too.
+        descriptors -= (2 * operator_api::CONNECTIONS as u64).min(descriptors / 4);
+        operator_port = Some(operator_api::port(operator_options, options.limits, &server, &supervisor)?);
+    }
     if let Some(boot_options) = options.boot {
         let share = Boot::descriptors_of(descriptors);
         descriptors -= share;
@@ -107,11 +117,20 @@ pub async fn serve(
     let router = routes::router(server.clone());
     for (name, number, secure) in [("https", secure_port, true), ("http", options.insecure_port, false)] {
         if let Some(number) = number {
-            ports.add(Port { name, number, secure, router: router.clone(), connections: connections.clone() });
+            ports.add(Port {
+                name,
+                number,
+                address: None,
+                secure,
+                router: router.clone(),
+                connections: connections.clone(),
+            });
         }
     }
-    if let Some(boot) = &boot {
-        ports.add(boot.port(&server));
+    let mut all_connections = vec![connections];
+    for port in boot.iter().map(|boot| boot.port(&server)).chain(operator_port) {
+        all_connections.push(port.connections.clone());
+        ports.add(port);
     }
     let bound = ports.open(&mut supervisor)?;
     if let (Some(fleet), Some(address)) = (&server.fleet, bound.get("https")) {
@@ -123,8 +142,13 @@ pub async fn serve(
     }
 
     let boot_script = boot.as_ref().and_then(|boot| boot.url(&server)).map(|url| url.at("/boot.ipxe"));
-    let addresses =
-        Addresses { secure: bound.get("https").copied(), insecure: bound.get("http").copied(), admin, boot_script };
+    let addresses = Addresses {
+        secure: bound.get("https").copied(),
+        insecure: bound.get("http").copied(),
+        admin,
+        operator: bound.get("operator").copied(),
+        boot_script,
+    };
     log_start(&server, &addresses, bound.get("boot").copied());
     announce(&addresses);
 
@@ -132,7 +156,7 @@ pub async fn serve(
     info!("stopping once the downloads under way are done");
     supervisor.stopping.cancel();
     let drained = async {
-        for connections in [&connections].into_iter().chain(boot.iter().map(|boot| &boot.connections)) {
+        for connections in &all_connections {
             connections.tasks.close();
             connections.tasks.wait().await;
         }
@@ -168,6 +192,7 @@ fn log_start(server: &Server, addresses: &Addresses, boot: Option<SocketAddr>) {
         http = text(addresses.insecure),
         boot = text(boot),
         admin = text(addresses.admin),
+        operator = text(addresses.operator),
         "listening"
     );
 }

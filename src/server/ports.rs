@@ -1,4 +1,4 @@
-//! The ports that machines use, moved whenever their interface changes.
+//! The ports that machines and operators use, moved whenever their interface changes.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr, TcpListener};
@@ -22,6 +22,8 @@ const RECHECK: Duration = Duration::from_millis(500);
 pub struct Port {
     pub name: &'static str,
     pub number: u16,
+    /// With an address of its own, the port is tied to no interface.
+    pub address: Option<IpAddr>,
     pub secure: bool,
     pub router: PortRouter,
     pub connections: Arc<Connections>,
@@ -163,7 +165,10 @@ impl Ports {
     fn bind(&self) -> Result<Bound, StartError> {
         let interface = self.wanted_interface();
         let name = interface.as_ref().map(|interface| interface.name.as_str());
-        let sockets = self.ports.iter().map(|port| listener::bind(self.address, port.number, name));
+        let sockets = self.ports.iter().map(|port| match port.address {
+            Some(own) => listener::bind(Some(own), port.number, None),
+            None => listener::bind(self.address, port.number, name),
+        });
         Ok(Bound { sockets: sockets.collect::<Result<_, _>>()?, interface })
     }
 }

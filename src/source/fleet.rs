@@ -25,7 +25,7 @@ pub enum SecretSource<'a> {
 }
 
 /// The findings of a fleet that has at least one error.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 #[error("the fleet has mistakes")]
 pub struct InvalidFleet(pub Vec<Diagnostic>);
 
@@ -35,8 +35,15 @@ pub fn is_fleet(root: &Path) -> bool {
 
 /// Reads a fleet, and returns it with its warnings.
 pub fn read(root: &Path, options: &Options<'_>) -> Result<(Fleet, Vec<Diagnostic>), InvalidFleet> {
-    let mut recorder = Recorder::default();
-    match build(root, required_definition(root, &mut recorder)?, options, &mut recorder) {
+    read_through(root, options, &mut Recorder::default())
+}
+
+pub fn read_through(
+    root: &Path,
+    options: &Options<'_>,
+    recorder: &mut Recorder,
+) -> Result<(Fleet, Vec<Diagnostic>), InvalidFleet> {
+    match build(root, required_definition(root, recorder)?, options, recorder) {
         (Some(fleet), warnings) => Ok((fleet, warnings)),
         (None, findings) => Err(InvalidFleet(findings)),
     }
@@ -44,9 +51,13 @@ pub fn read(root: &Path, options: &Options<'_>) -> Result<(Fleet, Vec<Diagnostic
 
 /// Reads `fleet.yaml` and the inventory, and no config.
 pub fn read_roster(root: &Path) -> Result<Roster, InvalidFleet> {
-    let (mut recorder, mut findings) = (Recorder::default(), Vec::new());
-    let source = required_definition(root, &mut recorder)?;
-    let roster = Roster::read(source, &mut FleetDir::new(root, None, &mut recorder), &mut findings);
+    read_roster_through(root, &mut Recorder::default())
+}
+
+pub fn read_roster_through(root: &Path, recorder: &mut Recorder) -> Result<Roster, InvalidFleet> {
+    let mut findings = Vec::new();
+    let source = required_definition(root, recorder)?;
+    let roster = Roster::read(source, &mut FleetDir::new(root, None, recorder), &mut findings);
     roster.filter(|_| !findings.iter().any(Diagnostic::is_error)).ok_or(InvalidFleet(findings))
 }
 

@@ -29,6 +29,7 @@ const LAYERS: &[&str] = &[
     "machines",
     "netboot",
     "inspect",
+    "operator",
     "server",
     "cli",
     "fuzzing",

@@ -1,13 +1,17 @@
 //! Where each machine of a fleet stands: its states, its reports, arming, the commands and the page.
 
+mod api;
 mod arming;
 mod armings_end;
 mod commands;
 mod disks;
 mod identity;
+pub mod operators;
+mod operators_file;
 mod outdated;
 mod page;
-mod rack;
+pub mod rack;
+mod remote;
 mod reports;
 mod selecting;
 pub mod site;

@@ -1,15 +1,15 @@
 //! `machines backup`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
 
-use super::Place;
 use crate::cli::console::{Console, Outcome, counted};
-use crate::fleet::Inventory;
-use crate::fs::{about, shown};
-use crate::machines::{self, Context, Service, Sqlite, Store};
+use crate::cli::place::{Place, Session};
+use crate::fs::{about, folder_of, shown};
+use crate::machines::{Sqlite, Store};
+use crate::operator::back_up;
 
 /// Copy the machines' records to a file, without any arming. The server may be running
 #[derive(Args)]
@@ -22,24 +22,31 @@ pub struct Backup {
 }
 
 impl Backup {
-    /// A backup needs nothing of the fleet's files, so it works while they are broken.
     pub fn run(self, console: &Console) -> Outcome {
-        let mut store = self.place.existing_store("there is nothing to back up")?;
+        let mut session = self.place.open()?;
         if let Ok(existing) = self.file.canonicalize() {
-            if store.path().canonicalize().is_ok_and(|live| live == existing) {
+            if let Session::Local(site) = &session
+                && site.database().canonicalize().is_ok_and(|live| live == existing)
+            {
                 return Err(format!("{} is the state itself; choose another file", shown(&self.file)).into());
             }
-            Sqlite::in_file(&self.file)
+            let mut earlier = Sqlite::in_file(&existing);
+            earlier
                 .connect()
                 .map_err(|_| format!("{} exists and is no backup; choose another file", shown(&self.file)))?;
+            // Through a URL there is no telling which state is the server's, so none that is in use is replaced.
+            if earlier.is_in_use_by_a_server() {
+                return Err(format!("{} is the state itself; choose another file", shown(&self.file)).into());
+            }
         }
-        let folder = self.file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        let staged = tempfile::NamedTempFile::new_in(folder).map_err(|error| about("write", &self.file, &error))?;
-        let no_rows = Inventory::default();
-        let context = Context::new(None, &no_rows, machines::now());
-        let count =
-            Service::read(&mut store, context, |service| service.back_up_to(&mut Sqlite::in_file(staged.path())))?;
-        staged.persist(&self.file).map_err(|error| about("write", &self.file, &error.error))?;
+        let cannot_write = |error| about("write", &self.file, &error);
+        let mut staged = tempfile::NamedTempFile::new_in(folder_of(&self.file)).map_err(cannot_write)?;
+        let count = match &mut session {
+            Session::Local(site) => back_up(site, staged.path())?,
+            Session::Remote(client) => client.back_up(&mut staged)?,
+        };
+        staged.as_file().sync_all().map_err(cannot_write)?;
+        staged.persist(&self.file).map_err(|error| cannot_write(error.error))?;
         console.report(&json!({"file": shown(&self.file), "records": count}), || {
             format!("Copied {} to {}, without any arming.\n", counted(count, "record"), shown(&self.file))
         })

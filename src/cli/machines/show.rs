@@ -1,13 +1,12 @@
 //! `machines list` and `machines show`.
 
 use clap::Args;
-use serde::Serialize;
 
-use super::choice::Choice;
-use super::{Place, context, with_columns};
 use crate::cli::console::{Console, Outcome, table};
+use crate::cli::place::Place;
 use crate::document::text::printable_words;
-use crate::machines::{self, HistoryEntry, Machine, ServerPresence, Service, Store, age, offered_row, time_text};
+use crate::machines::{Machine, Millis, age, time_text};
+use crate::operator::{self, Choice, Details, Event};
 
 /// List machines with their states
 #[derive(Args)]
@@ -27,20 +26,19 @@ pub struct Show {
     choice: Choice,
 }
 
-#[derive(Serialize)]
-struct Shown {
-    #[serde(flatten)]
-    machine: Machine,
-    history: Vec<serde_json::Value>,
-    #[serde(skip)]
-    text: String,
-}
-
 impl List {
     pub fn run(self, console: &Console) -> Outcome {
-        let roster = self.place.roster()?;
-        let machines = with_columns(self.choice.machines(&roster, &mut self.place.store())?, &roster, console);
-        console.report(&machines, || machine_table(&machines))
+        let mut session = self.place.open()?;
+        let mut machines = Vec::new();
+        let mut after = None;
+        loop {
+            let page = session.ask(operator::List { choice: self.choice.clone(), paging: session.paging(after) })?;
+            machines.extend(page.machines);
+            after = page.next;
+            if after.is_none() {
+                return console.report(&machines, || machine_table(&machines, page.now));
+            }
+        }
     }
 }
 
@@ -48,39 +46,28 @@ impl Show {
     /// The JSON is one object for a lone name, and a list for any other selection.
     pub fn run(self, console: &Console) -> Outcome {
         self.choice.require_one()?;
-        let roster = self.place.roster()?;
-        let mut store = self.place.store();
-        let machines = with_columns(self.choice.machines(&roster, &mut store)?, &roster, console);
-        let is_served = store.server() == ServerPresence::Running;
-        let shown = Service::read(&mut store, context(&roster), |service| {
-            let note = service.server_note()?.filter(|_| is_served);
-            let mut shown = Vec::new();
-            for machine in machines {
-                let history = service.timeline(&machine)?;
-                let host = roster.inventory.named(&machine.name);
-                let obstacle = note.as_ref().zip(host).and_then(|(note, host)| note.obstacle(&roster.definition, host));
-                let text =
-                    facts(&machine, obstacle, offered_row(&machine, &roster.inventory)) + &history_table(&history);
-                shown.push(Shown { machine, history: history.iter().map(entry_as_json).collect(), text });
+        let mut session = self.place.open()?;
+        let mut shown = Vec::new();
+        let mut after = None;
+        loop {
+            let page = session.ask(operator::Show { choice: self.choice.clone(), paging: session.paging(after) })?;
+            shown.extend(page.machines);
+            after = page.next;
+            if after.is_none() {
+                break;
             }
-            Ok(shown)
-        })?;
-        let text = || shown.iter().map(|one| &*one.text).collect::<Vec<_>>().join("\n");
-        match &shown[..] {
+        }
+        let text_of = |details: &Details| facts(details) + &history_table(&details.record.history);
+        let text = || shown.iter().map(text_of).collect::<Vec<_>>().join("\n");
+        let records: Vec<_> = shown.iter().map(|details| &details.record).collect();
+        match records[..] {
             [one] if self.choice.names.len() == 1 && !self.choice.has_conditions() => console.report(one, text),
-            _ => console.report(&shown, text),
+            _ => console.report(&records, text),
         }
     }
 }
 
-fn entry_as_json(entry: &HistoryEntry) -> serde_json::Value {
-    let mut fields = serde_json::json!(entry);
-    fields["time"] = time_text(entry.time).into();
-    fields
-}
-
-pub fn machine_table(machines: &[Machine]) -> String {
-    let now = machines::now();
+pub fn machine_table(machines: &[Machine], now: Millis) -> String {
     let row = |machine: &Machine| {
         let config = if machine.outdated { "outdated" } else { "current" };
         [
@@ -98,9 +85,10 @@ pub fn machine_table(machines: &[Machine]) -> String {
     table(["NAME", "POOL", "MAC", "STATE", "ARMED", "SINCE", "ADDRESS", "CONFIG", "DETAIL"], machines.iter().map(row))
 }
 
-fn facts(machine: &Machine, obstacle: Option<String>, csv_row: Option<String>) -> String {
+fn facts(details: &Details) -> String {
+    let machine = &details.record.machine;
     let until = machine.armed_until.map(|until| format!(" until {}", time_text(until))).unwrap_or_default();
-    let armed = match obstacle {
+    let armed = match &details.obstacle {
         _ if !machine.armed => "not armed".into(),
         Some(why) => format!("armed{until}, but the server cannot install now: {why}"),
         None => format!("armed{until}: its next network boot erases it"),
@@ -108,7 +96,7 @@ fn facts(machine: &Machine, obstacle: Option<String>, csv_row: Option<String>) -
     let facts = [
         ("Name", Some(machine.name.to_string())),
         ("Pool", machine.pool.as_deref().map(str::to_owned)),
-        ("Identity", Some(machine.identities_text())),
+        ("Identity", Some(details.identity.clone())),
         ("State", Some(machine.state.as_str().to_owned())),
         ("Since", machine.since.map(time_text)),
         ("Detail", machine.detail.clone()),
@@ -117,7 +105,7 @@ fn facts(machine: &Machine, obstacle: Option<String>, csv_row: Option<String>) -
         ("Image", machine.image.clone()),
         ("Outdated", machine.outdated.then(|| machine.outdated_because.join("; "))),
         ("Disk", machine.install_disk.as_ref().map(|disk| format!("{disk} ({armed})"))),
-        ("CSV row", csv_row),
+        ("CSV row", details.offered_row.clone()),
     ];
     let mut text = String::new();
     for (label, value) in facts {
@@ -130,13 +118,15 @@ fn facts(machine: &Machine, obstacle: Option<String>, csv_row: Option<String>) -
     text
 }
 
-fn history_table(history: &[HistoryEntry]) -> String {
+fn history_table(history: &[Event]) -> String {
     if history.is_empty() {
         return String::new();
     }
-    let row = |entry: &HistoryEntry| {
+    let row = |entry: &Event| {
         let repeats = if entry.count > 1 { format!(" ({} times)", entry.count) } else { String::new() };
-        [time_text(entry.time), entry.state.as_str().into(), or_dash(entry.address), entry.detail.clone() + &repeats]
+        let by = entry.by.as_ref().map(|operator| format!(" (by {operator})")).unwrap_or_default();
+        let event = format!("{}{repeats}{by}", entry.detail);
+        [time_text(entry.time), entry.state.as_str().into(), or_dash(entry.address), event]
     };
     "\n".to_owned() + &table(["TIME", "STATE", "ADDRESS", "EVENT"], history.iter().map(row))
 }

@@ -1,18 +1,15 @@
 //! `machines wait`.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::choice::Choice;
 use super::show::machine_table;
-use super::{Place, context, with_columns};
 use crate::cli::arguments::duration;
 use crate::cli::console::{self, Console, Outcome, counted};
-use crate::fleet::Roster;
-use crate::machines::{Machine, Service, State, Store, StoreError};
+use crate::cli::place::Place;
+use crate::operator::{Choice, List, Progress, ShowProgress};
 
 const PAUSE: Duration = Duration::from_millis(500);
 /// A look at many machines is followed by a pause that is this many times as long.
@@ -34,69 +31,49 @@ impl Wait {
     /// The machines are selected once, so `--armed` follows those that are armed now.
     pub fn run(self, console: &Console) -> Outcome {
         let start = Instant::now();
-        let roster = self.place.roster()?;
-        let mut store = self.place.store();
-        let mut machines = self.choice.machines(&roster, &mut store)?;
-        machines.retain(|machine| machine.is_listed);
-        if machines.is_empty() {
-            return Err("the inventory has no such machine to wait for".to_owned().into());
-        }
-        let goal = if roster.definition.check_in { State::Ready } else { State::Configured };
-        if goal == State::Configured {
-            console::warn("the fleet has no `checkIn: true`, so no machine can report; waiting for `configured`");
-        }
-        // An armed machine is about to be installed again, whatever its last installation came to.
-        let is_done = |machine: &Machine| !machine.armed && (machine.state == goal || machine.state == State::Ready);
-        let has_ended = |machine: &Machine| is_done(machine) || (!machine.armed && machine.state == State::Failed);
+        let mut session = self.place.open()?;
+        let mut progress = session.ask(ShowProgress { choice: self.choice, again: false })?;
+        let followed = Choice::of_names([&progress.pending[..], &progress.done].concat());
 
-        let bar = ProgressBar::new(machines.len() as u64);
+        let bar = ProgressBar::new(followed.names.len() as u64);
         if let Ok(style) = ProgressStyle::with_template("{elapsed_precise} [{bar:30}] {pos}/{len}  {wide_msg}") {
             bar.set_style(style.progress_chars("=> "));
         }
         let mut pause = PAUSE;
         loop {
-            let progress = summary(&machines);
-            if bar.is_hidden() && bar.message() != progress {
-                console::note(&progress);
+            let summary = summary(&progress);
+            if bar.is_hidden() && bar.message() != summary {
+                console::note(&summary);
             }
-            bar.set_position(machines.iter().filter(|machine| is_done(machine)).count() as u64);
-            bar.set_message(progress);
-            if machines.iter().all(has_ended) || start.elapsed() >= self.timeout {
+            bar.set_position(progress.done.len() as u64);
+            bar.set_message(summary);
+            if progress.has_ended || start.elapsed() >= self.timeout {
                 break;
             }
             std::thread::sleep(pause.min(self.timeout.saturating_sub(start.elapsed())));
             let began = Instant::now();
-            match look_again(&machines, &roster, &mut store) {
-                Ok(now) => machines = now,
-                // A lock may pass, and one that has not by the end is the result.
-                Err(_) if start.elapsed() < self.timeout => {}
-                Err(error) => return Err(error.into()),
+            match session.ask(ShowProgress { choice: followed.clone(), again: true }) {
+                Ok(now) => progress = now,
+                // A lock or a restart may pass, and one that has not by the end is the result.
+                Err(failure) if failure.may_pass() && start.elapsed() < self.timeout => {}
+                Err(failure) => return Err(failure.into()),
             }
             pause = PAUSE.max(began.elapsed() * REST_FOR_WORK);
         }
         bar.finish_and_clear();
 
-        let total = counted(machines.len(), "machine");
-        machines.retain(|machine| !is_done(machine));
-        if machines.is_empty() {
-            return console.report(&machines, || format!("{total} {}.\n", goal.as_str()));
+        let total = counted(followed.names.len(), "machine");
+        let goal = progress.goal.as_str();
+        if progress.pending.is_empty() {
+            return console.report(&progress.pending, || format!("{total} {goal}.\n"));
         }
-        let machines = with_columns(machines, &roster, console);
-        console.report(&machines, || machine_table(&machines))?;
-        Err(format!("{} of {total} not {}", machines.len(), goal.as_str()).into())
+        let left = session.ask(List { choice: Choice::of_names(progress.pending), paging: session.paging(None) })?;
+        console.report(&left.machines, || machine_table(&left.machines, left.now))?;
+        Err(format!("{} of {total} not {goal}", left.machines.len()).into())
     }
-}
-
-fn look_again(machines: &[Machine], roster: &Roster, store: &mut dyn Store) -> Result<Vec<Machine>, StoreError> {
-    let hosts = machines.iter().filter_map(|machine| roster.inventory.named(&machine.name));
-    Service::read(store, context(roster), |service| hosts.map(|host| service.machine_of(host)).collect())
 }
 
 /// Returns a summary such as `2 booting, 5 ready`.
-fn summary(machines: &[Machine]) -> String {
-    let mut counts = BTreeMap::<State, usize>::new();
-    for machine in machines {
-        *counts.entry(machine.state).or_default() += 1;
-    }
-    counts.into_iter().map(|(state, count)| format!("{count} {}", state.as_str())).collect::<Vec<_>>().join(", ")
+fn summary(progress: &Progress) -> String {
+    progress.states.iter().map(|(state, count)| format!("{count} {}", state.as_str())).collect::<Vec<_>>().join(", ")
 }

@@ -24,6 +24,14 @@ pub struct Counts {
     pub outdated: usize,
 }
 
+pub struct Page {
+    pub machines: Vec<Machine>,
+    /// This many machines meet the selection, on all pages.
+    pub total: usize,
+    /// The next page begins after this place.
+    pub next: Option<Vec<u8>>,
+}
+
 impl Tally {
     pub fn by_state(&self) -> BTreeMap<State, usize> {
         let mut by_state = BTreeMap::new();
@@ -56,6 +64,30 @@ impl Service<'_> {
             }
         }
         Ok(selected)
+    }
+
+    /// Returns the first machines after a place that meet the selection's conditions, and keeps no others in memory.
+    /// A place does not move when machines come and go, so paging misses none and repeats none.
+    pub fn page(&self, selection: &Selection, after: &[u8], limit: usize) -> Result<Page, StoreError> {
+        let mut first = BTreeMap::new();
+        let mut total = 0;
+        let mut has_more = false;
+        self.each_machine(|machine| {
+            if !selection.allows(&machine, self.context.inventory) {
+                return;
+            }
+            total += 1;
+            let place = machine.place();
+            if *place > *after {
+                first.insert(place, Box::new(machine));
+            }
+            if first.len() > limit {
+                first.pop_last();
+                has_more = true;
+            }
+        })?;
+        let next = first.keys().next_back().filter(|_| has_more).cloned();
+        Ok(Page { machines: first.into_values().map(|machine| *machine).collect(), total, next })
     }
 
     /// Finds a machine by its name, or else by its MAC, UUID or serial number in any spelling.

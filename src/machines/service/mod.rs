@@ -30,6 +30,8 @@ pub struct Context<'a> {
     pub definition: Option<&'a Definition>,
     pub inventory: &'a Inventory,
     pub now: Millis,
+    /// The history says that the changes are this operator's.
+    pub operator: Option<&'a str>,
     pub(super) server: Option<ServerContext<'a>>,
 }
 
@@ -63,7 +65,11 @@ pub struct Service<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(definition: Option<&'a Definition>, inventory: &'a Inventory, now: Millis) -> Self {
-        Self { definition, inventory, now, server: None }
+        Self { definition, inventory, now, operator: None, server: None }
+    }
+
+    pub fn by(self, operator: &'a str) -> Self {
+        Self { operator: Some(operator), ..self }
     }
 
     /// Returns why the server installs nothing just now.

@@ -19,7 +19,7 @@ pub struct Order {
 #[derive(Default)]
 pub struct Cancelled {
     pub selected: Selected,
-    pub disarmed: usize,
+    pub disarmed: Vec<Text>,
     /// An installer may be writing the disks of these machines.
     pub too_late: Vec<Text>,
 }
@@ -34,6 +34,7 @@ impl Service<'_> {
             let Some(host) = self.context.inventory.named(&order.name) else { continue };
             let mut record = self.record_of(host)?;
             record.arm(host, &order.disks_of_config, until, now);
+            record.sign(self.context.operator);
             armed.push(Machine::listed(host, record.clone(), &self.context));
             self.records.put(record)?;
         }
@@ -56,7 +57,10 @@ impl Service<'_> {
                 continue;
             }
             cancelled.too_late.extend(record.is_erasing().then(|| record.name.clone()));
-            cancelled.disarmed += usize::from(record.disarm("`machines cancel`", self.context.now));
+            if record.disarm("`machines cancel`", self.context.now) {
+                record.sign(self.context.operator);
+                cancelled.disarmed.push(record.name.clone());
+            }
             if !is_selected {
                 cancelled.selected.machines.push(Machine::of(record.clone()));
             }
@@ -79,10 +83,13 @@ impl Service<'_> {
         let mut adopted = Vec::new();
         for machine in machines {
             let Some(mut record) = self.record_behind(machine)? else { continue };
-            record.disarm("`machines adopt`", now);
+            if record.disarm("`machines adopt`", now) {
+                record.sign(self.context.operator);
+            }
             record.installed = true;
             record.settle(State::Ready, DETAIL.into(), now);
             record.remember(now, None, DETAIL.into());
+            record.sign(self.context.operator);
             adopted.push(self.view_of(record.clone()));
             self.records.put(record)?;
         }

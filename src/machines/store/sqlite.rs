@@ -71,6 +71,10 @@ impl Sqlite {
         &self.path
     }
 
+    pub fn is_in_use_by_a_server(&self) -> bool {
+        self.path.ends_with(FILE) && self.server() == ServerPresence::Running
+    }
+
     fn new(directory: &Path, path: PathBuf, opening: Opening, patience: Duration) -> Self {
         Self { directory: directory.into(), path, opening, patience, open: None, server_lock: None }
     }

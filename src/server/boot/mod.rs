@@ -90,7 +90,7 @@ impl Boot {
 
     pub(super) fn port(self: &Arc<Self>, server: &Arc<Server>) -> Port {
         let (router, connections) = (routes::boot::router(server.clone(), self.clone()), self.connections.clone());
-        Port { name: "boot", number: self.options.port, secure: false, router, connections }
+        Port { name: "boot", number: self.options.port, address: None, secure: false, router, connections }
     }
 
     /// DHCP sends machines to the port, so it begins only once that listens.

@@ -12,6 +12,7 @@ mod monitoring;
 mod netboot;
 mod network;
 mod openshift;
+mod operator_api;
 mod pointer_check;
 mod sync;
 mod tutorials;

@@ -1,16 +1,18 @@
-//! The arguments by which every `machines` command selects.
+//! The selection of machines, as flags and as the fields of a request.
 
-use clap::Args;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use super::context;
-use crate::cli::console::CommandError;
+use super::{Cause, Failure};
+use crate::auth::harmless;
 use crate::document::nearest;
 use crate::document::text::printable;
 use crate::fleet::Roster;
-use crate::machines::{Machine, Selection, Service, State, Store};
+use crate::machines::{Selection, State};
 
-#[derive(Args)]
+#[derive(Default, Clone, clap::Args, Serialize, Deserialize, ToSchema)]
 #[command(next_help_heading = "Selection (a machine must meet all of these)")]
+#[serde(default)]
 pub struct Choice {
     /// The machines, by name, MAC, UUID or serial number
     #[arg(value_name = "NAME")]
@@ -20,10 +22,13 @@ pub struct Choice {
     pool: Option<String>,
     /// Only the machines in this state; repeatable
     #[arg(long = "state", value_enum, value_delimiter = ',', value_name = "STATE")]
+    #[serde(rename = "state")]
     states: Vec<State>,
     /// Only the machines with this value in a column of the inventory; repeatable
-    #[arg(long = "where", value_name = "COLUMN=VALUE", value_parser = cell)]
-    cells: Vec<(String, String)>,
+    #[arg(long = "where", value_name = "COLUMN=VALUE", value_parser = |text: &str| cell(text).map(|_| text.to_owned()))]
+    #[serde(rename = "where")]
+    #[schema(example = json!(["rack=r1"]))]
+    cells: Vec<String>,
     /// Only the machines that would get another config or image today
     #[arg(long)]
     outdated: bool,
@@ -35,17 +40,21 @@ pub struct Choice {
     all: bool,
 }
 
-fn cell(text: &str) -> Result<(String, String), &'static str> {
+fn cell(text: &str) -> Result<(&str, &str), &'static str> {
     let (column, value) = text.split_once('=').ok_or("expected COLUMN=VALUE, such as rack=r1")?;
-    Ok((column.trim().into(), value.trim().into()))
+    Ok((column.trim(), value.trim()))
 }
 
 impl Choice {
+    pub fn of_names(names: Vec<String>) -> Self {
+        Self { names, ..Self::default() }
+    }
+
     /// Nothing is changed or shown at length for every machine just because no argument was given.
-    pub fn require_one(&self) -> Result<(), CommandError> {
+    pub fn require_one(&self) -> Result<(), Failure> {
         if self.names.is_empty() && !self.has_conditions() && !self.all {
             let ways = "name them, or pass --pool, --state, --where, --outdated, --armed or --all";
-            return Err(CommandError::Usage(format!("no machines are selected; {ways}")));
+            return Err(Cause::NoSelection.because(format!("no machines are selected; {ways}")));
         }
         Ok(())
     }
@@ -54,28 +63,24 @@ impl Choice {
         self.pool.is_some() || !self.states.is_empty() || !self.cells.is_empty() || self.outdated || self.armed
     }
 
-    /// One slip fails the whole command, before anything has changed.
-    pub fn machines(&self, roster: &Roster, store: &mut dyn Store) -> Result<Vec<Machine>, CommandError> {
-        self.check_pool(roster)?;
-        let selection = self.selection(Some(roster))?;
-        let selected = Service::read(store, context(roster), |service| service.select(&selection))?;
-        match selected.unknown_names.first() {
-            Some(name) => Err(no_such_machine(name, Some(roster))),
-            None => Ok(selected.machines),
+    pub(super) fn selection(&self, roster: Option<&Roster>) -> Result<Selection, Failure> {
+        if self.all && (self.has_conditions() || !self.names.is_empty()) {
+            return Err(Cause::BadRequest.because("`all` goes with no name and no condition"));
         }
-    }
-
-    pub fn selection(&self, roster: Option<&Roster>) -> Result<Selection, CommandError> {
         let mut cells = Vec::new();
-        for (heading, value) in &self.cells {
-            let inventory = &roster.ok_or("--where needs the inventory, which cannot be read".to_owned())?.inventory;
+        for text in &self.cells {
+            let (heading, value) =
+                cell(text).map_err(|cause| Cause::BadRequest.because(format!("`where`: {cause}")))?;
+            let unreadable = || Cause::FleetInvalid.because("--where needs the inventory, which cannot be read");
+            let inventory = &roster.ok_or_else(unreadable)?.inventory;
             let Some(column) = inventory.column_named(heading) else {
                 let headings: Vec<_> =
                     inventory.headings().0.into_iter().map(|(heading, _)| printable(heading)).collect();
-                let heading = printable(heading);
-                return Err(format!("the inventory has no column {heading}; it has {}", headings.join(", ")).into());
+                let detail =
+                    format!("the inventory has no column {}; it has {}", harmless(heading), headings.join(", "));
+                return Err(Cause::UnknownColumn.because(detail));
             };
-            cells.push((column.into(), value.clone()));
+            cells.push((column.into(), value.into()));
         }
         Ok(Selection {
             names: self.names.clone(),
@@ -88,17 +93,22 @@ impl Choice {
     }
 
     /// A pool that does not exist is an error, so that a slip does not look like an empty pool.
-    pub fn check_pool(&self, roster: &Roster) -> Result<(), CommandError> {
+    pub(super) fn check_pool(&self, roster: &Roster) -> Result<(), Failure> {
         let pools = &roster.definition.pools;
         let Some(pool) = self.pool.as_deref().filter(|pool| !pools.contains_key(*pool)) else { return Ok(()) };
         let known: Vec<_> = pools.keys().map(|name| &**name).collect();
-        Err(format!("there is no pool {}; the pools are {}", printable(pool), known.join(", ")).into())
+        Err(Cause::UnknownPool.because(format!(
+            "there is no pool {}; the pools are {}",
+            harmless(pool),
+            known.join(", ")
+        )))
     }
 }
 
-pub fn no_such_machine(name: &str, roster: Option<&Roster>) -> CommandError {
+pub(super) fn no_such_machine(name: &str, roster: Option<&Roster>) -> Failure {
+    let name = harmless(name);
     let names = roster.iter().flat_map(|roster| &roster.inventory.hosts).map(|host| &*host.name);
     let hint =
-        nearest(name, names).map_or("`machines list` shows them".into(), |meant| format!("did you mean {meant}?"));
-    format!("there is no machine {}; {hint}", printable(name)).into()
+        nearest(&name, names).map_or("`machines list` shows them".into(), |meant| format!("did you mean {meant}?"));
+    Cause::UnknownMachine.because(format!("there is no machine {name}; {hint}"))
 }
