@@ -15,6 +15,7 @@
 
 mod api;
 mod auth;
+mod bmc;
 mod butane;
 mod cli;
 mod document;

@@ -151,6 +151,7 @@ codes! {
     FleetField "fleet-field" "A field of the Fleet is missing or invalid.",
     FleetImageLock "fleet-image-lock" "An entry of images.lock is malformed or stale.",
     FleetUnusedConfig "fleet-unused-config" "No host of the fleet uses a config.",
+    Bmc "bmc" "A machine's BMC cannot be used as the fleet describes it.",
     InventoryRow "inventory-row" "A row of the inventory is invalid.",
     InventoryDuplicate "inventory-duplicate" "Two rows of the inventory name the same machine.",
     InventorySharedAddress "inventory-shared-address" "Two rows of the inventory have the same address.",

@@ -19,7 +19,7 @@ use super::roster::Roster;
 use super::secrets::{SecretUse, Secrets};
 use super::template_env::TemplateEnv;
 use super::unfilled::VariableNames;
-use super::{Fleet, FleetPool, variable_lints};
+use super::{BmcAccess, Fleet, FleetPool, variable_lints};
 use crate::document::{Code, Diagnostic, Severity, Source, Text, apply_acceptances};
 use crate::ignition::lint::Os;
 use crate::ignition::{Spec, v3};
@@ -46,6 +46,7 @@ pub fn build(source: Source, files: &mut dyn FleetFiles, options: &BuildOptions)
     let mut acceptances = Vec::new();
     let fleet = Roster::read_with_host_vars(source, files, &mut findings).and_then(|roster| {
         acceptances.clone_from(&roster.definition.acceptances);
+        let bmc_access = BmcAccess::read(&roster, files, &mut findings);
         let files = SharedFiles::new(files);
         let env = TemplateEnv::for_validating(&files, secrets.clone(), &roster);
         let filled_arguments = FilledArguments::new(&roster, &env, &mut findings);
@@ -71,6 +72,7 @@ pub fn build(source: Source, files: &mut dyn FleetFiles, options: &BuildOptions)
             files,
             all_hosts,
             secrets: secrets.clone(),
+            bmc_access,
         })
     });
     for finding in &mut findings {

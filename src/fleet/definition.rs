@@ -51,6 +51,7 @@ pub struct Definition {
 }
 
 /// A path within the fleet's directory, and the place where it is written.
+#[derive(Clone)]
 pub struct Reference {
     pub path: String,
     pub(super) offset: usize,

@@ -21,6 +21,9 @@ pub trait FleetFiles: LocalFiles + Send {
 
     /// `name` is a path within the secrets' directory, like those of the fleet's files.
     fn secret(&mut self, name: &str) -> Result<Vec<u8>, SecretError>;
+
+    /// Returns each certificate of a file in DER, or why it has none.
+    fn certificates_in(&self, bytes: &[u8]) -> Result<Vec<Vec<u8>>, String>;
 }
 
 #[derive(Debug, Clone, thiserror::Error)]

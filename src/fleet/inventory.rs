@@ -11,6 +11,7 @@ mod unread;
 use self::header::Header;
 pub(super) use self::header::{is_password, variable_of};
 pub(super) use self::unread::Readers;
+use super::bmc::BmcColumns;
 use super::cells::{Cells, CellsOfRow};
 use super::host_vars::HostVars;
 use super::identity_index::IdentityIndex;
@@ -106,6 +107,10 @@ impl Inventory {
             "install_disk" => host.install_disk.as_deref(),
             _ => self.cells.get(&host.cells, column?.index),
         }
+    }
+
+    pub(super) fn bmc_columns(&self, host: &Host) -> &BmcColumns {
+        &self.headers[host.sheet].bmc_columns
     }
 
     pub(super) fn has_column(&self, name: &str) -> bool {

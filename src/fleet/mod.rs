@@ -1,5 +1,6 @@
 //! A fleet: pools of Butane and Ignition files, and an inventory of the machines in them. Nothing here does I/O.
 
+mod bmc;
 mod build;
 mod cells;
 mod checks;
@@ -37,6 +38,7 @@ mod variables;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+pub use self::bmc::{BmcAccess, BmcAddress, BmcTarget, Protocol, Trust};
 pub use self::build::{BuildOptions, build};
 pub use self::config_file::{is_config, may_be_config};
 pub use self::definition::{Definition, FLEET_FILE, FleetVersion, PoolDefinition, Strangers};
@@ -74,6 +76,7 @@ pub struct Fleet {
     /// This is the value of the variable `hosts`.
     all_hosts: minijinja::Value,
     secrets: Secrets,
+    bmc_access: BmcAccess,
 }
 
 pub struct FleetPool {
@@ -139,9 +142,14 @@ impl Fleet {
         }))
     }
 
-    /// Returns the name of each secret that a template asked for, in order.
-    pub fn secret_names(&self) -> Vec<String> {
-        self.secrets.names()
+    /// Returns the name of each secret that a template asked for, or that a BMC needs.
+    pub fn secret_names(&self) -> impl Iterator<Item = String> {
+        self.secrets.names().into_iter().chain(self.bmc_access.secret_names())
+    }
+
+    /// There is none if the row has no BMC. An error says why its BMC cannot be used.
+    pub fn bmc_of(&self, host: &Host) -> Option<Result<BmcTarget, String>> {
+        self.bmc_access.target(&self.definition, &self.inventory, host)
     }
 
     /// A template may put a secret into a path or a name, which messages quote.

@@ -66,9 +66,7 @@ impl Secrets {
     }
 
     fn read(&self, name: &str, files: &dyn TemplateFiles) -> Loaded {
-        if name.split('/').any(|segment| matches!(segment, "" | "." | "..")) || name.contains(['\\', '\0']) {
-            return Err(SecretError::BadName);
-        }
+        check_secret_name(name)?;
         match self.usage {
             SecretUse::StandIn => Ok(None),
             SecretUse::Read => text_of(&files.secret(name)?).map(Some),
@@ -104,11 +102,16 @@ impl Secrets {
     }
 }
 
+pub(super) fn check_secret_name(name: &str) -> Result<(), SecretError> {
+    let is_bad = name.split('/').any(|segment| matches!(segment, "" | "." | "..")) || name.contains(['\\', '\0']);
+    if is_bad { Err(SecretError::BadName) } else { Ok(()) }
+}
+
 pub(super) fn stand_in(name: &str) -> String {
     format!("secret-{name}")
 }
 
-fn text_of(bytes: &[u8]) -> Result<Text, SecretError> {
+pub(super) fn text_of(bytes: &[u8]) -> Result<Text, SecretError> {
     let decoded = decode(bytes).ok().filter(|decoded| decoded.damaged_at.is_none()).ok_or(SecretError::NotText)?;
     let text = decoded.text.strip_suffix("\r\n").or(decoded.text.strip_suffix('\n')).unwrap_or(&decoded.text);
     if text.is_empty() { Err(SecretError::Empty) } else { Ok(text.into()) }

@@ -212,7 +212,7 @@ impl Tracker {
         }
     }
 
-    async fn write<T: Send + 'static>(
+    pub async fn write<T: Send + 'static>(
         &self,
         work: impl FnMut(&mut Service<'_>) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, Unavailable> {

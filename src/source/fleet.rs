@@ -10,7 +10,7 @@ use super::fleet_files::FleetDir;
 use super::last_good::{self, Loaded, StartError};
 use super::{Inputs, Source, SourceState};
 use crate::document::{self, Code, Diagnostic, Severity};
-use crate::fleet::{self, BuildOptions, Definition, FLEET_FILE, Fleet, Roster, SecretUse};
+use crate::fleet::{self, BmcAccess, BuildOptions, Definition, FLEET_FILE, Fleet, Roster, SecretUse};
 use crate::fs::{Recorder, shown};
 use crate::ignition::lint::Os;
 use crate::telemetry::Problem;
@@ -59,6 +59,14 @@ pub fn read_roster_through(root: &Path, recorder: &mut Recorder) -> Result<Roste
     let source = required_definition(root, recorder)?;
     let roster = Roster::read(source, &mut FleetDir::new(root, None, recorder), &mut findings);
     roster.filter(|_| !findings.iter().any(Diagnostic::is_error)).ok_or(InvalidFleet(findings))
+}
+
+/// Reads what the roster's BMCs need, and no config, so that power can be controlled while a template is broken.
+pub fn read_bmc_access(root: &Path, roster: &Roster, secrets_dir: Option<&Path>) -> Result<BmcAccess, InvalidFleet> {
+    let mut findings = Vec::new();
+    let access =
+        BmcAccess::read(roster, &mut FleetDir::new(root, secrets_dir, &mut Recorder::default()), &mut findings);
+    if findings.iter().any(Diagnostic::is_error) { Err(InvalidFleet(findings)) } else { Ok(access) }
 }
 
 /// Reads `fleet.yaml` alone, so no stream in it is locked.

@@ -7,6 +7,7 @@ use crate::butane::{LocalError, LocalFiles, TreeEntry};
 use crate::document::Source;
 use crate::fleet::{FLEET_FILE, FleetFiles, SecretError, is_config, may_be_config};
 use crate::fs::{Kind, Recorder};
+use crate::pki::certificate::read_bundle;
 
 /// The search for unused configs is a courtesy, so it gives up early in a large tree.
 const MAX_SEARCHED_ENTRIES: usize = 50_000;
@@ -84,5 +85,10 @@ impl FleetFiles for FleetDir<'_> {
             LocalError::Escapes => SecretError::Escapes,
             other => SecretError::Unreadable(other.to_string()),
         })
+    }
+
+    fn certificates_in(&self, bytes: &[u8]) -> Result<Vec<Vec<u8>>, String> {
+        let bundle = read_bundle(bytes).map_err(|cause| cause.to_string())?;
+        Ok(bundle.into_iter().map(|certificate| certificate.der).collect())
     }
 }

@@ -26,6 +26,7 @@ const LAYERS: &[&str] = &[
     "source",
     "api",
     "pointer",
+    "bmc",
     "machines",
     "netboot",
     "inspect",

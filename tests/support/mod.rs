@@ -9,6 +9,7 @@ pub mod iso;
 pub mod objects;
 pub mod pki;
 pub mod process;
+pub mod redfish;
 pub mod reuse;
 pub mod server;
 pub mod workload;

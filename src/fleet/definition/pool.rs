@@ -7,6 +7,7 @@ use super::read::Reader;
 use super::{FleetVersion, Reference, check_disk, filled, names_hint};
 use crate::document::text::printable;
 use crate::document::{Code, Element, Entry, Findings, Severity, Text};
+use crate::fleet::bmc::BmcSettings;
 use crate::fleet::image::{Image, check_kernel_argument};
 use crate::fleet::text_template::TextTemplate;
 use crate::fleet::variables::Variables;
@@ -23,6 +24,8 @@ pub struct PoolDefinition {
     pub install_disk: Option<Text>,
     /// The pool says that its machines are meant to run from memory.
     pub live: bool,
+    /// These are the fleet's settings, with the pool's own over them.
+    pub(in crate::fleet) bmc: Option<BmcSettings>,
     /// The fleet's variables, with the pool's own over them.
     pub(in crate::fleet) variables: Arc<Variables>,
     pub(in crate::fleet) offset: usize,
@@ -42,11 +45,12 @@ impl Reader<'_> {
         version: FleetVersion,
         fleet_variables: &Variables,
         images: &BTreeMap<Text, Image>,
+        fleet_bmc: Option<&BmcSettings>,
     ) -> PoolDefinition {
         let offset = entry.key_span.range().start;
         let mut findings = Findings::default();
         let mut pool = Fields::root(&entry.node, &mut findings);
-        pool.only(&["configs", "vars", "image", "kernelArguments", "installDisk", "live"], Severity::Error);
+        pool.only(&["configs", "vars", "image", "kernelArguments", "installDisk", "live", "bmc"], Severity::Error);
         if pool.texts("configs").is_empty() && !pool.findings.has_errors() {
             let finding = self.source.at(offset, Severity::Error, "this pool has no configs");
             self.diagnostics.push(finding.with_code(Code::EmptyPool).with_hint("add `configs: [base.bu]` beneath it"));
@@ -76,6 +80,7 @@ impl Reader<'_> {
             }
             Ok(text.clone())
         });
+        let bmc = BmcSettings::read(&mut pool, fleet_bmc);
         let mut variables = fleet_variables.clone();
         variables.extend(self.vars(pool.object("vars").node));
         self.add_beneath(&format!("pools.{}", printable(&entry.key)), &entry.node, &findings);
@@ -86,6 +91,7 @@ impl Reader<'_> {
             kernel_templates,
             install_disk,
             live,
+            bmc,
             variables: variables.into(),
             offset,
         }

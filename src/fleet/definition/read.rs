@@ -8,13 +8,14 @@ use super::{
 };
 use crate::document::text::printable;
 use crate::document::{Code, Diagnostic, Element, Entry, Findings, Severity, Source, Text};
+use crate::fleet::bmc::BmcSettings;
 use crate::fleet::declarations::{Declaration, Scope};
 use crate::fleet::files::within_directory;
 use crate::fleet::image::{Image, Release};
 use crate::fleet::variables::{self, Variables};
 use crate::resource::{self, Fields, Provisioning};
 
-const SPEC_KEYS: [&str; 11] = [
+const SPEC_KEYS: [&str; 12] = [
     "inventory",
     "hostVars",
     "vars",
@@ -23,6 +24,7 @@ const SPEC_KEYS: [&str; 11] = [
     "defaultPool",
     "strangers",
     "showColumns",
+    "bmc",
     "images",
     "pools",
     "accept",
@@ -92,10 +94,11 @@ impl Reader<'_> {
         let host_vars = spec.node.get("hostVars").filter(|_| has_host_vars).and_then(|path| self.reference(path));
         let images = self.images(spec.object("images").node);
         let variables = self.vars(spec.object("vars").node);
+        let bmc = BmcSettings::read(&mut spec, None);
         let mut pools = BTreeMap::new();
         for entry in spec.object("pools").node.entries() {
             self.check_name("a pool", entry);
-            pools.insert(Text::from(&*entry.key), self.pool(entry, version, &variables, &images));
+            pools.insert(Text::from(&*entry.key), self.pool(entry, version, &variables, &images, bmc.as_ref()));
         }
         if pools.is_empty() && !spec.findings.has_errors() {
             let hint = "add one, such as `pools: {worker: {configs: [base.bu]}}`";

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::document::text::printable;
 use crate::document::{Code, Severity, Text};
+use crate::fleet::bmc::BmcColumns;
 use crate::fleet::definition::{FleetVersion, SheetDefinition};
 use crate::fleet::grouped_findings::RowFindings;
 use crate::fleet::sheet::{Row, squashed};
@@ -23,6 +24,7 @@ pub(super) struct Header {
     by_name: HashMap<String, usize>,
     /// A vendor's sheet may have a column for each port.
     pub mac_indexes: Vec<usize>,
+    pub bmc_columns: BmcColumns,
 }
 
 pub(super) struct Column {
@@ -114,6 +116,9 @@ impl Header {
         }
         if self.by_name.contains_key(&variable) {
             return Err(format!("two columns are named `{}`", printable(&variable)));
+        }
+        if let (Err(column), FleetVersion::V1beta1) = (self.bmc_columns.offer(&variable), version) {
+            return Err(format!("two columns are named `{column}`"));
         }
         self.by_name.insert(variable.clone(), self.columns.len());
         self.by_name.insert(snake_case(name), self.columns.len());

@@ -33,6 +33,7 @@ impl Inventory {
         let sources: Vec<_> = files.iter().map(|(source, _)| source).collect();
         inventory.index_identities(&sources, &mut findings);
         inventory.warn_of_shared_addresses(&sources, &mut findings);
+        inventory.check_bmcs(definition, &mut findings);
         diagnostics.extend(findings.into_iter().flat_map(RowFindings::finish));
         inventory
     }

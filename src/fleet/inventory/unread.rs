@@ -4,6 +4,7 @@ use super::Inventory;
 use super::header::{Column, Header, is_bmc};
 use crate::document::text::printable;
 use crate::document::{Code, Severity};
+use crate::fleet::bmc::BMC_COLUMNS;
 use crate::fleet::definition::{Definition, FleetVersion};
 use crate::fleet::grouped_findings::RowFindings;
 use crate::fleet::sheet::squashed;
@@ -51,7 +52,7 @@ impl Inventory {
             for column in header.columns().filter(|column| !is_read(column, header, definition, readers.words)) {
                 let hosts = self.hosts.iter().filter(|host| host.sheet == sheet);
                 let cells: Vec<_> = hosts.filter_map(|host| self.cells.get(&host.cells, column.index)).collect();
-                let warning = of_setting(column, definition.version)
+                let warning = of_setting(column, definition)
                     .or_else(|| of_slip(column, header, readers.variables))
                     .or_else(|| of_disks(column, header, &cells));
                 if let Some((code, consequence, hint)) = warning.filter(|_| !cells.is_empty()) {
@@ -66,9 +67,9 @@ impl Inventory {
 
 fn is_read(column: &Column, header: &Header, definition: &Definition, words: &TemplateWords) -> bool {
     let variable = &*column.variable;
-    let is_setting = SETTINGS.contains(&variable) || is_bmc(variable);
     OWN_COLUMNS.contains(&variable)
-        || (is_setting && definition.version == FleetVersion::V1beta1)
+        || (SETTINGS.contains(&variable) && definition.version == FleetVersion::V1beta1)
+        || (is_bmc(variable) && definition.reads_bmc_columns() && bmc_column_meant_by(variable).is_none())
         || header.names_of(column).any(|name| words.has_in_any_case(name))
 }
 
@@ -91,14 +92,26 @@ fn names_a_disk(cell: &str) -> bool {
     starts_as_one && !cell.contains(char::is_whitespace)
 }
 
-fn of_setting(column: &Column, version: FleetVersion) -> Option<Warning> {
+/// Any other `bmc…` column is a note. So is `bmcPassword`, which vendors' sheets have.
+fn bmc_column_meant_by(variable: &str) -> Option<&'static str> {
+    let name = squashed(variable);
+    let is_known = BMC_COLUMNS.iter().any(|column| squashed(column) == name);
+    let is_near = |column: &&str| strsim::damerau_levenshtein(&squashed(column), &name) <= 1;
+    let longer_names = BMC_COLUMNS.into_iter().skip(1);
+    longer_names.filter(|_| !is_known).find(is_near).or((name == "bmcusername").then_some("bmcUser"))
+}
+
+fn of_setting(column: &Column, definition: &Definition) -> Option<Warning> {
     let variable = &*column.variable;
-    if version == FleetVersion::V1alpha1 && (SETTINGS.contains(&variable) || is_bmc(variable)) {
+    if let Some(meant) = bmc_column_meant_by(variable).filter(|_| definition.reads_bmc_columns()) {
+        return Some((Code::UnreadVariable, String::new(), format!("did you mean `{meant}`?")));
+    }
+    if definition.version == FleetVersion::V1alpha1 && (SETTINGS.contains(&variable) || is_bmc(variable)) {
         let hint = match variable {
             "image" | "kernel_arguments" => {
                 "in v1beta1 it overrides the pool's; `validate --upgrade` lists what else changes"
             }
-            _ => "v1beta1 keeps it from templates; `validate --upgrade` lists what else changes",
+            _ => "to control the machines' power, add `spec.bmc` to fleet.yaml",
         };
         return Some((Code::UnreadVariable, ", which in v1alpha1 is only a variable".into(), hint.into()));
     }

@@ -4,6 +4,7 @@ mod boot;
 mod listing;
 mod operator;
 mod ownership;
+mod pins;
 mod review;
 
 use std::collections::BTreeMap;

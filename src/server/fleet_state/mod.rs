@@ -16,6 +16,7 @@ use tokio::sync::watch;
 pub use self::origin::{UsedAddress, covers};
 pub use self::trust::{Authorities, AuthoritySource};
 use super::snapshot::View;
+use crate::bmc::Bmcs;
 use crate::machines::credential::Signer;
 use crate::machines::{self, ReadyImages, Served, Sqlite, Tracker, TrackerOptions};
 use crate::pki::Identity;
@@ -60,6 +61,7 @@ pub struct FleetState {
 
 struct Active {
     tracker: Arc<Tracker>,
+    bmcs: Arc<Bmcs>,
     authorities: watch::Sender<Option<Arc<Authorities>>>,
     /// These are the start of the current minute, and each machine's reports in it.
     reports: Mutex<(Instant, HashMap<String, u32>)>,
@@ -81,6 +83,11 @@ impl FleetState {
     /// There is none unless a fleet is served.
     pub fn tracker(&self) -> Option<&Arc<Tracker>> {
         self.active().map(|active| &active.tracker)
+    }
+
+    /// There are none unless a fleet is served.
+    pub fn bmcs(&self) -> Option<&Arc<Bmcs>> {
+        self.active().map(|active| &active.bmcs)
     }
 
     /// Returns the CAs that a machine must trust to reach the TLS port. There are none if it is off, or in no fleet.
@@ -135,7 +142,9 @@ impl FleetState {
         // The task that follows the file reports a failure.
         let authorities = self.options.authorities.as_ref().and_then(|source| source.read().ok()).map(Arc::new);
         let reports = Mutex::new((Instant::now(), HashMap::new()));
-        Ok(Active { tracker: tracker.into(), authorities: watch::Sender::new(authorities), reports })
+        let tracker = Arc::new(tracker);
+        let bmcs = Arc::new(Bmcs::new(tracker.clone()));
+        Ok(Active { tracker, bmcs, authorities: watch::Sender::new(authorities), reports })
     }
 
     async fn run(self: Arc<Self>) -> TaskResult {

@@ -1,0 +1,139 @@
+//! Machines' BMCs, over Redfish or IPMI: their power, and a network boot for once.
+
+mod controller;
+mod error;
+mod identity;
+mod ipmi;
+mod redfish;
+mod trust;
+mod turns;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+
+use self::controller::{Controller, Task};
+pub use self::error::BmcError;
+use self::ipmi::Ipmi;
+use self::redfish::Redfish;
+pub use self::trust::Pins;
+use self::turns::Turns;
+use crate::fleet::{BmcTarget, Protocol, Trust};
+
+const TIME_TO_LOOK: Duration = Duration::from_secs(60);
+const TIME_TO_CHANGE: Duration = Duration::from_secs(180);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Power {
+    On,
+    Off,
+    Unknown,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum PowerAction {
+    /// Show whether each machine is on
+    Status,
+    /// Start the machines that are off
+    On,
+    /// Cut the power, without a shutdown
+    Off,
+    /// Restart the machines without a shutdown, and start those that are off
+    Cycle,
+    /// With `trust: first-use`, pin the certificate that each BMC has now, in place of an earlier one
+    Trust,
+}
+
+/// This makes many calls at once, but one at a time to each BMC. A call's deadline starts with its turn.
+pub struct Bmcs {
+    pins: Arc<dyn Pins>,
+    turns: Turns,
+}
+
+impl Bmcs {
+    pub fn new(pins: Arc<dyn Pins>) -> Self {
+        Self { pins, turns: Turns::default() }
+    }
+
+    /// Logs in and checks that the BMC's system is the row's machine. It changes nothing.
+    pub async fn verify(&self, target: &BmcTarget) -> Result<Power, BmcError> {
+        self.call(target, Task::Verify, None).await
+    }
+
+    /// Verifies the BMC, sets a network boot for once, and restarts or starts the machine.
+    pub async fn boot_from_network(&self, target: &BmcTarget) -> Result<(), BmcError> {
+        self.call(target, Task::BootFromNetwork, None).await.map(drop)
+    }
+
+    /// Returns the machine's power afterwards.
+    pub async fn power(
+        &self,
+        target: &BmcTarget,
+        action: PowerAction,
+        deadline: Option<Duration>,
+    ) -> Result<Power, BmcError> {
+        let task = match action {
+            PowerAction::Status => Task::Status,
+            PowerAction::On => Task::On,
+            PowerAction::Off => Task::Off,
+            PowerAction::Cycle => Task::Cycle,
+            PowerAction::Trust => {
+                self.pin_anew(target).await?;
+                Task::Verify
+            }
+        };
+        self.call(target, task, deadline).await
+    }
+
+    async fn pin_anew(&self, target: &BmcTarget) -> Result<(), BmcError> {
+        if target.address.protocol != Protocol::Redfish || !matches!(target.trust, Trust::FirstUse) {
+            return Err(BmcError::new("its BMC is not trusted on first use, so it has no pin"));
+        }
+        let _turn = self.turns.wait(&target.address).await;
+        let fingerprint = redfish::fingerprint_of(target).await?;
+        self.pins.replace(target.address.endpoint(), fingerprint).await.map_err(trust::unkept)
+    }
+
+    async fn call(&self, target: &BmcTarget, task: Task, deadline: Option<Duration>) -> Result<Power, BmcError> {
+        let deadline = deadline.unwrap_or(if task.changes_something() { TIME_TO_CHANGE } else { TIME_TO_LOOK });
+        let mut turn = self.turns.wait(&target.address).await;
+        if turn.has_refused(target) {
+            return Err(BmcError::wrong_password(target));
+        }
+        // A call's state is large, and a thousand of them may be waiting for their turns.
+        let outcome = match target.address.protocol {
+            Protocol::Redfish => Box::pin(within(deadline, Redfish::new(target, &*self.pins)?, task)).await,
+            Protocol::Ipmi => Box::pin(within(deadline, Ipmi::new(target), task)).await,
+        };
+        if outcome.as_ref().is_err_and(BmcError::is_wrong_password) {
+            turn.note_refusal(target);
+        }
+        outcome
+    }
+}
+
+async fn within(deadline: Duration, mut controller: impl Controller, task: Task) -> Result<Power, BmcError> {
+    let outcome = timeout(deadline, controller.perform(task)).await;
+    let has_touched_power = controller.has_touched_power();
+    let endpoint = controller.target().address.endpoint();
+    controller.close().await;
+    let late = |_| {
+        let what = if has_touched_power { "carry out the change of power" } else { "answer" };
+        Err(BmcError::new(format!("{endpoint} did not {what} within {} s", deadline.as_secs_f32())))
+    };
+    outcome.unwrap_or_else(late).map_err(|error| error.after_touching_power(has_touched_power))
+}
+
+impl Power {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::On => "on",
+            Self::Off => "off",
+            Self::Unknown => "unknown",
+        }
+    }
+}
