@@ -128,6 +128,18 @@ async fn within(deadline: Duration, mut controller: impl Controller, task: Task)
     outcome.unwrap_or_else(late).map_err(|error| error.after_touching_power(has_touched_power))
 }
 
+impl PowerAction {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Status => "status",
+            Self::On => "on",
+            Self::Off => "off",
+            Self::Cycle => "cycle",
+            Self::Trust => "trust",
+        }
+    }
+}
+
 impl Power {
     pub fn as_str(self) -> &'static str {
         match self {

@@ -4,7 +4,9 @@ use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
 use super::fields::Fields;
-use super::{Answer, Cause, Failure, Operation, Route, Site, change, install, list, progress, show};
+use super::{
+    Answer, Cause, Failure, Operation, Route, Site, change, install, install_now, list, power, progress, show,
+};
 
 pub fn all() -> Vec<Entry> {
     vec![
@@ -14,6 +16,9 @@ pub fn all() -> Vec<Entry> {
         Entry::of::<progress::ShowProgress>(),
         Entry::of::<install::PlanInstall>(),
         Entry::of::<install::Install>(),
+        Entry::of::<install_now::InstallNow>(),
+        Entry::of::<power::ShowPower>(),
+        Entry::of::<power::ChangePower>(),
         Entry::of::<change::Cancel>(),
         Entry::of::<change::Adopt>(),
         Entry::of::<change::Forget>(),

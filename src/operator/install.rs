@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -63,12 +64,12 @@ pub struct Armed {
 }
 
 /// This is a plan as both steps work it out.
-struct Draft {
-    roster: Arc<Roster>,
-    machines: Vec<Machine>,
-    orders: Vec<Order>,
+pub(super) struct Draft {
+    pub roster: Arc<Roster>,
+    pub machines: Vec<Machine>,
+    pub orders: Vec<Order>,
     /// This is the first error in the fleet's files.
-    broken: Option<String>,
+    pub broken: Option<String>,
     confirmation: String,
 }
 
@@ -93,13 +94,25 @@ impl Operation for Install {
     const ROUTE: Route = Route::change("/api/v1/install", "Arm the machines of a plan");
 
     fn run(self, site: &mut Site) -> Result<Armed, Failure> {
-        let span = self.span.as_deref().map(duration).transpose();
-        let span = span.map_err(|cause| Cause::BadRequest.because(format!("`for`: {cause}")))?;
-        let Draft { roster, orders, confirmation, .. } = Draft::new(site, &self.choice)?;
-        check_confirmation(&self.confirmation, &confirmation, "nothing is armed")?;
+        let span = self.span()?;
+        let Draft { roster, orders, .. } = self.confirmed(site)?;
         let armed = site.write(&roster, |service| service.arm(&orders, span))?;
         site.note_changed(armed.iter().map(|machine| &machine.name));
         Ok(Armed { machines: erasures(with_columns(armed, &roster), &orders) })
+    }
+}
+
+impl Install {
+    pub(super) fn span(&self) -> Result<Option<Duration>, Failure> {
+        let span = self.span.as_deref().map(duration).transpose();
+        span.map_err(|cause| Cause::BadRequest.because(format!("`for`: {cause}")))
+    }
+
+    /// Returns the plan, if it is still the one that was confirmed.
+    pub(super) fn confirmed(&self, site: &mut Site) -> Result<Draft, Failure> {
+        let draft = Draft::new(site, &self.choice)?;
+        check_confirmation(&self.confirmation, &draft.confirmation, "nothing is armed")?;
+        Ok(draft)
     }
 }
 
@@ -163,7 +176,7 @@ fn at_stake(machine: &Machine, order: &Order) -> Value {
     json!([name, pool, identities, columns, install_disk, order.disks_of_config, installed])
 }
 
-fn erasures(machines: Vec<Machine>, orders: &[Order]) -> Vec<Erasure> {
+pub(super) fn erasures(machines: Vec<Machine>, orders: &[Order]) -> Vec<Erasure> {
     let erasure = |(machine, order): (Machine, &Order)| Erasure {
         disks: machine.install_disk.iter().chain(&order.disks_of_config).cloned().collect(),
         identity: machine.identities_text(),

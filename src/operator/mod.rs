@@ -3,6 +3,7 @@
 
 pub mod accounts;
 mod backup;
+mod bmcs;
 pub mod catalog;
 mod change;
 mod choice;
@@ -13,7 +14,9 @@ mod failure;
 mod fields;
 mod files;
 mod install;
+mod install_now;
 mod list;
+mod power;
 mod progress;
 mod show;
 mod site;
@@ -32,7 +35,9 @@ pub use self::failure::{Cause, Failure, Problem};
 pub use self::fields::query_of;
 pub use self::files::Files;
 pub use self::install::{Erasure, Install, InstallPlan, PlanInstall};
+pub use self::install_now::{InstallNow, Start};
 pub use self::list::{LARGEST_PAGE, List, Paging};
+pub use self::power::{ChangePower, MachinePower, ShowPower};
 pub use self::progress::{Progress, ShowProgress};
 pub use self::show::{Details, Event, Show};
 pub use self::site::{Site, with_columns};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Cause, Choice, Failure, Files};
+use crate::bmc::Bmcs;
 use crate::document::Text;
 use crate::fleet::{Fleet, Inventory, Roster};
 use crate::fs::shown;
@@ -21,6 +22,8 @@ pub struct Site {
     store: Sqlite,
     operator: String,
     pub(super) largest_page: usize,
+    /// The server lends its own, so that operators and rollouts take turns at each BMC.
+    pub bmcs: Option<Arc<Bmcs>>,
     warnings: Vec<String>,
     has_warned_of_state: bool,
     changed: Vec<Text>,
@@ -35,6 +38,7 @@ impl Site {
             store,
             operator,
             largest_page,
+            bmcs: None,
             warnings: Vec::new(),
             has_warned_of_state: false,
             changed: Vec::new(),
@@ -125,6 +129,11 @@ impl Site {
         let inventory = roster.map_or(&no_rows, |roster| &roster.inventory);
         let context = Context::new(roster.map(|roster| &roster.definition), inventory, machines::now());
         Ok(Service::write(&mut Sqlite::creating(&self.state_dir, LOCK_PATIENCE), context.by(&self.operator), work)?)
+    }
+
+    /// Returns a further connection, which makes the state if there is none.
+    pub(super) fn another_store(&self) -> Box<dyn Store> {
+        Box::new(Sqlite::creating(&self.state_dir, LOCK_PATIENCE))
     }
 
     pub fn server(&self) -> ServerPresence {

@@ -15,6 +15,7 @@ mod operators;
 mod pointer;
 mod pointer_check;
 mod pointer_properties;
+mod power;
 mod properties;
 mod real;
 mod reload;

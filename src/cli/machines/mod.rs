@@ -3,6 +3,8 @@
 mod backup;
 mod change;
 mod install;
+mod install_now;
+mod power;
 mod show;
 mod wait;
 
@@ -17,11 +19,13 @@ use super::console::{Console, Outcome};
   machine-config-server machines install ./fleet w01 w02
   machine-config-server machines install ./fleet --outdated --where rack=r1 --dry-run
   machine-config-server machines list https://mcs.example.com:22625 --ca ca.crt --token-file my.token
+  machine-config-server machines power status ./fleet --secrets-dir secrets
   machine-config-server machines wait ./fleet --pool worker --timeout 20m")]
 pub enum Command {
     List(show::List),
     Show(show::Show),
     Install(install::Install),
+    Power(power::Power),
     Cancel(change::Cancel),
     Adopt(change::Adopt),
     Forget(change::Forget),
@@ -35,6 +39,7 @@ impl Command {
             Self::List(command) => command.run(console),
             Self::Show(command) => command.run(console),
             Self::Install(command) => command.run(console),
+            Self::Power(command) => command.run(console),
             Self::Cancel(command) => command.run(console),
             Self::Adopt(command) => command.run(console),
             Self::Forget(command) => command.run(console),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::settings::{check_secret, check_user};
+use super::settings::{TrustSetting, check_secret, check_user};
 use super::{BmcAddress, BmcSettings, Protocol};
 use crate::document::{Code, Severity, Text};
 use crate::fleet::definition::{Definition, FleetVersion};
@@ -52,6 +52,20 @@ impl Inventory {
         let address = address.filter(|_| definition.reads_bmc_columns())?;
         let settings = definition.pools.get(&host.pool)?.bmc.as_ref();
         Some(RowBmc::new(address, user, secret, fingerprint, settings))
+    }
+
+    /// Returns one line on where the row's password goes, for comparing two fleets.
+    pub fn bmc_text(&self, host: &Host, definition: &Definition) -> Option<String> {
+        let RowBmc { address, user, password_secret, fingerprint, settings } = self.bmc_of(host, definition)?.ok()?;
+        let trust = match (address.protocol, fingerprint, settings.and_then(|settings| settings.trust.as_ref())) {
+            (Protocol::Ipmi, ..) => "over IPMI".into(),
+            (_, Some(fingerprint), _) => format!("fingerprint={fingerprint}"),
+            (_, _, Some(TrustSetting::Ca(file))) => format!("ca={}", file.path),
+            (_, _, Some(TrustSetting::FirstUse)) => "trust=first-use".into(),
+            (_, _, None) => "with the system's CAs".into(),
+        };
+        let system = address.system.as_deref().unwrap_or_default();
+        Some(format!("{user} at {}{system} with the secret {password_secret}, {trust}", address.endpoint()))
     }
 
     /// Returns each address that several rows have, with the first two of them.

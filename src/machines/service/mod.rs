@@ -5,6 +5,7 @@ mod listing;
 mod operator;
 mod ownership;
 mod pins;
+mod power;
 mod review;
 
 use std::collections::BTreeMap;

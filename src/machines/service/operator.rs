@@ -10,6 +10,7 @@ use crate::machines::store::{Change, Changes};
 use crate::machines::{Machine, Selected, Selection, State, Store, StoreError, after};
 
 /// An order is what the operator was shown of one machine, and confirmed.
+#[derive(Clone)]
 pub struct Order {
     pub name: Text,
     /// Its config writes these.

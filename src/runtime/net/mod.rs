@@ -10,8 +10,8 @@ mod patch;
 mod proxy_header;
 mod socket;
 
-pub use patch::Patch;
 pub use connection::{Connections, Limits};
 pub use endpoint::{Endpoint, Peer};
 pub use file_body::FileBody;
 pub use metrics::ConnectionMetrics;
+pub use patch::Patch;

@@ -68,6 +68,7 @@ impl Call {
             let _turn = turn;
             let api = &self.api;
             let mut site = Site::new(api.files.clone(), api.state_dir.clone(), self.operator.clone(), LARGEST_PAGE);
+            site.bmcs = api.server.fleet.as_ref().and_then(|fleet| fleet.bmcs()).cloned();
             let outcome = work(&mut site);
             self.log(route, request.as_deref(), &site, outcome.as_ref().err());
             if let (true, Ok(tracker)) = (route.is_change(), api.server.tracker()) {

@@ -14,5 +14,6 @@ mod network;
 mod openshift;
 mod operator_api;
 mod pointer_check;
+mod power;
 mod sync;
 mod tutorials;

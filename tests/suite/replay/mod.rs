@@ -1,5 +1,6 @@
 //! What the Go implementations answered, from the folder that `MCS_RECORDINGS` names.
 
+mod bmc;
 mod butane;
 mod fleet_mistakes;
 mod mistakes;

@@ -33,6 +33,7 @@ pub fn of_host(fleet: &Fleet, host: &Host) -> Value {
         "pool": host.pool,
         "identity": identities.join(" "),
         "installDisk": host.install_disk,
+        "bmc": fleet.inventory.bmc_text(host, &fleet.definition),
         "live": fleet.definition.pools[&host.pool].live,
         "image": fleet.definition.image_of(&host.pool, Some(host)).map(|(name, _)| name),
         "kernelArguments": kernel_arguments(fleet, &host.pool, Some(host)),

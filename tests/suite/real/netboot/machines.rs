@@ -11,7 +11,7 @@ use crate::support::process::{Daemon, command, run};
 use crate::support::{assert_has, in_repository};
 
 /// A boot takes about a minute of one core, and the cores may be shared with much else.
-const BOOT_PATIENCE: Duration = Duration::from_secs(15 * 60);
+pub const BOOT_PATIENCE: Duration = Duration::from_secs(15 * 60);
 const MAC: &str = "52:54:00:00:00:01";
 const DISK_BYTES: usize = 64 << 20;
 

@@ -3,6 +3,7 @@
 mod dhcp;
 mod installer;
 mod machines;
+mod power;
 mod tutorials;
 
 use std::process::Command;

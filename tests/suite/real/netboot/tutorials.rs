@@ -1,5 +1,7 @@
 //! The tutorials of network boot, run as they are written, with the test system in place of Fedora CoreOS.
 
+use serde_json::json;
+
 use super::machines::coreos;
 use crate::real::tutorials::follow_text;
 use crate::support::{Folder, in_repository};
@@ -33,4 +35,24 @@ fn beside_a_dhcp_server() {
 #[ignore = "needs curl"]
 fn coming_from_matchbox() {
     follow("matchbox.md", "echo 127.0.0.1 matchbox.example.com >> ~/hosts");
+}
+
+#[test]
+#[ignore = "needs ipmitool, ipmi_sim, curl and jq"]
+fn long_the_second_day() {
+    let home = Folder::new();
+    let mut text = std::fs::read_to_string(in_repository("docs/tutorials/second-day.md")).unwrap();
+    for stream in ["stable", "testing"] {
+        let [kernel, initrd, rootfs] = ["kernel", "initrd", "rootfs"]
+            .map(|part| home.write(&format!("{stream}/{part}"), format!("{stream} {part}")));
+        let image = json!({"os": "fcos", "kernel": kernel, "initrd": [initrd], "rootfs": rootfs});
+        text = text.replace(&format!("{{stream: {stream}}}"), &image.to_string());
+    }
+    let mut prelude = "ip address add 192.0.2.1/24 dev lo\n".to_owned();
+    for (host, name) in (101..).zip(["db1", "web1", "web2", "web3"]) {
+        let arguments =
+            format!("~/{name} {name} ~/fleet/hosts.csv 192.0.2.{host} the-bmc-password http://192.0.2.1:8080");
+        prelude += &format!("'{}' {arguments} &\n", in_repository("tests/simulated-machine"));
+    }
+    follow_text(&format!("\n```sh\n{prelude}```\n{text}"), &home, "600");
 }
