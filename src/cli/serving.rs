@@ -143,12 +143,12 @@ impl Serve {
         }
         let _flush = server.log.start()?;
         let secrets_dir = extras.secrets_dir.clone();
-        let operator = operator_flags.options(&dir, secrets_dir.as_deref(), &state.state_dir, &server)?;
         let directory = Directory { provisioning: server.provisioning.clone(), ..extras.of(dir.clone()) };
-        let source = fleet::open(directory, secrets_dir).map_err(|error| match error {
+        let source = fleet::open(directory, secrets_dir.clone()).map_err(|error| match error {
             StartError::Io(error) => error.into(),
             StartError::Invalid(diagnostics) => CommandError::Findings(diagnostics),
         })?;
+        let operator = operator_flags.options(&dir, secrets_dir.as_deref(), &state.state_dir, &server)?;
         server.insecure_port.get_or_insert(Port(None));
         // Loopback is on no other interface.
         if server.bind_interface.is_none() && server.provisioning.is_none() {

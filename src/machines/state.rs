@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-/// `Discovered` and `Overdue` are never stored, since they follow from the inventory and the clock.
+/// Where a machine stands.
+///
+/// `discovered` and `overdue` are never stored, since they follow from the inventory and the clock.
 #[derive(
     Debug,
     Default,

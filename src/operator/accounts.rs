@@ -61,7 +61,7 @@ impl Accounts {
     }
 
     pub fn parse(path: &Path, bytes: &[u8]) -> Self {
-        let text = lenient(bytes);
+        let text = text_of(bytes);
         let place = |number: usize, cause: &str| format!("{}:{number}: {cause}", shown(path));
         let mut lines = (1..).zip(text.lines().map(words)).filter(|(_, words)| !words.is_empty());
         let mut accounts = Self::default();
@@ -126,7 +126,7 @@ pub fn add(path: &Path, name: &str, role: Role) -> io::Result<String> {
         let advice = "for a new token or role, remove that one first";
         return Err(io::Error::other(format!("{} has an operator {name} already; {advice}", shown(path))));
     }
-    let mut text: String = lenient(&bytes).lines().map(|line| format!("{line}\n")).collect();
+    let mut text: String = text_of(&bytes).lines().map(|line| format!("{line}\n")).collect();
     if text.lines().all(|line| words(line).is_empty()) {
         text += &format!("{HEADING}version {VERSION}\n");
     }
@@ -149,9 +149,14 @@ pub fn remove(path: &Path, name: &str) -> io::Result<Accounts> {
     }
     let is_theirs = |line: &str| matches!(words(line)[..], [first, _, _] if first.eq_ignore_ascii_case(name));
     let text: String =
-        lenient(&bytes).lines().filter(|line| !is_theirs(line)).map(|line| format!("{line}\n")).collect();
+        text_of(&bytes).lines().filter(|line| !is_theirs(line)).map(|line| format!("{line}\n")).collect();
     fs::write(path, text.as_bytes(), SECRET_MODE)?;
     Ok(Accounts::parse(path, text.as_bytes()))
+}
+
+/// A lone carriage return ends a line too, or the first comment would swallow the file.
+fn text_of(bytes: &[u8]) -> String {
+    lenient(bytes).replace("\r\n", "\n").replace('\r', "\n")
 }
 
 fn words(line: &str) -> Vec<&str> {

@@ -1,5 +1,8 @@
 //! The operator API, as any HTTP client sees it.
 
+use std::io::Read;
+use std::net::TcpStream;
+
 use serde_json::{Value, json};
 
 use super::operators::{Team, add_operator, formatting};
@@ -161,10 +164,17 @@ fn a_bad_request_gets_a_reason_and_changes_nothing() {
 #[test]
 fn an_operator_past_the_rate_holds_up_no_other() {
     let team = Team::new(ROWS);
-    let refusal =
-        wait_for("the limit", || (0..100).map(|_| team.get("machines/w1")).find(|answer| answer.status != 200));
-    refusal.refused(429, "TooManyRequests");
-    assert_eq!(refusal.header("retry-after"), Some("1"));
+    // These share one connection and are refused before any work, so even a busy machine sends them faster than the rate.
+    let line = "GET /api/v1/machines?slip HTTP/1.1";
+    let header = format!("Authorization: Bearer {}", team.token("viewer"));
+    let requests = format!("{line}\r\nHost: a\r\n{header}\r\n\r\n").repeat(300) + line;
+    let answers = wait_for("the limit", || {
+        let mut answers = String::new();
+        let socket = TcpStream::connect(team.api.address).unwrap();
+        team.api.open(socket, &requests, &[&header], "").unwrap().read_to_string(&mut answers).unwrap();
+        answers.contains("HTTP/1.1 429").then_some(answers)
+    });
+    assert_has(&answers, &[r#""reason":"TooManyRequests""#, "retry-after: 1\r\n"]);
     team.post("cancel", json!({"all": true})).json();
     team.run("viewer", "machines list URL").ok();
 }

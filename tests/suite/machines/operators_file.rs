@@ -62,6 +62,7 @@ fn the_server_follows_the_file_and_a_fault_in_it_admits_nobody_new() {
     };
     assert_eq!(status_with(FORMAT_1), 200);
     assert_eq!(status_with(&format!("\u{feff}{}", FORMAT_1.replace('\n', "\r\n").replace(' ', "\t"))), 200);
+    assert_eq!(status_with(&FORMAT_1.replace('\n', "\r")), 200);
     assert_eq!(status_with(&FORMAT_1.replace("version 1", "version 2")), 401);
     team.rack.server.complains_of("operators:2: it has a format that this release cannot read");
     assert_eq!(status_with(&FORMAT_1.replace("view", "root")), 401);
