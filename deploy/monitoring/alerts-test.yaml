@@ -257,3 +257,16 @@ tests:
             exp_annotations:
               summary: "A machine has been armed for over a day, and its next network boot erases its disk."
               description: "`machines list --armed` names it, and `machines cancel` disarms it."
+  - interval: 1m
+    input_series:
+      - {series: 'mcs_rollout_state{state="running"}', values: 1x4 0x5}
+      - {series: 'mcs_rollout_state{state="halted"}', values: 0x4 1x5}
+    alert_rule_test:
+      - {alertname: RolloutHalted, eval_time: 4m}
+      - alertname: RolloutHalted
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, state: halted}
+            exp_annotations:
+              summary: "A rollout has halted, and reinstalls no more machines."
+              description: "`rollout status` says why. Resume it, cancel it, or start another."

@@ -126,6 +126,12 @@ groups:
         annotations:
           summary: "A machine has been armed for over a day, and its next network boot erases its disk."
           description: "`machines list --armed` names it, and `machines cancel` disarms it."
+      - alert: RolloutHalted
+        expr: mcs_rollout_state{state="halted"} == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "A rollout has halted, and reinstalls no more machines."
+          description: "`rollout status` says why. Resume it, cancel it, or start another."
       - alert: PointerSyncFailing
         expr: increase(mcs_pointer_sync_errors_total[5m]) > 0
         for: 10m

@@ -133,3 +133,10 @@ pub async fn reach_cluster(kubeconfig: Option<&Path>) -> Result<Cluster, Command
     cluster.probe().await?;
     Ok(cluster)
 }
+
+/// A program that cannot be run is better found at the start than in the middle of a rollout.
+pub fn program(text: &str) -> Result<PathBuf, String> {
+    let path = std::path::absolute(text).map_err(|error| error.to_string())?;
+    let is_runnable = path.is_file() && rustix::fs::access(&path, rustix::fs::Access::EXEC_OK).is_ok();
+    if is_runnable { Ok(path) } else { Err("this is not the path of an executable file".into()) }
+}

@@ -19,6 +19,7 @@ mod place;
 mod pointer;
 mod render;
 mod render_tree;
+mod rollout;
 mod server_flags;
 mod serving;
 mod sync;
@@ -72,6 +73,8 @@ enum Command {
     #[command(subcommand)]
     Machines(machines::Command),
     #[command(subcommand)]
+    Rollout(rollout::Command),
+    #[command(subcommand)]
     Operator(operator::Command),
     #[command(subcommand)]
     Images(images::Command),
@@ -117,6 +120,7 @@ impl Command {
             Self::Pointer(command) => command.run(console),
             Self::Token(command) => command.run(console),
             Self::Machines(command) => command.run(console),
+            Self::Rollout(command) => command.run(console),
             Self::Operator(command) => command.run(console),
             Self::Images(command) => command.run(console),
             Self::Explain(command) => command.run(console),

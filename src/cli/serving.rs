@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::arguments::{address, duration, pair};
+use super::arguments::{address, duration, pair, program};
 use super::boot_flags::{BootFlags, Setting};
 use super::console::{self, CommandError, Console, Outcome};
 use super::greeting::{Example, Greeting};
@@ -18,7 +18,7 @@ use crate::ignition::url::Url;
 use crate::k8s::Cluster;
 use crate::pki::authority::CertificateDir;
 use crate::pki::certificate::read_bundle;
-use crate::server::fleet_state::{AuthoritySource, FleetOptions, covers};
+use crate::server::fleet_state::{AuthoritySource, FleetOptions, Hook, covers};
 use crate::server::{self, ProfileSource, ServerOptions};
 use crate::source::bootstrap::{API_SERVER_FILE, Tree};
 use crate::source::cluster;
@@ -72,6 +72,12 @@ struct FleetFlags {
     /// How long a machine may take over one step of its boot before it is overdue
     #[arg(long, default_value = "30m", value_name = "TIME", value_parser = duration)]
     boot_deadline: Duration,
+    /// A rollout runs `PROGRAM before NAME` to drain each machine, and `PROGRAM after NAME` to check it
+    #[arg(long, value_name = "PROGRAM", value_parser = program)]
+    rollout_hook: Option<PathBuf>,
+    /// How long one run of that hook may take
+    #[arg(long, default_value = "30m", value_name = "TIME", value_parser = duration)]
+    rollout_hook_timeout: Duration,
 }
 
 /// What `serve` and `render` add to a directory.
@@ -212,7 +218,15 @@ impl FleetFlags {
             given.read()?;
         }
         let Self { advertise, boot_deadline, .. } = self;
-        Ok(FleetOptions { state_dir, boot_deadline, advertise, bind_address: server.bind_address, authorities })
+        let rollout_hook = self.rollout_hook.map(|program| Hook { program, timeout: self.rollout_hook_timeout });
+        Ok(FleetOptions {
+            state_dir,
+            boot_deadline,
+            rollout_hook,
+            advertise,
+            bind_address: server.bind_address,
+            authorities,
+        })
     }
 }
 

@@ -9,6 +9,7 @@ use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use super::checks::Claims;
 use super::config_cache::ConfigCache;
 use super::files::{FleetFiles, SharedFiles};
+use super::files_digest::DigestedFiles;
 use super::grouped_findings::{HostFindings, RowFindings};
 use super::inventory::Host;
 use super::kernel_arguments::FilledArguments;
@@ -44,10 +45,11 @@ pub fn build(source: Source, files: &mut dyn FleetFiles, options: &BuildOptions)
     let mut findings = Vec::new();
     let secrets = Secrets::new(options.secrets);
     let mut acceptances = Vec::new();
-    let fleet = Roster::read_with_host_vars(source, files, &mut findings).and_then(|roster| {
+    let mut digested = DigestedFiles::new(&source.text, files);
+    let fleet = Roster::read_with_host_vars(source, &mut digested, &mut findings).and_then(|roster| {
         acceptances.clone_from(&roster.definition.acceptances);
-        let bmc_access = BmcAccess::read(&roster, files, &mut findings);
-        let files = SharedFiles::new(files);
+        let bmc_access = BmcAccess::read(&roster, &mut digested, &mut findings);
+        let files = SharedFiles::new(&mut digested);
         let env = TemplateEnv::for_validating(&files, secrets.clone(), &roster);
         let filled_arguments = FilledArguments::new(&roster, &env, &mut findings);
         let builder = Builder {
@@ -66,6 +68,7 @@ pub fn build(source: Source, files: &mut dyn FleetFiles, options: &BuildOptions)
             definition,
             inventory,
             pools,
+            files_digest: digested.digest(),
             validated,
             extra_configs,
             filled_arguments,

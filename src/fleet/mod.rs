@@ -11,6 +11,7 @@ mod declarations;
 mod definition;
 mod expansions;
 mod files;
+mod files_digest;
 mod grouped_findings;
 mod host_vars;
 mod identity_index;
@@ -68,6 +69,8 @@ pub struct Fleet {
     pub definition: Definition,
     pub inventory: Arc<Inventory>,
     pub pools: BTreeMap<Text, FleetPool>,
+    /// Two readings of the same files have the same digest, with their secrets or without.
+    pub files_digest: Text,
     /// These are in the order of the inventory.
     validated: Vec<Validated>,
     extra_configs: ExtraConfigs,

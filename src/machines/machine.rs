@@ -179,7 +179,7 @@ impl Machine {
 }
 
 /// Pads each number, so that `w2` sorts before `w10`.
-fn in_natural_order(name: &str) -> Vec<u8> {
+pub fn in_natural_order(name: &str) -> Vec<u8> {
     const WIDTH: usize = 12;
     let mut key = Vec::new();
     for run in name.as_bytes().chunk_by(|one, next| one.is_ascii_digit() == next.is_ascii_digit()) {

@@ -183,6 +183,6 @@ fn entries_of(config: &v3::Config) -> Vec<(String, Text)> {
     entries
 }
 
-fn digest_of(value: &impl Serialize) -> Text {
+pub(super) fn digest_of(value: &impl Serialize) -> Text {
     sha256_hex(json::compact(value).as_bytes())[..16].into()
 }

@@ -74,7 +74,12 @@ impl Rig {
         let folder = tempfile::tempdir().unwrap();
         let clock = Arc::new(AtomicI64::new(1_900_000_000_000));
         let read_at = clock.load(Ordering::Relaxed);
-        let served = Arc::new(Mutex::new(Served { fleet: files.clone(), read_at, stale_because: None, images: None }));
+        let served = Arc::new(Mutex::new(Served {
+            fleet: files.clone(),
+            read_at,
+            stale_because: None,
+            images: Some(Arc::default()),
+        }));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
         Self { tracker: tracker(folder.path().join("state"), &served, &clock), files, served, clock, folder, runtime }
     }
@@ -96,8 +101,12 @@ impl Rig {
     }
 
     pub fn reload(&self) {
-        *self.served.lock() =
-            Served { fleet: self.files.clone(), read_at: self.now(), stale_because: None, images: None };
+        *self.served.lock() = Served {
+            fleet: self.files.clone(),
+            read_at: self.now(),
+            stale_because: None,
+            images: Some(Arc::default()),
+        };
     }
 
     pub fn edit(&mut self, files: Option<Arc<Fleet>>) {
@@ -174,6 +183,10 @@ impl Rig {
         self.finish(self.tracker.receive(identity, report, PEER))
     }
 
+    pub fn finish_task(&self, task: Task, result: Result<(), String>) -> Result<(), Unavailable> {
+        self.finish(self.tracker.finish_task(task, result))
+    }
+
     pub fn check_in_credential(&self, machine: &HostId) -> Credential {
         let config = self.fleet().config_name_of(std::slice::from_ref(machine));
         Credential { purpose: Purpose::CheckIn, machine: machine.clone(), serial: self.tracker.next_serial(), config }
@@ -206,6 +219,7 @@ fn tracker(state_dir: PathBuf, served: &Arc<Mutex<Served>>, clock: &Arc<AtomicI6
         served: Box::new(move || Some(served.lock().clone())),
         clock: Box::new(move || clock.load(Ordering::Relaxed)),
         boot_deadline: BOOT_DEADLINE,
+        has_rollout_hook: true,
         problems: Arc::default(),
         time_to_ready: Histogram::with_opts(HistogramOpts::new("a", "b")).unwrap(),
     })

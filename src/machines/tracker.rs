@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use prometheus::Histogram;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{Notify, oneshot, watch};
 use tokio::time::timeout;
 
 use self::queue::{Queue, job};
@@ -20,7 +20,7 @@ use super::credential::{Serial, Serials, Signer};
 use super::event::{BootEvent, Contact};
 use super::plan::{Case, decide, is_always_live};
 use super::{BootPlan, BootRequest, BootStep, MachineIdentity, Millis, ReadyImages, Receipt, Report};
-use super::{Service, Store, StoreError, after};
+use super::{RolloutMeans, RolloutProgress, Service, Store, StoreError, Task, after};
 use crate::fleet::Fleet;
 use crate::refusal::{Reason, Refusal};
 use crate::telemetry::Problems;
@@ -50,6 +50,7 @@ pub struct TrackerOptions {
     pub served: Box<dyn Fn() -> Option<Served> + Send + Sync>,
     pub clock: Box<dyn Fn() -> Millis + Send + Sync>,
     pub boot_deadline: Duration,
+    pub has_rollout_hook: bool,
     pub problems: Arc<Problems>,
     pub time_to_ready: Histogram,
 }
@@ -72,6 +73,9 @@ pub struct Tracker {
     boot_deadline: Duration,
     problems: Arc<Problems>,
     time_to_ready: Histogram,
+    rollout_means: RolloutMeans,
+    /// There is none without a rollout, or while another server has the state.
+    rollout: watch::Sender<Option<RolloutProgress>>,
     queue: Mutex<Queue>,
     has_work: Notify,
     writer: Mutex<Writer>,
@@ -87,7 +91,16 @@ impl Tracker {
     /// This reads the key and the newest serial, since credentials are made from the first request on. The writer
     /// tries again after a failure, and reports it.
     pub fn new(options: TrackerOptions) -> Self {
-        let TrackerOptions { mut store, signer, served, clock, boot_deadline, problems, time_to_ready } = options;
+        let TrackerOptions {
+            mut store,
+            signer,
+            served,
+            clock,
+            boot_deadline,
+            has_rollout_hook,
+            problems,
+            time_to_ready,
+        } = options;
         let serials = Serials::default();
         serials.go_past(store.connect().and_then(|_| store.newest_serial()).unwrap_or_default());
         _ = store.claim_for_server();
@@ -100,6 +113,8 @@ impl Tracker {
             boot_deadline,
             problems,
             time_to_ready,
+            rollout_means: RolloutMeans { has_hook: has_rollout_hook, boot_deadline },
+            rollout: watch::Sender::default(),
             queue: Mutex::default(),
             has_work: Notify::new(),
             writer: Mutex::new(Writer::new(store)),
@@ -193,6 +208,19 @@ impl Tracker {
             self.time_to_ready.observe(millis.max(0) as f64 / 1000.0);
         }
         Ok(receipt)
+    }
+
+    pub fn fleet(&self) -> Option<Arc<Fleet>> {
+        (self.served)().map(|served| served.fleet)
+    }
+
+    pub fn follow_rollout(&self) -> watch::Receiver<Option<RolloutProgress>> {
+        self.rollout.subscribe()
+    }
+
+    pub async fn finish_task(&self, task: Task, result: Result<(), String>) -> Result<(), Unavailable> {
+        let means = self.rollout_means;
+        self.write(move |service| service.finish_task(&task, &result, means)).await
     }
 
     /// The service reflects every event before the call that could be written. Whatever the work changes is dropped.

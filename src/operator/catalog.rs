@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::fields::Fields;
 use super::{
-    Answer, Cause, Failure, Operation, Route, Site, change, install, install_now, list, power, progress, show,
+    Answer, Cause, Failure, Operation, Route, Site, change, install, install_now, list, power, progress, rollout, show,
 };
 
 pub fn all() -> Vec<Entry> {
@@ -22,6 +22,12 @@ pub fn all() -> Vec<Entry> {
         Entry::of::<change::Cancel>(),
         Entry::of::<change::Adopt>(),
         Entry::of::<change::Forget>(),
+        Entry::of::<rollout::ShowRollout>(),
+        Entry::of::<rollout::PlanRollout>(),
+        Entry::of::<rollout::StartRollout>(),
+        Entry::of::<rollout::PauseRollout>(),
+        Entry::of::<rollout::ResumeRollout>(),
+        Entry::of::<rollout::CancelRollout>(),
     ]
 }
 

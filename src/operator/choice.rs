@@ -7,7 +7,7 @@ use super::{Cause, Failure};
 use crate::auth::harmless;
 use crate::document::nearest;
 use crate::document::text::printable;
-use crate::fleet::Roster;
+use crate::fleet::{Inventory, Roster};
 use crate::machines::{Selection, State};
 
 #[derive(Default, Clone, clap::Args, Serialize, Deserialize, ToSchema)]
@@ -73,14 +73,7 @@ impl Choice {
                 cell(text).map_err(|cause| Cause::BadRequest.because(format!("`where`: {cause}")))?;
             let unreadable = || Cause::FleetInvalid.because("--where needs the inventory, which cannot be read");
             let inventory = &roster.ok_or_else(unreadable)?.inventory;
-            let Some(column) = inventory.column_named(heading) else {
-                let headings: Vec<_> =
-                    inventory.headings().0.into_iter().map(|(heading, _)| printable(heading)).collect();
-                let detail =
-                    format!("the inventory has no column {}; it has {}", harmless(heading), headings.join(", "));
-                return Err(Cause::UnknownColumn.because(detail));
-            };
-            cells.push((column.into(), value.into()));
+            cells.push((column_named(inventory, heading)?.into(), value.into()));
         }
         Ok(Selection {
             names: self.names.clone(),
@@ -103,6 +96,15 @@ impl Choice {
             known.join(", ")
         )))
     }
+}
+
+/// Returns the variable of the column with this heading.
+pub(super) fn column_named<'a>(inventory: &'a Inventory, heading: &str) -> Result<&'a str, Failure> {
+    inventory.column_named(heading).ok_or_else(|| {
+        let headings: Vec<_> = inventory.headings().0.into_iter().map(|(heading, _)| printable(heading)).collect();
+        let detail = format!("the inventory has no column {}; it has {}", harmless(heading), headings.join(", "));
+        Cause::UnknownColumn.because(detail)
+    })
 }
 
 pub(super) fn no_such_machine(name: &str, roster: Option<&Roster>) -> Failure {

@@ -18,6 +18,7 @@ mod install_now;
 mod list;
 mod power;
 mod progress;
+mod rollout;
 mod show;
 mod site;
 
@@ -39,6 +40,9 @@ pub use self::install_now::{InstallNow, Start};
 pub use self::list::{LARGEST_PAGE, List, Paging};
 pub use self::power::{ChangePower, MachinePower, ShowPower};
 pub use self::progress::{Progress, ShowProgress};
+pub use self::rollout::{
+    CancelRollout, PauseRollout, PlanRollout, ResumeRollout, RolloutPlan, ShowRollout, StartRollout,
+};
 pub use self::show::{Details, Event, Show};
 pub use self::site::{Site, with_columns};
 

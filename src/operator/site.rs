@@ -107,7 +107,17 @@ impl Site {
         roster: &Roster,
         work: impl FnOnce(&mut Service<'_>) -> Result<T, StoreError>,
     ) -> Result<T, Failure> {
-        let context = Context::new(Some(&roster.definition), &roster.inventory, machines::now());
+        self.read_even_without(Some(roster), work)
+    }
+
+    pub(super) fn read_even_without<T>(
+        &mut self,
+        roster: Option<&Roster>,
+        work: impl FnOnce(&mut Service<'_>) -> Result<T, StoreError>,
+    ) -> Result<T, Failure> {
+        let no_rows = Inventory::default();
+        let inventory = roster.map_or(&no_rows, |roster| &roster.inventory);
+        let context = Context::new(roster.map(|roster| &roster.definition), inventory, machines::now());
         Ok(Service::read(&mut self.store, context, work)?)
     }
 

@@ -21,6 +21,7 @@ mod real;
 mod reload;
 mod render;
 mod replay;
+mod rollouts;
 mod serve;
 #[path = "../support/mod.rs"]
 mod support;

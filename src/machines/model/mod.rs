@@ -1,16 +1,17 @@
-//! Random edits, commands, boots, reports, restarts, clock jumps and store faults, held against the promise.
+//! Random edits, commands, rollouts, boots, reports, restarts, clock jumps and store faults, held against the promise.
 //!
 //! `MCS_MODEL_STEPS` sets the number of steps, and `MCS_MODEL_SEED` the first seed.
 //! Each run of `STEPS_A_SEED` has its own seed, and a fresh state.
 
 mod promise;
+mod rollouts;
 mod site;
 
 use std::time::Duration;
 
 use fastrand::Rng;
 
-use self::promise::Promise;
+use self::promise::{Grounds, Promise};
 use self::site::{Files, MACHINES, NAMES, hardware};
 use super::credential::Credential;
 use super::testing::Rig;
@@ -38,6 +39,7 @@ enum Running {
 #[derive(Default, Debug)]
 struct Counts {
     erased: u64,
+    erased_in_rollouts: u64,
     completed: u64,
     ran_from_memory: u64,
     kept_from_memory: u64,
@@ -47,6 +49,8 @@ struct World<'a> {
     random: Rng,
     rig: Rig,
     files: Files,
+    /// A rollout gets far only where edits and commands are rare.
+    is_calm: bool,
     running: [Running; MACHINES],
     /// The pointer on each machine's disk, until its first boot.
     pointers: [Option<HostId>; MACHINES],
@@ -71,8 +75,12 @@ fn no_sequence_of_ordinary_events_loses_a_disk() {
         }
     }
     println!("{steps} steps: {counts:?}");
-    let Counts { erased, completed, ran_from_memory, kept_from_memory } = counts;
-    assert!([erased, completed, ran_from_memory, kept_from_memory].iter().all(|count| *count > steps / 1000));
+    let Counts { erased, erased_in_rollouts, completed, ran_from_memory, kept_from_memory } = counts;
+    assert!(
+        [erased, erased_in_rollouts, completed, ran_from_memory, kept_from_memory]
+            .iter()
+            .all(|count| *count > steps / 1000)
+    );
 }
 
 impl<'a> World<'a> {
@@ -82,6 +90,7 @@ impl<'a> World<'a> {
             random: Rng::with_seed(seed),
             rig: Rig::new(files.read().unwrap()),
             files,
+            is_calm: seed.is_multiple_of(3),
             running: Default::default(),
             pointers: Default::default(),
             fault: None,
@@ -94,11 +103,14 @@ impl<'a> World<'a> {
 
     fn step(&mut self) -> Result<(), String> {
         let machine = self.random.usize(..MACHINES);
-        match self.random.u32(..100) {
+        match self.random.u32(..112) {
+            0..44 if self.is_calm && self.random.u32(..4) > 0 => return self.go_on(machine),
             0..8 => self.edit(),
             8..24 => self.command(),
             24..36 => self.disturb(),
             36..44 => return self.power_on(machine),
+            44..48 => self.rollout_command(),
+            48..56 => return self.rollout_task(),
             _ => return self.go_on(machine),
         }
         Ok(())
@@ -166,11 +178,7 @@ impl<'a> World<'a> {
                 self.log.push(format!("the clock moves {seconds} s"));
                 self.rig.move_clock(seconds);
             }
-            10..12 => {
-                self.log.push("kill -9".into());
-                self.rig.restart();
-                self.promise.lost_what_was_unwritten();
-            }
+            10..12 => self.kill(),
             12..14 if self.fault.is_none() => {
                 let mode = if self.random.bool() { "IMMEDIATE" } else { "EXCLUSIVE" };
                 self.log.push(format!("the store is locked: {mode}"));
@@ -196,6 +204,12 @@ impl<'a> World<'a> {
                 self.rig.tracker.work_off();
             }
         }
+    }
+
+    fn kill(&mut self) {
+        self.log.push("kill -9".into());
+        self.rig.restart();
+        self.promise.lost_what_was_unwritten();
     }
 
     /// The firmware tries each card in turn, and then the disk.
@@ -245,7 +259,8 @@ impl<'a> World<'a> {
                 Ok(()) => {
                     self.log.push(format!("machine {machine} erases {disk}"));
                     self.counts.erased += 1;
-                    self.promise.may_erase(&self.rig, machine, &disk, &credential)?;
+                    let grounds = self.promise.may_erase(&self.rig, machine, &disk, &credential)?;
+                    self.counts.erased_in_rollouts += u64::from(grounds == Grounds::Rollout);
                     self.pointers[machine] = Some(credential.machine.clone());
                     Running::Writing(credential)
                 }

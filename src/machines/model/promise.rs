@@ -15,6 +15,10 @@ use crate::resource::{HostId, HostKind};
 pub struct Promise {
     /// These are by the row's name.
     leaves: HashMap<Text, Leave>,
+    /// So are those that the latest rollout gives.
+    rollout_leaves: HashMap<Text, Leave>,
+    /// Each installer that has erased a disk is here with its row's name.
+    installers: HashMap<Serial, Text>,
     /// Hardware with any of these is known to be installed.
     installed: HashSet<HostId>,
     /// So is hardware with these, until the server is killed.
@@ -31,24 +35,32 @@ struct Leave {
     used: Option<(Serial, Millis)>,
 }
 
+#[derive(PartialEq)]
+pub enum Grounds {
+    Arming,
+    Rollout,
+}
+
 impl Promise {
     pub fn armed(&mut self, fleet: &Fleet, host: &Host, span: Option<Duration>, now: Millis) {
-        let leave = Leave {
-            identities: host.identities.to_vec(),
-            disk: host.install_disk.clone(),
-            wipes_a_data_disk: &*host.pool == "wide",
-            until: span.or(fleet.definition.arm_for).map(|span| after(now, span)),
-            used: None,
-        };
-        self.leaves.insert(host.name.clone(), leave);
+        let until = span.or(fleet.definition.arm_for).map(|span| after(now, span));
+        self.leaves.insert(host.name.clone(), Leave::new(host, until));
+    }
+
+    pub fn rollout_confirmed(&mut self, hosts: &[&Host]) {
+        self.rollout_leaves = hosts.iter().map(|host| (host.name.clone(), Leave::new(host, None))).collect();
     }
 
     pub fn disarmed(&mut self, name: &str) {
         self.leaves.remove(name);
+        self.rollout_leaves.remove(name);
     }
 
     pub fn completed(&mut self, credential: &Credential) {
         self.leaves.retain(|_, leave| leave.used.is_none_or(|(installer, _)| installer != credential.serial));
+        if let Some(name) = self.installers.get(&credential.serial) {
+            self.rollout_leaves.remove(name);
+        }
     }
 
     pub fn knows_installed(&mut self, identities: &[HostId], is_written: bool) {
@@ -89,22 +101,57 @@ impl Promise {
         require(is_asked_for || !named.iter().any(is_installed), "an installed machine runs from memory unasked")
     }
 
-    pub fn may_erase(&mut self, rig: &Rig, machine: usize, disk: &Text, credential: &Credential) -> Result<(), String> {
+    pub fn may_erase(
+        &mut self,
+        rig: &Rig,
+        machine: usize,
+        disk: &Text,
+        credential: &Credential,
+    ) -> Result<Grounds, String> {
         let served = rig.served.lock().clone();
         require(served.stale_because.is_none(), "a disk is erased while the fleet's files are broken")?;
         let host = served.fleet.inventory.find(&identities_meant_for(machine)).ok().flatten();
         let host = host.ok_or("a disk is erased on a machine that has no row")?;
-        let leave = self.leaves.get_mut(&host.name).ok_or("a disk is erased without an arming, or a second time")?;
-        require(leave.identities == *host.identities, "a disk is erased under the arming of another machine")?;
-        require(leave.disk.as_ref() == Some(disk), "another disk is erased than the one that was confirmed")?;
-        require(leave.wipes_a_data_disk || &*host.pool != "wide", "the config wipes a disk that was not shown")?;
-        require(leave.until.is_none_or(|until| rig.now() < until), "a disk is erased after its arming has run out")?;
-        let is_a_timely_retry = leave.used.is_none_or(|(_, time)| rig.now() < after(time, BOOT_DEADLINE));
-        require(is_a_timely_retry, "an installation that may have been completed is repeated")?;
-        leave.used = Some((credential.serial, rig.now()));
+        let use_up = |leave: Option<&mut Leave>| {
+            let leave = leave.ok_or("a disk is erased without an arming, or a second time")?;
+            leave.use_up(host, disk, credential.serial, rig.now())
+        };
+        let grounds = match use_up(self.leaves.get_mut(&host.name)) {
+            Ok(()) => Grounds::Arming,
+            Err(breach) => {
+                let is_as_confirmed =
+                    |leave: &&mut Leave| leave.used.is_some() || leave.wipes_a_data_disk == is_wide(host);
+                let leave = self.rollout_leaves.get_mut(&host.name).filter(is_as_confirmed);
+                use_up(leave).map_err(|other| format!("{breach}, and for the rollout, {other}"))?;
+                Grounds::Rollout
+            }
+        };
+        self.installers.insert(credential.serial, host.name.clone());
         self.knows_installed(&host.identities, true);
+        Ok(grounds)
+    }
+}
+
+impl Leave {
+    fn new(host: &Host, until: Option<Millis>) -> Self {
+        let disk = host.install_disk.clone();
+        Self { identities: host.identities.to_vec(), disk, wipes_a_data_disk: is_wide(host), until, used: None }
+    }
+
+    fn use_up(&mut self, host: &Host, disk: &Text, installer: Serial, now: Millis) -> Result<(), String> {
+        require(self.identities == *host.identities, "a disk is erased under the arming of another machine")?;
+        require(self.disk.as_ref() == Some(disk), "another disk is erased than the one that was confirmed")?;
+        require(self.wipes_a_data_disk || !is_wide(host), "the config wipes a disk that was not shown")?;
+        require(self.until.is_none_or(|until| now < until), "a disk is erased after its arming has run out")?;
+        let is_a_timely_retry = self.used.is_none_or(|(_, time)| now < after(time, BOOT_DEADLINE));
+        require(is_a_timely_retry, "an installation that may have been completed is repeated")?;
+        self.used = Some((installer, now));
         Ok(())
     }
+}
+
+fn is_wide(host: &Host) -> bool {
+    &*host.pool == "wide"
 }
 
 fn require(holds: bool, breach: &str) -> Result<(), String> {

@@ -7,6 +7,7 @@ mod ownership;
 mod pins;
 mod power;
 mod review;
+pub mod rollout;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::Service;
+use super::rollout::is_rollout_note;
 use crate::document::Text;
 use crate::machines::record::{Record, key_of};
 use crate::machines::store::{Change, Changes};
@@ -67,6 +68,7 @@ impl Service<'_> {
             }
             self.records.put(record)?;
         }
+        self.leave_rollout(cancelled.selected.machines.iter().map(|machine| &machine.name), "`machines cancel`")?;
         for machine in &mut cancelled.selected.machines {
             if let Some(host) = self.context.inventory.named(&machine.name).filter(|_| machine.armed)
                 && let Some(record) = self.records.get(&host.name)?
@@ -94,6 +96,7 @@ impl Service<'_> {
             adopted.push(self.view_of(record.clone()));
             self.records.put(record)?;
         }
+        self.leave_rollout(adopted.iter().map(|machine| &machine.name), "`machines adopt`")?;
         Ok(adopted)
     }
 
@@ -106,6 +109,7 @@ impl Service<'_> {
                 forgotten.push(machine.clone());
             }
         }
+        self.leave_rollout(machines.iter().map(|machine| &machine.name), "`machines forget`")?;
         Ok(forgotten)
     }
 
@@ -125,7 +129,8 @@ impl Service<'_> {
             copy.swap(&changes).map(drop)
         })?;
         let mut changes = Changes::default();
-        for name in store.note_names()?.into_iter().filter(|name| name != super::SERVER_NOTE) {
+        for name in store.note_names()?.into_iter().filter(|name| name != super::SERVER_NOTE && !is_rollout_note(name))
+        {
             let text = store.note(&name)?;
             changes.notes.push((name, text));
         }

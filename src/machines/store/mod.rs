@@ -36,8 +36,8 @@ pub trait Store: Send {
 
     fn note_names(&self) -> Result<Vec<String>, StoreError>;
 
-    /// Makes all the changes durable, or returns false and makes none if a record no longer has its version. It also
-    /// evicts the records that are past the limit on machines without a row.
+    /// Makes all the changes durable, or returns false and makes none if a record or a note is no longer as it was
+    /// read. It also evicts the records that are past the limit on machines without a row.
     fn swap(&mut self, changes: &Changes) -> Result<bool, StoreError>;
 
     /// Returns whether this server may install machines, which it may not while another server uses the same store.
@@ -54,6 +54,8 @@ pub struct Changes {
     pub records: Vec<Change>,
     /// A note without a text is removed.
     pub notes: Vec<(String, Option<String>)>,
+    /// The changes hold only if each of these notes still has this text, or is still absent.
+    pub notes_read: Vec<(String, Option<String>)>,
 }
 
 pub struct Change {
@@ -100,6 +102,10 @@ enum Cause {
 }
 
 impl StoreError {
+    pub(super) fn damaged() -> Self {
+        Self { place: "the machines' records".into(), cause: Cause::Damaged }
+    }
+
     pub(super) fn contended() -> Self {
         Self { place: "the machines' records".into(), cause: Cause::Contended }
     }

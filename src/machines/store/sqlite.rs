@@ -167,7 +167,7 @@ impl Store for Sqlite {
     }
 
     fn note(&self, name: &str) -> Result<Option<String>, StoreError> {
-        Ok(self.texts("SELECT text FROM notes WHERE name = ?1", [name])?.pop())
+        self.with(|connection| note(connection, name))
     }
 
     fn note_names(&self) -> Result<Vec<String>, StoreError> {
@@ -179,6 +179,11 @@ impl Store for Sqlite {
             let transaction = rusqlite::Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
             // A newer release's command may have migrated it since it was opened.
             schema::check_format(&transaction)?;
+            for (name, text) in &changes.notes_read {
+                if note(&transaction, name)? != *text {
+                    return Ok(false);
+                }
+            }
             for change in &changes.records {
                 if !swap_record(&transaction, change)? {
                     return Ok(false);
@@ -209,6 +214,11 @@ impl Store for Sqlite {
     fn server(&self) -> ServerPresence {
         directory::server_of(&self.directory)
     }
+}
+
+fn note(connection: &Connection, name: &str) -> Result<Option<String>, Cause> {
+    let mut select = connection.prepare_cached("SELECT text FROM notes WHERE name = ?1")?;
+    Ok(select.query_row([name], |row| row.get(0)).optional()?)
 }
 
 /// The record's own text is its version.

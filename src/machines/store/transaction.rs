@@ -14,6 +14,7 @@ pub struct Transaction<'a> {
     /// The store's own index does not know the changed records yet.
     changed_keys: HashMap<HostId, BTreeSet<String>>,
     notes: HashMap<String, Option<String>>,
+    notes_read: HashMap<String, Option<String>>,
 }
 
 struct Entry {
@@ -24,7 +25,13 @@ struct Entry {
 
 impl<'a> Transaction<'a> {
     pub fn new(store: &'a dyn Store) -> Self {
-        Self { store, entries: HashMap::new(), changed_keys: HashMap::new(), notes: HashMap::new() }
+        Self {
+            store,
+            entries: HashMap::new(),
+            changed_keys: HashMap::new(),
+            notes: HashMap::new(),
+            notes_read: HashMap::new(),
+        }
     }
 
     pub fn get(&mut self, name: &str) -> Result<Option<Record>, StoreError> {
@@ -65,10 +72,18 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn note(&self, name: &str) -> Result<Option<String>, StoreError> {
-        match self.notes.get(name) {
-            Some(changed) => Ok(changed.clone()),
+        match self.notes.get(name).or_else(|| self.notes_read.get(name)) {
+            Some(known) => Ok(known.clone()),
             None => self.store.note(name),
         }
+    }
+
+    /// As `note`, and the transaction then holds only if the stored note stays as it is.
+    pub fn note_to_change(&mut self, name: &str) -> Result<Option<String>, StoreError> {
+        if !self.notes_read.contains_key(name) {
+            self.notes_read.insert(name.into(), self.store.note(name)?);
+        }
+        self.note(name)
     }
 
     pub fn set_note(&mut self, name: String, text: Option<String>) {
@@ -78,7 +93,7 @@ impl<'a> Transaction<'a> {
     pub fn into_changes(self) -> Changes {
         let changed = self.entries.into_iter().filter(|(_, entry)| entry.is_changed);
         let records = changed.map(|(key, Entry { read, record, .. })| Change { key, read, record }).collect();
-        Changes { records, notes: self.notes.into_iter().collect() }
+        Changes { records, notes: self.notes.into_iter().collect(), notes_read: self.notes_read.into_iter().collect() }
     }
 
     fn entry(&mut self, name: &str) -> Result<&mut Entry, StoreError> {

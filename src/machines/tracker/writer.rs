@@ -12,7 +12,7 @@ use super::queue::{Job, Queue};
 use super::{Served, Tracker};
 use crate::machines::event::BootEvent;
 use crate::machines::service::ServerContext;
-use crate::machines::{Context, Millis, ServerNote, Service, Store, StoreError, time_text};
+use crate::machines::{Context, Millis, RolloutProgress, ServerNote, Service, Store, StoreError, time_text};
 use crate::telemetry::Problem;
 
 const STATE: &str = "state";
@@ -47,6 +47,8 @@ pub(super) struct Writer {
     reviewed: Option<Served>,
     /// The records after this key have yet to be.
     unreviewed_after: Option<String>,
+    /// So has the rollout.
+    is_rollout_unreviewed: bool,
     note: Option<ServerNote>,
     expired_at: Millis,
     /// Configs went without their outlines then, which a review makes up for once the server is calm.
@@ -115,6 +117,12 @@ impl Tracker {
         }
         (LONGEST_PAUSE.min(PAUSE_FOR_EACH.saturating_mul(size)), writer.unreviewed_after.is_some())
     }
+
+    fn publish_rollout(&self, progress: Option<RolloutProgress>) {
+        if *self.rollout.borrow() != progress {
+            self.rollout.send_replace(progress);
+        }
+    }
 }
 
 impl Writer {
@@ -125,6 +133,7 @@ impl Writer {
             is_new: true,
             reviewed: None,
             unreviewed_after: None,
+            is_rollout_unreviewed: false,
             note: None,
             expired_at: 0,
             busy_at: None,
@@ -144,6 +153,7 @@ impl Writer {
             tracker.problems.report(Problem::optional("second server", SECOND_SERVER));
             round.hold = Some(SECOND_SERVER.into());
             self.is_new = true;
+            tracker.publish_rollout(None);
         }
         let needs_key = self.is_new || self.is_failing;
 
@@ -155,12 +165,17 @@ impl Writer {
         if is_alone {
             self.review_armings(round)?;
         }
+        // An installer in this batch must not pass its last check for something that its rollout did not confirm.
+        if is_alone && self.is_rollout_unreviewed {
+            self.advance_rollout(tracker, round)?;
+        }
         self.commit(round, &batch.events, &mut batch.writes)?;
         batch.events.clear();
         for job in take(&mut batch.writes) {
             job.answer();
         }
         if is_alone {
+            self.advance_rollout(tracker, round)?;
             self.leave_note(round)?;
             self.review_some_records(round)?;
         }
@@ -194,6 +209,7 @@ impl Writer {
         }
         if !is_reviewed || previous.is_some_and(|previous| previous.images != served.images) {
             self.unreviewed_after = Some(String::new());
+            self.is_rollout_unreviewed = true;
         }
         self.reviewed = Some(served.clone());
         if self.is_new {
@@ -201,6 +217,15 @@ impl Writer {
             self.is_new = false;
             self.note = None;
         }
+        Ok(())
+    }
+
+    fn advance_rollout(&mut self, tracker: &Tracker, round: &Round<'_>) -> Result<(), StoreError> {
+        let progress = Service::write(&mut *self.store, round.context(&[]), |service| {
+            service.advance_rollout(tracker.rollout_means, self.is_rollout_unreviewed)
+        })?;
+        self.is_rollout_unreviewed = false;
+        tracker.publish_rollout(progress);
         Ok(())
     }
 

@@ -4,13 +4,13 @@ use prometheus::Result;
 
 use super::machines::Reading;
 use super::status::Status;
-use crate::machines::{self, State, Tally};
+use crate::machines::{self, RolloutState, RolloutStatus, State, Tally};
 use crate::server::metrics::OTHER_POOL;
 use crate::telemetry::Impact;
 use crate::telemetry::metrics::Registry;
 
 /// The registry is made anew for each scrape, so that a pool that has gone leaves no series behind.
-pub fn of(status: &Status, reading: Option<&Reading<Tally>>) -> Result<Registry> {
+pub fn of(status: &Status, reading: Option<&Reading<Tally>>, rollout: Option<&RolloutStatus>) -> Result<Registry> {
     let registry = Registry::new()?;
     let build = registry.gauges("build_info", &["version", "mode"], "Always 1.")?;
     build.with_label_values(&[status.version, status.mode]).set(1);
@@ -51,8 +51,21 @@ pub fn of(status: &Status, reading: Option<&Reading<Tally>>) -> Result<Registry>
     dropped.inc_by(crate::telemetry::logging::dropped_lines());
     if let Some(reading) = reading {
         add_machines(&registry, reading)?;
+        add_rollout(&registry, rollout)?;
     }
     Ok(registry)
+}
+
+fn add_rollout(registry: &Registry, rollout: Option<&RolloutStatus>) -> Result<()> {
+    let states = registry.gauges("rollout_state", &["state"], "1 for the state of the latest rollout.")?;
+    for state in RolloutState::ALL {
+        states.with_label_values(&[state.as_str()]).set(rollout.is_some_and(|rollout| rollout.state == state).into());
+    }
+    let machines = registry.gauges("rollout_machines", &["stage"], "The latest rollout's machines.")?;
+    for (stage, count) in rollout.map(|rollout| rollout.counts).unwrap_or_default().by_name() {
+        machines.with_label_values(&[stage]).set(count as i64);
+    }
+    Ok(())
 }
 
 fn add_machines(registry: &Registry, reading: &Reading<Tally>) -> Result<()> {

@@ -89,7 +89,8 @@ async fn readiness(State(server): State<Arc<Server>>) -> Response {
 
 async fn metrics(State(server): State<Arc<Server>>) -> Response {
     let reading = Reading::take(&server, |service| service.tally()).await;
-    match gauges::of(&Status::of(&server), reading.as_ref()) {
+    let rollout = server.tracker().ok().and_then(|tracker| tracker.follow_rollout().borrow().clone());
+    match gauges::of(&Status::of(&server), reading.as_ref(), rollout.as_ref().map(|progress| &progress.status)) {
         Ok(gauges) => response::metrics(&[server.metrics.registry.0.gather(), gauges.0.gather()].concat()),
         Err(error) => response::document(StatusCode::INTERNAL_SERVER_ERROR, "text/plain", error.to_string()),
     }

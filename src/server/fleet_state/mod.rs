@@ -1,6 +1,7 @@
 //! The part of a server that only a fleet has: the machines' state, and what a machine needs to report back.
 
 mod origin;
+mod rollout;
 mod trust;
 
 use std::collections::HashMap;
@@ -14,6 +15,8 @@ use prometheus::{Histogram, HistogramOpts};
 use tokio::sync::watch;
 
 pub use self::origin::{UsedAddress, covers};
+use self::rollout::Driver;
+pub use self::rollout::Hook;
 pub use self::trust::{Authorities, AuthoritySource};
 use super::snapshot::View;
 use crate::bmc::Bmcs;
@@ -32,6 +35,7 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 pub struct FleetOptions {
     pub state_dir: PathBuf,
     pub boot_deadline: Duration,
+    pub rollout_hook: Option<Hook>,
     /// This is a DNS name or an IP address, without brackets.
     pub advertise: Option<String>,
     pub bind_address: Option<IpAddr>,
@@ -136,6 +140,7 @@ impl FleetState {
             served: Box::new(move || served(&views.borrow(), images.borrow().clone())),
             clock: Box::new(machines::now),
             boot_deadline: self.options.boot_deadline,
+            has_rollout_hook: self.options.rollout_hook.is_some(),
             problems: self.surroundings.problems.clone(),
             time_to_ready: self.surroundings.registry.add(Histogram::with_opts(histogram)?)?,
         });
@@ -151,10 +156,13 @@ impl FleetState {
         self.surroundings.views.clone().wait_for(|view| view.fleet().is_some()).await?;
         let Some(active) = self.active() else { return std::future::pending().await };
         let source = self.options.authorities.as_ref();
+        let hook = self.options.rollout_hook.clone();
+        let driver = Arc::new(Driver { tracker: active.tracker.clone(), bmcs: active.bmcs.clone(), hook });
         tokio::select! {
             biased;
             ended = self.follow_changes(&active.tracker) => ended,
             ended = active.tracker.clone().keep_writing() => Ok(ended?),
+            ended = driver.keep_driving() => ended,
             ended = trust::follow(source, &active.authorities, &self.surroundings.problems) => ended,
         }
     }

@@ -46,6 +46,18 @@ const COMMANDS: &[(i32, &str)] = &[
     (1, "machines backup @ state/machines.db"),
     (0, "machines forget @ w2 w3"),
     (2, "machines forget @"),
+    (1, "rollout status @"),
+    (1, "rollout start @ --all --by=row --yes"),
+    (1, "rollout start @ w2"),
+    (0, "rollout start @ --all --by=rack --batch=2 --max-failures=1 --dry-run"),
+    (0, "rollout start @ w2 w1 --yes"),
+    (1, "rollout start @ w10 --yes"),
+    (0, "rollout status @"),
+    (0, "rollout pause @"),
+    (1, "rollout wait @ --timeout=1ms"),
+    (0, "rollout resume @"),
+    (0, "rollout cancel @"),
+    (1, "rollout pause @"),
     (0, "machines install @ w10 --yes"),
 ];
 
@@ -54,6 +66,7 @@ const WITH_A_BROKEN_INVENTORY: &[(i32, &str)] = &[
     (1, "machines install @ w1 --yes"),
     (1, "machines cancel @ --where=rack=r1"),
     (0, "machines cancel @ w10"),
+    (0, "rollout status @"),
     (0, "machines backup @ copy.db"),
 ];
 
@@ -82,7 +95,11 @@ fn each_command_gives_the_same_through_the_url_as_on_the_state_directory() {
         let remote = team_with_a_past();
         let compare = |commands: &[(i32, &str)]| {
             for (code, command) in commands {
-                let run = |team: &Team, place| team.run("admin", &format!("{} -o {form}", command.replace('@', place)));
+                let run = |team: &Team, place| {
+                    // The server answers this only once it has taken a rollout as far as it can.
+                    team.rack.server.admin.get("/status", &[]);
+                    team.run("admin", &format!("{} -o {form}", command.replace('@', place)))
+                };
                 let expected = comparable(run(&local, "fleet"));
                 assert_eq!(expected.0, Some(*code), "{command}: {expected:?}");
                 assert_eq!(comparable(run(&remote, "URL")), expected, "{command}");
