@@ -21,24 +21,23 @@ const MACHINES: &str = "
 
 /// The first release ignores these, and SQLite keeps them true whoever writes, so they are no new format.
 const ADDITIONS: &str = "
-    CREATE TABLE notes (name TEXT PRIMARY KEY NOT NULL, text TEXT NOT NULL) STRICT;
+    CREATE TABLE notes (name TEXT PRIMARY KEY NOT NULL, text TEXT NOT NULL) STRICT, WITHOUT ROWID;
     CREATE INDEX armed ON machines (key) WHERE json_type(record, '$.arming') = 'object';
 
-    CREATE TABLE identities (identity TEXT NOT NULL, key TEXT NOT NULL) STRICT;
-    CREATE INDEX by_identity ON identities (identity);
+    CREATE TABLE identities (identity TEXT NOT NULL, key TEXT NOT NULL, PRIMARY KEY (identity, key)) STRICT, WITHOUT ROWID;
     CREATE INDEX by_key ON identities (key);
     CREATE VIEW identities_in_records (identity, key) AS
         SELECT lower(replace(json_extract(item.value, '$.value'), '-', '')), machines.key
         FROM machines, json_each(json_extract(record, '$.identities', '$.aliases')) AS list, json_each(list.value) AS item;
-    INSERT INTO identities SELECT * FROM identities_in_records;
+    INSERT INTO identities SELECT DISTINCT * FROM identities_in_records;
     CREATE TRIGGER added AFTER INSERT ON machines BEGIN
-        INSERT INTO identities SELECT * FROM identities_in_records WHERE key = new.key;
+        INSERT INTO identities SELECT DISTINCT * FROM identities_in_records WHERE key = new.key;
     END;
     CREATE TRIGGER changed AFTER UPDATE ON machines
     WHEN json_extract(old.record, '$.identities', '$.aliases') IS NOT json_extract(new.record, '$.identities', '$.aliases')
     BEGIN
         DELETE FROM identities WHERE key = old.key;
-        INSERT INTO identities SELECT * FROM identities_in_records WHERE key = new.key;
+        INSERT INTO identities SELECT DISTINCT * FROM identities_in_records WHERE key = new.key;
     END;
     CREATE TRIGGER removed AFTER DELETE ON machines BEGIN
         DELETE FROM identities WHERE key = old.key;

@@ -9,14 +9,6 @@ use crate::support::process::mcs;
 use crate::support::server::Server;
 use crate::support::{Folder, assert_has, in_repository};
 
-const CHECK_IN_FILES: [&str; 5] = [
-    "/etc/mcs-check-in/ca.crt",
-    "/etc/mcs-check-in/check-in.sh",
-    "/etc/mcs-check-in/credential",
-    "/etc/systemd/system-preset/20-ignition.preset",
-    "/etc/systemd/system/mcs-check-in.service",
-];
-
 fn pointer(server: &Server, flags: &[&str]) -> Value {
     let (url, ca) = (server.https.url("/config"), server.files.path("ca.crt"));
     let mut pointer = mcs(&[&["pointer", "new", "--url", &url, "--ca", &ca], flags].concat()).json();
@@ -41,10 +33,8 @@ fn each_host_of_the_example_gets_exactly_its_own_files() {
         let mut expected = vec![keyfile, "/etc/hostname", "/etc/motd.d/fleet.motd"];
         if name == "cp1" {
             assert_eq!(node.read("/etc/hosts"), "192.0.2.11 cp1\n192.0.2.21 w01\n192.0.2.22 w02\n");
-            expected.push("/etc/hosts");
+            expected.insert(2, "/etc/hosts");
         }
-        expected.extend(CHECK_IN_FILES);
-        expected.sort();
         assert_eq!(node.written(), expected);
     }
 }
