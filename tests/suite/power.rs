@@ -5,6 +5,7 @@ mod faults;
 mod habits;
 mod identity;
 mod install;
+mod remote;
 mod settings;
 mod trust;
 

@@ -53,7 +53,7 @@ fn so_is_one_in_a_row() {
     for (cells, saying) in [
         ("192.0.2.9,", "https://HOST"),
         ("http://192.0.2.9,", "plain HTTP"),
-        ("https://root:horse@192.0.2.9,", "no user or password"),
+        ("https://root:horse@bmc.example.com,", "no user or password"),
         ("https://192.0.2.9,AB:CD", "64 hex digits"),
     ] {
         lab.set_inventory(&format!("name,mac,pool,bmc,bmcFingerprint\nw1,@1,metal,{cells}\n"));

@@ -85,7 +85,7 @@ fn ipmi_sim(folder: &Folder, port: u16) -> Daemon {
     let guid = UUID.replace('-', "");
     let lan = format!(
         "name \"bmc\"\nset_working_mc 0x20\nstartlan 1\naddr 127.0.0.1 {port}\npriv_limit admin\nguid {guid}\nendlan\n\
-         chassis_control \"{chassis}\"\nuser 2 true \"{USER}\" \"one horse\" admin 10 md5\n"
+         chassis_control \"{chassis}\"\nuser 2 true \"{USER}\" \"one-horse\" admin 10 md5\n"
     );
     let board = format!(
         "mc_setbmc 0x20\nmc_add 0x20 0 no-device-sdrs 0x23 9 8 0x9f 0x1291 0xf02\nmc_set_guid 0x20 {guid}\nmc_enable 0x20\n"
@@ -107,7 +107,7 @@ fn ipmi_boots_a_machine_from_the_network() {
     lab.set_inventory(&format!("name,mac,pool,bmc\nw1,@1,metal,{bmc}\n"));
     lab.power("on", &["w1"]).exits(1, &["refused the user root"]);
 
-    lab.site.files.write("secrets/bmc", "one horse");
+    lab.site.files.write("secrets/bmc", "one-horse");
     lab.power("status", &[]).exits(0, &["w1    off"]);
     lab.install_now(&["w1"]).ok();
     lab.power("cycle", &["w1"]).exits(0, &["w1    on"]);
@@ -134,7 +134,7 @@ fn ipmitool_gets_the_password_on_no_command_line() {
     let port = free_port();
     let _simulator = ipmi_sim(&folder, port);
     lab.set_inventory(&format!("name,mac,pool,bmc\nw1,@1,metal,ipmi://127.0.0.1:{port}\n"));
-    lab.site.files.write("secrets/bmc", "one horse");
+    lab.site.files.write("secrets/bmc", "one-horse");
     let status = [PRODUCT, "machines", "power", "status", "fleet", "--secrets-dir=secrets"];
     let mut traced = command("strace", &[&["-f", "-s", "200", "-e", "trace=execve"], &status[..]].concat());
     traced.current_dir(lab.site.files.root());
