@@ -19,6 +19,7 @@ mod trees;
 mod version;
 
 pub use self::local::{LocalError, LocalFiles, NoFiles, TreeEntry, TreeKind};
+pub use self::mounts::escape_path;
 pub use self::openshift::MachineConfigParts;
 
 use self::fields::Context;

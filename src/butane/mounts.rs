@@ -81,7 +81,7 @@ pub fn generate(mounts: &[Mount], volumes: &[Luks], generated: &mut Config, cont
 }
 
 /// Turns a path into a unit's name, as `systemd-escape --path` does.
-fn escape_path(path: &str) -> String {
+pub fn escape_path(path: &str) -> String {
     let mut escaped = String::new();
     for segment in path.split('/').filter(|segment| !segment.is_empty()) {
         if !escaped.is_empty() {

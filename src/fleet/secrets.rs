@@ -6,12 +6,14 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 use super::files::{SecretError, TemplateFiles};
+use crate::butane::escape_path;
 use crate::document::text::{decode, printable};
 use crate::document::{Diagnostic, Text};
 use crate::ignition::content::hash_like;
 
 /// A shorter line would be found in ordinary words.
 const SHORTEST_HIDDEN: usize = 4;
+const HIDDEN: &str = "<secret>";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SecretUse {
@@ -78,21 +80,21 @@ impl Secrets {
     }
 
     pub fn hide_in(&self, text: &str) -> String {
-        if self.holders.read().contains(text) {
-            return "<secret>".into();
+        if self.usage == SecretUse::StandIn {
+            return text.into();
         }
-        let mut text = text.to_owned();
-        if self.usage == SecretUse::Read {
-            let known = self.known.read();
-            let mut lines: Vec<_> =
-                known.values().flatten().flatten().flat_map(|secret| secret.lines()).map(str::trim).collect();
-            // The longest go first, since one secret may hold another.
-            lines.sort_by_key(|line| std::cmp::Reverse(line.len()));
-            for line in lines.into_iter().filter(|line| line.len() >= SHORTEST_HIDDEN) {
-                text = text.replace(line, "<secret>").replace(printable(line).trim_end_matches('…'), "<secret>");
-            }
+        let holders = self.holders.read();
+        if holders.contains(text) {
+            return HIDDEN.into();
         }
-        text
+        let known = self.known.read();
+        let values = known.values().flatten().flatten().chain(holders.iter());
+        let lines = values.flat_map(|value| value.lines()).map(str::trim);
+        let mut forms: Vec<_> = lines.filter(|line| may_be_in(text, line)).flat_map(forms_of).collect();
+        forms.retain(|form| form.len() >= SHORTEST_HIDDEN && text.contains(form));
+        // The longest go first, since one secret may hold another.
+        forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
+        forms.iter().fold(text.into(), |text: String, form| text.replace(form, HIDDEN))
     }
 
     pub fn hide_in_finding(&self, finding: &mut Diagnostic) {
@@ -105,6 +107,23 @@ impl Secrets {
 pub(super) fn check_secret_name(name: &str) -> Result<(), SecretError> {
     let is_bad = name.split('/').any(|segment| matches!(segment, "" | "." | "..")) || name.contains(['\\', '\0']);
     if is_bad { Err(SecretError::BadName) } else { Ok(()) }
+}
+
+/// Every form of a line keeps its first letters and digits, which rules out most lines without making any.
+fn may_be_in(text: &str, line: &str) -> bool {
+    let mut letters = line.chars().take(16).filter(char::is_ascii_alphanumeric);
+    line.len() >= SHORTEST_HIDDEN && letters.all(|letter| text.contains(letter))
+}
+
+/// Returns a line as it is written, as Butane puts it into a path or a unit's name, and as messages quote those.
+fn forms_of(line: &str) -> Vec<String> {
+    let segments: Vec<_> = line.split('/').filter(|segment| !matches!(*segment, "" | ".")).collect();
+    let in_path = segments.join("/");
+    // A dot is escaped only at the start of a name.
+    let within_name = escape_path(&format!("_{in_path}")).split_off(1);
+    let forms = [line.to_owned(), escape_path(line), within_name, in_path];
+    let quoted = forms.each_ref().map(|form| printable(form).trim_end_matches('…').to_owned());
+    forms.into_iter().chain(quoted).collect()
 }
 
 pub(super) fn stand_in(name: &str) -> String {

@@ -1,6 +1,7 @@
 //! JSON with its secrets replaced by their size and a digest. What is not known to be harmless is
 //! taken for a secret, so unknown keys are covered too.
 
+use aws_lc_rs::hmac;
 use serde_json::Value;
 use similar::TextDiff;
 
@@ -41,14 +42,28 @@ const OPTION_KEYS: &[&str] =
     &["kernelArguments", "mountOptions", "openOptions", "options", "shouldExist", "shouldNotExist"];
 const URL_KEYS: &[&str] = &["httpProxy", "httpsProxy", "source", "url"];
 
+/// How the digest that stands for a secret is made.
+#[derive(Clone, Copy)]
+pub enum Digest<'a> {
+    /// Anyone can confirm a guess against it, so it is only for someone who holds the secrets.
+    Plain,
+    /// It shows which values are equal, and nothing else to whoever lacks the key.
+    Keyed(&'a hmac::Key),
+}
+
 /// `key` is the name that `value` stands under.
 pub fn value(key: &str, value: &Value) -> Value {
-    match value {
-        Value::Object(object) => object.iter().map(|(key, inner)| (key.clone(), self::value(key, inner))).collect(),
-        Value::Array(items) => items.iter().map(|item| self::value(key, item)).collect(),
-        Value::String(text) => self::text(key, text).into(),
-        other => other.clone(),
-    }
+    Digest::Plain.value(key, value)
+}
+
+/// A kernel argument, or an option of mkfs or mount. It is public unless it looks as if it held a password.
+pub fn option(text: &str) -> String {
+    Digest::Plain.option(text)
+}
+
+/// Shows a URL without its credentials, and with a digest if anything was left out.
+pub fn url(text: &str) -> String {
+    Digest::Plain.url(text)
 }
 
 /// A unified diff of two texts.
@@ -58,50 +73,64 @@ pub fn unified(old: &str, new: &str, names: [&str; 2]) -> String {
     config.diff_lines(old, new).unified_diff().header(names[0], names[1]).to_string()
 }
 
-/// A kernel argument, or an option of mkfs or mount. It is public unless it looks as if it held a password.
-pub fn option(text: &str) -> String {
-    let names_secret = |part: &str| {
-        let (name, value) = part.split_once('=').unwrap_or((part, ""));
-        (!value.is_empty() || text.starts_with('-'))
-            && ["pass", "secret", "key", "cred", "token"].iter().any(|word| name.contains(word))
-    };
-    // The password in `user:password@host` can hold any character, so the text is not split for this.
-    let has_userinfo = text.rsplit_once('@').is_some_and(|(before, _)| before.contains(':'));
-    if !has_userinfo && !text.to_ascii_lowercase().split([' ', ',', '?', '&']).any(names_secret) {
-        return text.into();
+impl Digest<'_> {
+    /// As [`value`], with digests of this kind.
+    pub fn value(self, key: &str, value: &Value) -> Value {
+        match value {
+            Value::Object(object) => object.iter().map(|(key, inner)| (key.clone(), self.value(key, inner))).collect(),
+            Value::Array(items) => items.iter().map(|item| self.value(key, item)).collect(),
+            Value::String(text) => self.text(key, text).into(),
+            other => other.clone(),
+        }
     }
-    match text.split_once('=') {
-        Some((name, _)) if !name.contains(':') => format!("{name}={}", summary(text.as_bytes())),
-        _ => summary(text.as_bytes()),
-    }
-}
 
-/// Shows a URL without its credentials, and with a digest if anything was left out.
-pub fn url(text: &str) -> String {
-    if let Ok(bytes) = data_url::decode(text) {
-        return summary(&bytes);
+    fn text(self, key: &str, text: &str) -> String {
+        if PUBLIC_KEYS.contains(&key) {
+            text.into()
+        } else if OPTION_KEYS.contains(&key) {
+            self.option(text)
+        } else if URL_KEYS.contains(&key) {
+            self.url(text)
+        } else {
+            self.summary(text.as_bytes())
+        }
     }
-    match Url::parse(text).ok().filter(|url| url.authority.is_some()).map(|url| url.redacted()) {
-        Some(bare) if bare == text => bare,
-        Some(bare) => format!("{bare} {}", summary(text.as_bytes())),
-        None => summary(text.as_bytes()),
-    }
-}
 
-fn text(key: &str, text: &str) -> String {
-    if PUBLIC_KEYS.contains(&key) {
-        text.into()
-    } else if OPTION_KEYS.contains(&key) {
-        option(text)
-    } else if URL_KEYS.contains(&key) {
-        url(text)
-    } else {
-        summary(text.as_bytes())
+    fn option(self, text: &str) -> String {
+        let names_secret = |part: &str| {
+            let (name, value) = part.split_once('=').unwrap_or((part, ""));
+            (!value.is_empty() || text.starts_with('-'))
+                && ["pass", "secret", "key", "cred", "token"].iter().any(|word| name.contains(word))
+        };
+        // The password in `user:password@host` can hold any character, so the text is not split for this.
+        let has_userinfo = text.rsplit_once('@').is_some_and(|(before, _)| before.contains(':'));
+        if !has_userinfo && !text.to_ascii_lowercase().split([' ', ',', '?', '&']).any(names_secret) {
+            return text.into();
+        }
+        match text.split_once('=') {
+            Some((name, _)) if !name.contains(':') => format!("{name}={}", self.summary(text.as_bytes())),
+            _ => self.summary(text.as_bytes()),
+        }
     }
-}
 
-fn summary(bytes: &[u8]) -> String {
-    format!("<{} bytes, sha256:{}>", bytes.len(), &content::sha256_hex(bytes)[..16])
+    fn url(self, text: &str) -> String {
+        if let Ok(bytes) = data_url::decode(text) {
+            return self.summary(&bytes);
+        }
+        match Url::parse(text).ok().filter(|url| url.authority.is_some()).map(|url| url.redacted()) {
+            Some(bare) if bare == text => bare,
+            Some(bare) => format!("{bare} {}", self.summary(text.as_bytes())),
+            None => self.summary(text.as_bytes()),
+        }
+    }
+
+    fn summary(self, bytes: &[u8]) -> String {
+        let digest = match self {
+            Self::Plain => content::sha256_hex(bytes),
+            Self::Keyed(key) => hex::encode(hmac::sign(key, bytes)),
+        };
+        format!("<{} bytes, sha256:{}>", bytes.len(), &digest[..16])
+    }
 }
 
 #[cfg(test)]

@@ -109,6 +109,27 @@ fn the_admin_address_shows_no_secret_and_a_bounded_list_of_boots() {
 }
 
 #[test]
+fn no_guess_can_be_confirmed_from_the_digests_of_the_admin_address() {
+    let mut config = with_files(&[file("/a", "hunter2"), file("/b", "hunter2"), file("/c", "hunter3")]);
+    config["passwd"] = json!({"users": [{"name": "core", "passwordHash": "hunter4"}]});
+    config["ignition"]["proxy"] = json!({"httpsProxy": "https://me:hunter5@proxy.example.com"});
+    config["storage"]["filesystems"] = json!([{"device": "/dev/vdb", "format": "xfs", "options": ["key=hunter6"]}]);
+    let objects = [machine_config("a", "worker", config)];
+    let [(first, _files), (second, _other_files)] = [(); 2].map(|()| Server::of(&objects, &[]));
+    let shown = |server: &Server| server.admin.get("/debug/config/worker", &[]);
+    assert_eq!(shown(&first).text(), shown(&first).text());
+    let config = shown(&first).json();
+    let [a, b, c] = ["/a", "/b", "/c"].map(|path| &entry(&config, path).unwrap()["contents"]["source"]);
+    assert!(a == b && a != c, "{config}");
+
+    // A guess is confirmed by making the same digest elsewhere.
+    let [here, elsewhere] = [&first, &second].map(|server| shown(server).text());
+    let digests: Vec<_> = here.split("sha256:").skip(1).map(|rest| &rest[..16]).collect();
+    assert!(digests.len() >= 6, "{here}");
+    assert!(digests.iter().all(|digest| !elsewhere.contains(digest)), "{here}{elsewhere}");
+}
+
+#[test]
 fn the_manual_and_the_version_are_there() {
     mcs(&["version"]).exits(0, &[concat!("MachineConfigServer ", env!("CARGO_PKG_VERSION"))]);
     mcs(&["--version"]).exits(0, &[env!("CARGO_PKG_VERSION")]);

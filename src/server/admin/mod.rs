@@ -1,5 +1,6 @@
 //! The routes for operators and Prometheus. None of them shows a secret.
 
+mod debug_config;
 mod gauges;
 mod machines;
 mod page;
@@ -18,15 +19,11 @@ use self::machines::Reading;
 use self::page::{Excerpt, PageQuery};
 use self::status::Status;
 use crate::document::json;
-use crate::ignition::redact;
 use crate::machines::Tally;
 use crate::refusal::{Reason, Refusal};
-use crate::render::Effort;
 use crate::runtime::response;
 use crate::runtime::routes::{Open, PortRouter, Routes};
 use crate::server::Server;
-use crate::server::routes::lookup;
-use crate::server::routes::request::NodeRequest;
 
 pub fn router(server: Arc<Server>) -> PortRouter {
     let elsewhere =
@@ -38,9 +35,9 @@ pub fn router(server: Arc<Server>) -> PortRouter {
         .route("/healthz", Open, get(async || ()))
         .route("/readyz", Open, get(readiness))
         .route("/metrics", Open, get(metrics))
-        .route("/debug/config", Open, get(debug_config))
-        .route("/debug/config/{pool}", Open, get(debug_config))
-        .route("/debug/config/{pool}/", Open, get(debug_config))
+        .route("/debug/config", Open, get(debug_config::answer))
+        .route("/debug/config/{pool}", Open, get(debug_config::answer))
+        .route("/debug/config/{pool}/", Open, get(debug_config::answer))
         .into_router(server)
         .on_wrong_method(|_: &Request| Reason::MethodNotAllowed.because("use GET or HEAD"))
         .on_unknown_path(move |_: &Request| elsewhere.clone())
@@ -94,13 +91,4 @@ async fn metrics(State(server): State<Arc<Server>>) -> Response {
         Ok(gauges) => response::metrics(&[server.metrics.registry.0.gather(), gauges.0.gather()].concat()),
         Err(error) => response::document(StatusCode::INTERNAL_SERVER_ERROR, "text/plain", error.to_string()),
     }
-}
-
-async fn debug_config(State(server): State<Arc<Server>>, request: NodeRequest) -> Result<Response, Refusal> {
-    // This parses and hashes the whole config, which must not hold up nodes.
-    let text = server.workers.run(Effort::LargeForHost, move || {
-        let config = lookup::for_operator(&request)?;
-        Ok(json::pretty(&redact::value("", &config)) + "\n")
-    });
-    Ok(response::document(StatusCode::OK, "application/json", text.await?))
 }

@@ -118,10 +118,17 @@ fn without_secrets(fleet: &Fleet, refusal: Refusal) -> Refusal {
     refusal.reason.because(fleet.without_secrets(&refusal.detail))
 }
 
-/// Redaction leaves paths, names and kernel arguments as they are, and a template may have put a secret there.
+/// Redaction leaves paths, names, numbers and kernel arguments as they are, and a template may have put a secret there.
 fn hide_secrets(fleet: &Fleet, value: &mut Value) {
     match value {
         Value::String(text) if !text.starts_with("data:") => *text = fleet.without_secrets(text),
+        Value::Number(number) => {
+            let written = number.to_string();
+            let shown = fleet.without_secrets(&written);
+            if shown != written {
+                *value = shown.into();
+            }
+        }
         Value::Array(items) => {
             for item in items {
                 hide_secrets(fleet, item);

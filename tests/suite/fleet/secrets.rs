@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Fleet;
 use crate::support::process::mcs;
-use crate::support::{Folder, in_repository};
+use crate::support::{Folder, assert_has, in_repository};
 
 #[test]
 fn validate_lists_the_secrets_and_reports_each_that_is_missing() {
@@ -50,4 +50,35 @@ fn the_example_of_a_site_is_valid_and_has_a_secret_for_each_host() {
     let storage = &mcs(&["render", &site, "--host=cp1", "--secrets-dir", secrets.root()]).json()["storage"];
     assert_eq!(storage["disks"][1]["device"], "/dev/disk/by-id/nvme-eui.0102");
     assert_eq!(storage["luks"][0]["device"], "/dev/md/md-root");
+}
+
+#[test]
+fn a_secret_is_hidden_in_whatever_butane_makes_of_it() {
+    let secrets = Folder::new();
+    for (name, text) in [("word", ".hunter-two é"), ("words", "hunter-three\nhunter-four"), ("number", "73519")] {
+        secrets.write(name, text);
+    }
+    let fleet = Fleet::writing("");
+    fleet.0.write("tree/leaf", "");
+    let config = r#"
+variant: fcos
+version: 1.4.0
+passwd:
+  users: [{name: one, uid: "{{ secret('number') }}"}]
+storage:
+  trees: [{local: tree, path: "/etc//{{ secret('word') | upper }}/"}]
+  filesystems:
+    - {device: /dev/vdb, path: "/var/{{ secret('word') }}", format: xfs, with_mount_unit: true}
+    - {device: /dev/vdc, path: "/var/{{ secret('word') | upper }}/a", format: xfs, with_mount_unit: true}
+    - {device: "/dev/disk/by-id/{{ secret('word') | title }}", format: swap, with_mount_unit: true}
+    - $for: word in secret('words') | split
+      $value: {device: "/dev/disk/by-id/{{ word }}", path: "/var/{{ word }}", format: xfs, with_mount_unit: true}
+"#;
+    fleet.0.write("a.tmpl.bu", config);
+    let server = fleet.serve(&["--secrets-dir", secrets.root()]);
+    assert_has(&server.https.boot("worker?hostname=one", "3.4.0").text(), &[r"var-.hunter\\x2dtwo", "73519"]);
+    let shown = server.admin.get("/debug/config?hostname=one", &[]).text();
+    assert_has(&shown, &["<secret>.mount", "<secret>.swap", "<secret>/leaf", "/dev/vdb"]);
+    let seen = shown + &server.admin.get("/status", &[]).text() + &server.daemon.log();
+    assert!(!seen.to_lowercase().contains("hunter") && !seen.contains(": 73519"), "{seen}");
 }
