@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::credentials::Credentials;
 use super::local_files::FilesDir;
 use crate::butane::{LocalError, LocalFiles, TreeEntry};
 use crate::document::Source;
@@ -16,11 +17,13 @@ const MAX_SEARCHED_BYTES: u64 = 1 << 20;
 pub struct FleetDir<'a> {
     files: FilesDir<&'a mut Recorder>,
     secrets: Option<&'a Path>,
+    credentials: Option<Credentials>,
 }
 
 impl<'a> FleetDir<'a> {
     pub fn new(root: &Path, secrets: Option<&'a Path>, recorder: &'a mut Recorder) -> Self {
-        Self { files: FilesDir { root: root.into(), recorder }, secrets }
+        let credentials = secrets.and_then(Credentials::standing_for);
+        Self { files: FilesDir { root: root.into(), recorder }, secrets, credentials }
     }
 }
 
@@ -79,8 +82,12 @@ impl FleetFiles for FleetDir<'_> {
     }
 
     fn secret(&mut self, name: &str) -> Result<Vec<u8>, SecretError> {
-        let root = self.secrets.ok_or(SecretError::NoDirectory)?.into();
-        FilesDir { root, recorder: &mut *self.files.recorder }.read(name).map_err(|error| match error {
+        let directory = self.secrets.ok_or(SecretError::NoDirectory)?;
+        let (root, file) = match &mut self.credentials {
+            Some(credentials) => credentials.locate(name)?,
+            None => (directory.into(), name.into()),
+        };
+        FilesDir { root, recorder: &mut *self.files.recorder }.read(&file).map_err(|error| match error {
             LocalError::NotFound => SecretError::Missing,
             LocalError::Escapes => SecretError::Escapes,
             other => SecretError::Unreadable(other.to_string()),

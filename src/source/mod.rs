@@ -2,6 +2,7 @@
 
 pub mod bootstrap;
 pub mod cluster;
+mod credentials;
 pub mod directory;
 pub mod fleet;
 mod fleet_files;

@@ -11,7 +11,7 @@
 use std::collections::HashMap;
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, lchown};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -77,8 +77,15 @@ impl Cache {
     }
 
     pub fn create_folder(&self) -> io::Result<()> {
-        create_state_directory(self.folder.parent().unwrap_or(&self.folder)).map_err(io::Error::other)?;
-        fs::create_dir(&self.folder)
+        if self.folder.is_dir() {
+            return Ok(());
+        }
+        let state = self.folder.parent().unwrap_or(&self.folder);
+        create_state_directory(state).map_err(io::Error::other)?;
+        fs::create_dir(&self.folder)?;
+        // A command that root runs must not make a folder that the server cannot write in.
+        _ = state.metadata().and_then(|owner| lchown(&self.folder, Some(owner.uid()), Some(owner.gid())));
+        Ok(())
     }
 
     /// Returns the variant's files if all are whole and verified. It reads a file only the first time that it meets

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Fleet;
-use crate::support::process::mcs;
+use crate::support::process::{PRODUCT, command, mcs, run};
 use crate::support::{Folder, assert_has, in_repository};
 
 #[test]
@@ -81,4 +81,23 @@ storage:
     assert_has(&shown, &["<secret>.mount", "<secret>.swap", "<secret>/leaf", "/dev/vdb"]);
     let seen = shown + &server.admin.get("/status", &[]).text() + &server.daemon.log();
     assert!(!seen.to_lowercase().contains("hunter") && !seen.contains(": 73519"), "{seen}");
+}
+
+#[test]
+fn a_directory_that_systemd_has_flattened_into_credentials_is_read() {
+    let credentials = Folder::new();
+    for name in ["secrets_shared", "secrets_luks_one", "secrets_luks_two", "keys"] {
+        credentials.write(name, name);
+    }
+    let render = |template: &str| {
+        let fleet = Fleet::writing(template);
+        let directory = credentials.path("secrets");
+        let mut render = command(PRODUCT, &["render", fleet.0.root(), "--host=two", "--secrets-dir", &directory]);
+        render.env("CREDENTIALS_DIRECTORY", credentials.root());
+        run(render, b"")
+    };
+    let config = render("{{ secret('shared') }} {{ secret('luks/' ~ name) }}").json();
+    assert_eq!(crate::support::objects::contents(&config, "/etc/out").unwrap(), "secrets_shared secrets_luks_two");
+    render("{{ secret('keys') }}").exits(1, &["no such file"]);
+    render("{{ secret('luks/one') }} {{ secret('luks_one') }}").exits(1, &["the same credential as `luks/one`"]);
 }

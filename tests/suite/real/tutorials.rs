@@ -11,26 +11,47 @@ use crate::support::process::{PRODUCT, command, run};
 use crate::support::{Folder, assert_has, base64, in_repository};
 
 const SEPARATOR: &str = "--- the page shows output here ---";
-const KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f me@example.com\n";
+pub const KEY: &str =
+    "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f me@example.com\n";
 
 fn follow(page: &str, home: &Folder) {
     follow_text(&std::fs::read_to_string(in_repository(page)).unwrap(), home, "180");
 }
 
-/// The script gets a network of its own, so that the default ports are free, and nothing that it starts outlives it.
-pub fn follow_text(text: &str, home: &Folder, seconds: &str) {
-    let mut script = "set -euo pipefail\nip link set lo up\nmount --bind ~/hosts /etc/hosts\n".to_owned();
-    let mut expected = Vec::new();
-    for block in text.split("\n```").skip(1).step_by(2) {
-        match block.split_once('\n').unwrap() {
-            ("sh", commands) => script += &format!("{commands}\n"),
-            ("text", output) => {
-                script += &format!("echo '{SEPARATOR}'\n");
-                expected.push(output);
+pub struct Page<'a> {
+    pub script: String,
+    expected: Vec<&'a str>,
+}
+
+impl<'a> Page<'a> {
+    pub fn parse(text: &'a str) -> Self {
+        let mut page = Self { script: String::new(), expected: Vec::new() };
+        for block in text.split("\n```").skip(1).step_by(2) {
+            match block.split_once('\n').unwrap() {
+                ("sh", commands) => page.script += &format!("{commands}\n"),
+                ("text", output) => {
+                    page.script += &format!("echo '{SEPARATOR}'\n");
+                    page.expected.push(output);
+                }
+                _ => {}
             }
-            _ => {}
+        }
+        page
+    }
+
+    #[track_caller]
+    pub fn assert_shows(&self, printed: &str) {
+        assert!(!self.expected.is_empty() && printed.matches(SEPARATOR).count() == self.expected.len());
+        for (printed, expected) in printed.split(SEPARATOR).zip(&self.expected) {
+            assert_has(printed, &expected.lines().collect::<Vec<_>>());
         }
     }
+}
+
+/// The script gets a network of its own, so that the default ports are free, and nothing that it starts outlives it.
+pub fn follow_text(text: &str, home: &Folder, seconds: &str) {
+    let page = Page::parse(text);
+    let script = format!("set -euo pipefail\nip link set lo up\nmount --bind ~/hosts /etc/hosts\n{}", page.script);
     home.write("hosts", "127.0.0.1 localhost helper.example.com\n");
     home.write(".ssh/id_ed25519.pub", KEY);
     home.write(".gitconfig", "[user]\nname = test\nemail = test@example.com\n");
@@ -40,11 +61,7 @@ pub fn follow_text(text: &str, home: &Folder, seconds: &str) {
     let mut shell = command("timeout", &[&["--signal=KILL"], &isolated[..], &[&home.write("script", script)]].concat());
     shell.current_dir(home.root()).env("HOME", home.root());
     shell.env("PATH", format!("{}:{}", home.path("bin"), std::env::var("PATH").unwrap()));
-    let printed = run(shell, b"").ok();
-    assert!(!expected.is_empty() && printed.matches(SEPARATOR).count() == expected.len());
-    for (printed, expected) in printed.split(SEPARATOR).zip(expected) {
-        assert_has(printed, &expected.lines().collect::<Vec<_>>());
-    }
+    page.assert_shows(&run(shell, b"").ok());
 }
 
 #[test]

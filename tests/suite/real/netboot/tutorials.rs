@@ -13,6 +13,7 @@ fn follow(page: &str, prelude: &str) {
     let text = text.replace("{stream: stable}", &coreos().to_string());
     // Within another virtual machine, KVM may be there and yet hang in iPXE.
     let text = text.replace("accel=kvm:tcg -cpu max", "accel=tcg");
+    let text = text.replace("cd /etc/machine-config-server\n", "");
     follow_text(&format!("\n```sh\n{prelude}\n```\n{text}"), &Folder::new(), "1200");
 }
 
@@ -25,10 +26,13 @@ fn long_in_qemu() {
 #[test]
 #[ignore = "needs dnsmasq and curl"]
 fn beside_a_dhcp_server() {
-    follow(
-        "real-machines.md",
-        "ip link add eth1 type bridge\nip address add 192.0.2.1/24 dev eth1\nip link set eth1 up",
-    );
+    // This stands in for the package. The deployments' long test follows the page with the real one.
+    let prelude = "ip link add eth1 type bridge && ip address add 192.0.2.1/24 dev eth1 && ip link set eth1 up
+        machine-config-server token keygen --token-key-file keys
+        systemctl() {
+          machine-config-server serve fleet --boot-port 8080 --token-key-file keys $(sed s/OPTIONS=// netboot) 2> log &
+        }";
+    follow("real-machines.md", prelude);
 }
 
 #[test]
