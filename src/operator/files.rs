@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::fleet::{Fleet, Roster};
 use crate::fs::Cached;
-use crate::source::fleet::{self, InvalidFleet, Options, SecretSource};
+use crate::source::fleet::{self, InvalidFleet, Options};
 
 type Reading<T> = Result<Arc<T>, InvalidFleet>;
 
@@ -21,7 +21,6 @@ pub struct Files {
     roster: Cached<Reading<Roster>>,
     last_good_roster: Mutex<Option<Arc<Roster>>>,
     fleet: Cached<Reading<Fleet>>,
-    fleet_with_secrets: Cached<Reading<Fleet>>,
 }
 
 impl Files {
@@ -42,15 +41,6 @@ impl Files {
     }
 
     pub(super) fn fleet(&self) -> Reading<Fleet> {
-        self.read(&self.fleet, &Options::WITHOUT_SECRETS)
-    }
-
-    pub(super) fn fleet_with_secrets(&self) -> Reading<Fleet> {
-        let secrets = SecretSource::Directory(self.secrets_dir.as_deref());
-        self.read(&self.fleet_with_secrets, &Options { secrets, ..Options::WITHOUT_SECRETS })
-    }
-
-    fn read(&self, cache: &Cached<Reading<Fleet>>, options: &Options<'_>) -> Reading<Fleet> {
-        cache.get(|recorder| Ok(Arc::new(fleet::read_through(&self.dir, options, recorder)?.0)))
+        self.fleet.get(|recorder| Ok(Arc::new(fleet::read_through(&self.dir, &Options::WITHOUT_SECRETS, recorder)?.0)))
     }
 }

@@ -70,10 +70,6 @@ impl Site {
         Ok(self.files.fleet()?)
     }
 
-    pub fn fleet_with_secrets(&self) -> Result<Arc<Fleet>, Failure> {
-        Ok(self.files.fleet_with_secrets()?)
-    }
-
     /// One slip fails the whole operation, before anything has changed.
     pub fn choose(&mut self, roster: &Roster, choice: &Choice) -> Result<Vec<Machine>, Failure> {
         choice.check_pool(roster)?;
