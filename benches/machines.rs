@@ -1,7 +1,8 @@
 //! What recording costs a boot with a check-in: `cargo bench --bench machines -- [BOOTS]`.
 //!
 //! The same server answers the same requests with and without `X-Mcs-Check`, which turns only the recording off.
-//! It also measures what the commands for one machine cost among many records, and a page of the operator API's list.
+//! It also measures what the commands for one machine cost among many records, a page of the operator API's list, and
+//! the status page.
 
 mod measure;
 #[path = "../tests/suite/machines/site.rs"]
@@ -15,12 +16,14 @@ use std::time::Instant;
 
 use measure::{cpu_ms, median, milliseconds, peak_mib, target};
 use site::{Running, Site, mac};
+use support::assert_has;
 use support::client::{Client, accept};
 use support::process::{mcs, raise_descriptor_limit};
 use support::workload::stock_config;
 
 const AT_ONCE: usize = 1000;
 const ROUNDS: usize = 5;
+const VIEWS: usize = 21;
 
 struct Round {
     cpu_ms: f64,
@@ -38,6 +41,7 @@ fn main() {
     raise_descriptor_limit();
     one_machine_among_many();
     a_page_of_the_list(boots);
+    status_page(boots);
     // The smaller the config, the larger the share of recording.
     for (name, config) in [("a config of one file", site::motd("hello")), ("a stock config", stock_config(1, 1))] {
         let site = Site::of(boots);
@@ -121,6 +125,28 @@ fn a_page_of_the_list(machines: usize) {
         times[0]
     );
     target(&format!("ms for a page of the API's list of {machines} machines"), median(times), 100.0);
+}
+
+/// Each machine has booted and checked in, so that its record is as large as a real one.
+fn status_page(machines: usize) {
+    let site = Site::of(0);
+    let row = |n: usize| format!("w{n},{},TAG{n},metal,10.0.{}.{},r{}\n", mac(n), n / 250, n % 250 + 1, n / 40);
+    let rows: String = (1..=machines).map(row).collect();
+    site.files.write("fleet/hosts.csv", format!("name,mac,serial,pool,ip,rack\n{rows}"));
+    site.files.write("fleet/fleet.yaml", format!("{}  showColumns: [ip, rack]\n", site::FLEET));
+    let server = site.serve(&[]);
+    assert_eq!(Round::run(&server, machines, &[]).failures, 0);
+    for query in ["", "?sort=since&page=50", "?sort=address&order=desc", "?q=5254.0000.0001", "?machine=w1"] {
+        let view = || {
+            let start = Instant::now();
+            let page = server.admin.get(&format!("/{query}"), &[]);
+            let took = milliseconds(start);
+            assert_has(&page.text(), &["checked in, with no failed unit"]);
+            took
+        };
+        let what = format!("ms for the status page /{query} with {machines} machines");
+        target(&what, median(std::iter::repeat_with(view).take(VIEWS)), 100.0);
+    }
 }
 
 impl Round {

@@ -4,12 +4,14 @@ mod duplicates;
 mod header;
 mod identities;
 mod junk;
+mod new_row;
 mod read;
 mod row;
 mod unread;
 
 use self::header::Header;
 pub(super) use self::header::{is_password, variable_of};
+pub use self::new_row::NewRow;
 pub(super) use self::unread::Readers;
 use super::bmc::BmcColumns;
 use super::cells::{Cells, CellsOfRow};

@@ -45,7 +45,7 @@ pub use self::config_file::{is_config, may_be_config};
 pub use self::definition::{Definition, FLEET_FILE, FleetVersion, PoolDefinition, Strangers};
 use self::files::FileSnapshot;
 pub use self::files::{FleetFiles, SecretError};
-pub use self::inventory::{Host, Inventory};
+pub use self::inventory::{Host, Inventory, NewRow};
 use self::kernel_arguments::FilledArguments;
 use self::pool_layers::{ExtraConfigs, PoolLayers};
 use self::rendered_config::Validated;

@@ -69,14 +69,16 @@ impl Machine {
         let overdue_since = record.due.filter(|_| record.is_overdue(context.now));
         record.name = host.name.clone();
         record.pool = Some(host.pool.clone());
-        record.identities = host.identities.to_vec();
+        if record.identities != *host.identities {
+            record.identities = host.identities.to_vec();
+        }
         let mut machine = Self {
             armed: arming.is_some(),
             armed_at: arming.as_ref().map(|arming| arming.time),
             armed_until: arming.and_then(|arming| arming.until(context.arm_for())),
             install_disk: host.install_disk.clone(),
             is_listed: true,
-            ..Self::of(record)
+            ..Self::without_placeholders(record)
         };
         if overdue_since.is_some() {
             let last_step = machine.detail.unwrap_or_default();
@@ -104,6 +106,11 @@ impl Machine {
 
     pub(super) fn of(mut record: Record) -> Self {
         record.identities.retain(|identity| !identity.is_placeholder());
+        Self::without_placeholders(record)
+    }
+
+    /// A row has none, and looking for them would slow every listing.
+    fn without_placeholders(record: Record) -> Self {
         let macs = record.identities.iter().filter(|identity| identity.kind == HostKind::Mac);
         Self {
             macs: macs.map(|mac| mac.value.clone()).collect(),
@@ -181,12 +188,12 @@ impl Machine {
 /// Pads each number, so that `w2` sorts before `w10`.
 pub fn in_natural_order(name: &str) -> Vec<u8> {
     const WIDTH: usize = 12;
-    let mut key = Vec::new();
+    let mut key = Vec::with_capacity(name.len() + WIDTH);
     for run in name.as_bytes().chunk_by(|one, next| one.is_ascii_digit() == next.is_ascii_digit()) {
         if run[0].is_ascii_digit() {
             key.resize(key.len() + WIDTH.saturating_sub(run.len()), b'0');
         }
-        key.extend(run.to_ascii_lowercase());
+        key.extend(run.iter().map(u8::to_ascii_lowercase));
     }
     key
 }

@@ -38,7 +38,7 @@ pub use self::offered_row::offered_row;
 pub use self::outdated::{BootedImage, ReadyImages};
 pub use self::plan::{BootPlan, BootRequest};
 pub use self::report::{Receipt, Report};
-pub use self::rollout::{Action, Pace, RolloutMachine, RolloutState, RolloutStatus, Stage, Task};
+pub use self::rollout::{Action, Pace, RolloutCounts, RolloutMachine, RolloutState, RolloutStatus, Stage, Task};
 pub use self::selection::{Selected, Selection};
 pub use self::service::rollout::{Declined, RolloutMeans, RolloutOrder, RolloutProgress};
 pub use self::service::{Context, Order, ServerNote, Service, Tally};

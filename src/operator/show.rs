@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use super::choice::no_such_machine;
 use super::{Choice, Failure, Operation, Paging, Route, Site};
 use crate::document::Text;
-use crate::fleet::Roster;
+use crate::fleet::{NewRow, Roster};
 use crate::machines::{self, HistoryEntry, Machine, Millis, ServerPresence, State, offered_row};
 
 /// It needs a selection.
@@ -45,7 +45,7 @@ pub struct Details {
     /// This is why the server would not install it now, though it were armed.
     pub obstacle: Option<String>,
     /// A machine without a row has one here, to paste into the inventory.
-    pub offered_row: Option<String>,
+    pub offered_row: Option<NewRow>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -159,7 +159,7 @@ impl BuiltPool {
 }
 
 fn log_problems(before: &[Problem], now: &[Problem]) {
-    for Problem { part, message, impact } in now.iter().filter(|problem| !before.contains(problem)) {
+    for Problem { part, message, impact, .. } in now.iter().filter(|problem| !before.contains(problem)) {
         match impact {
             Impact::Blocking => error!(part, "{message}"),
             _ => warn!(part, "{message}"),

@@ -11,6 +11,7 @@ use crate::fs::{BuildFollower, Recorder, Unsettled};
 use crate::telemetry::Problem;
 
 const PART: &str = "directory";
+const OTHER_ERRORS_SHOWN: usize = 19;
 
 /// This is one reading of a directory.
 #[derive(Clone)]
@@ -33,7 +34,15 @@ pub enum StartError {
 impl Loaded {
     /// Makes the reading of a directory of which nothing can be served.
     pub fn broken(cause: &str, diagnostics: Vec<Diagnostic>) -> Self {
-        Self { state: SourceState { inputs: None, problems: vec![broken(cause)] }, diagnostics, stops_the_start: true }
+        let errors = diagnostics.iter().filter(|finding| finding.is_error()).map(Diagnostic::one_line);
+        let mut others: Vec<_> = errors.filter(|error| error != cause).collect();
+        let mut problem = broken(cause);
+        if !others.is_empty() {
+            problem.message += &format!(" (the first of {} errors, which `validate` lists)", others.len() + 1);
+        }
+        others.truncate(OTHER_ERRORS_SHOWN);
+        problem.others = others;
+        Self { state: SourceState { inputs: None, problems: vec![problem] }, diagnostics, stops_the_start: true }
     }
 }
 

@@ -12,6 +12,9 @@ pub struct Problem {
     pub part: &'static str,
     pub message: String,
     pub impact: Impact,
+    /// Where the message names the first of several mistakes, these are the next ones.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -39,15 +42,15 @@ impl Impact {
 
 impl Problem {
     pub fn optional(part: &'static str, message: impl Into<String>) -> Self {
-        Self { part, message: message.into(), impact: Impact::Optional }
+        Self { part, message: message.into(), impact: Impact::Optional, others: Vec::new() }
     }
 
     pub fn stale(part: &'static str, message: impl Into<String>) -> Self {
-        Self { part, message: message.into(), impact: Impact::Stale }
+        Self { part, message: message.into(), impact: Impact::Stale, others: Vec::new() }
     }
 
     pub fn blocking(part: &'static str, message: impl Into<String>) -> Self {
-        Self { part, message: message.into(), impact: Impact::Blocking }
+        Self { part, message: message.into(), impact: Impact::Blocking, others: Vec::new() }
     }
 }
 

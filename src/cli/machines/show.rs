@@ -105,17 +105,15 @@ fn facts(details: &Details) -> String {
         ("Image", machine.image.clone()),
         ("Outdated", machine.outdated.then(|| machine.outdated_because.join("; "))),
         ("Disk", machine.install_disk.as_ref().map(|disk| format!("{disk} ({armed})"))),
-        ("CSV row", details.offered_row.clone()),
     ];
     let mut text = String::new();
     for (label, value) in facts {
         if let Some(value) = value {
-            // A row may be separated by tabs, and its cells are printable already.
-            let value = if label == "CSV row" { value } else { printable_words(&value) };
-            text += &format!("{:<10}{value}\n", format!("{label}:"));
+            text += &format!("{:<10}{}\n", format!("{label}:"), printable_words(&value));
         }
     }
-    text
+    // A row may be separated by tabs, and its cells are printable already.
+    text + &details.offered_row.as_ref().map(|row| format!("\n{row}\n")).unwrap_or_default()
 }
 
 fn history_table(history: &[Event]) -> String {

@@ -15,6 +15,9 @@ const MAX_COLUMNS: usize = 1000;
 
 #[derive(Default)]
 pub(super) struct Header {
+    pub file: String,
+    /// A row that names no pool is in this one.
+    pub pool: Option<Text>,
     pub separator: u8,
     pub offset: usize,
     /// These are as they were written, with an empty one for a column that has none.
@@ -39,7 +42,13 @@ impl Header {
         let mut headings: Vec<Text> = row.cells().map(Text::from).collect();
         // A spreadsheet may save thousands of empty columns.
         headings.truncate(headings.iter().rposition(|heading| !heading.is_empty()).map_or(0, |last| last + 1));
-        let mut header = Self { separator: row.separator, offset: row.offset, ..Self::default() };
+        let mut header = Self {
+            file: sheet.file.path.clone(),
+            pool: sheet.pool.clone(),
+            separator: row.separator,
+            offset: row.offset,
+            ..Self::default()
+        };
         if headings.len() > MAX_COLUMNS {
             let message = format!("the header is past the limit of {MAX_COLUMNS} columns");
             findings.error(row.offset, message, "give each machine a row, and not a column");

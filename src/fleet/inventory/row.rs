@@ -2,6 +2,7 @@
 
 use super::header::Header;
 use super::junk::Junk;
+use super::new_row::mark_of;
 use super::{Host, identities};
 use crate::document::text::printable;
 use crate::document::{Code, Severity, Text};
@@ -42,6 +43,7 @@ pub(super) struct RowReader<'a, 'source> {
 impl<'a> RowReader<'a, '_> {
     pub fn host(mut self, sheet: usize, position: usize, all_cells: &mut Cells) -> Result<Host, Fault> {
         self.refuse_swallowed_rows()?;
+        self.refuse_marks()?;
         let name = self.name()?;
         let (pool_name, pool) = self.pool()?;
         let identities = self.identities()?;
@@ -99,6 +101,20 @@ impl<'a> RowReader<'a, '_> {
                 "a quote that opens in this row takes in the rows after it",
                 "close it, or remove it",
             ));
+        }
+        Ok(())
+    }
+
+    /// An offered row that was pasted as it is must not become a machine.
+    fn refuse_marks(&self) -> Result<(), Fault> {
+        for column in self.header.columns() {
+            let cell = self.cell_at(column.index).filter(|cell| cell.starts_with('<'));
+            if let Some(mark) = cell.filter(|cell| *cell == mark_of(&column.variable)) {
+                return Err(Fault::new(
+                    format!("the row still has the mark `{mark}`"),
+                    "fill in the cell, or clear it",
+                ));
+            }
         }
         Ok(())
     }

@@ -134,7 +134,7 @@ impl Service<'_> {
     /// Visits each row and each discovered machine once, in no order.
     pub fn each_machine(&self, mut visit: impl FnMut(Machine)) -> Result<(), StoreError> {
         let inventory = self.context.inventory;
-        let mut settled = HashSet::new();
+        let mut settled = HashSet::with_capacity(inventory.hosts.len());
         let mut unsettled = HashSet::new();
         let mut unlisted = Vec::new();
         self.each_page(|page| {

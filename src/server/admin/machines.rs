@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::time::timeout;
 
-use crate::document::json;
+use crate::document::{Text, json};
 use crate::fleet::Fleet;
 use crate::machines::{Machine, Service, StoreError, Unavailable};
 use crate::server::Server;
@@ -36,10 +36,13 @@ impl<T: Send + 'static> Reading<T> {
 }
 
 /// The admin address asks for no token, so it shows only the columns that `showColumns` names.
+pub fn shown_columns<'a>(service: &'a Service<'_>) -> &'a [Text] {
+    service.context().definition.map_or(&[], |definition| &definition.show_columns)
+}
+
 pub fn add_shown_columns(machine: &mut Machine, service: &Service<'_>) {
-    let context = service.context();
-    let shown = context.definition.map_or(&[][..], |definition| &definition.show_columns);
-    machine.add_columns(context.inventory, |column| shown.iter().any(|name| **name == *column));
+    let shown = shown_columns(service);
+    machine.add_columns(service.context().inventory, |column| shown.iter().any(|name| **name == *column));
 }
 
 /// The machines are put in order first and read one at a time after that, so that they are never all in memory.

@@ -10,9 +10,9 @@ mod status;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use hyper::header::{CONTENT_SECURITY_POLICY, HeaderValue};
+use hyper::header::CONTENT_SECURITY_POLICY;
 use hyper::{StatusCode, Uri};
 
 use self::machines::Reading;
@@ -47,20 +47,9 @@ async fn status_page(State(server): State<Arc<Server>>, uri: Uri) -> Response {
     let query = PageQuery::parse(uri.query().unwrap_or_default());
     let asked = query.clone();
     let reading = Reading::take(&server, move |service| Excerpt::of(service, &asked)).await;
-    let status = Status::of(&server);
-    let overview = || page::overview(&status, reading.as_ref(), &server.recent.folded(), &query);
-    let (code, text) = match &reading {
-        Some(Reading { fleet, answer: Ok(Excerpt { machine: Some((machine, timeline)), hold, .. }) }) => {
-            (StatusCode::OK, page::of_machine(&status, fleet, machine, timeline, hold.as_deref(), &query))
-        }
-        _ if query.machine.is_none() => (StatusCode::OK, overview()),
-        Some(Reading { answer: Err(_), .. }) => (StatusCode::SERVICE_UNAVAILABLE, overview()),
-        _ => (StatusCode::NOT_FOUND, overview()),
-    };
-    let mut response = response::document(code, "text/html; charset=utf-8", text);
-    let policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
-    response.headers_mut().insert(CONTENT_SECURITY_POLICY, HeaderValue::from_static(policy));
-    response
+    let (code, text) = page::render(&Status::of(&server), reading.as_ref(), &server.recent.folded(), &query);
+    let page = response::document(code, "text/html; charset=utf-8", text);
+    ([(CONTENT_SECURITY_POLICY, page::CONTENT_POLICY.as_str())], page).into_response()
 }
 
 async fn status(State(server): State<Arc<Server>>) -> Response {

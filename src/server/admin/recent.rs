@@ -30,7 +30,8 @@ pub struct Repeats {
     pub latest: Arc<Event>,
     pub first: Timestamp,
     pub count: u64,
-    likeness: u64,
+    /// This is the same for all of them, and differs from that of other requests.
+    pub likeness: u64,
 }
 
 impl RecentRequests {

@@ -24,7 +24,7 @@ fn a_placeholder_opens_no_config_and_no_installer_and_is_never_offered() {
         let config = |query: &str| rack.server.https.get(&format!("/config?{}", with_macs(query)), &[&accept("3.4.0")]);
         config(&placeholders).refused(503, "HostRequired");
         config(&format!("mac=@9&{placeholders}")).refused(503, "UnknownHost");
-        assert_has(&rack.site.machines("show", &[&mac(9)]).ok(), &[&format!("NAME,{},,,POOL", mac(9))]);
+        assert_has(&rack.site.machines("show", &[&mac(9)]).ok(), &[&format!("<name>,{},,,<pool>", mac(9))]);
         rack.installer(&format!("mac=@1&{placeholders}"));
     }
 }
@@ -110,5 +110,5 @@ fn a_failed_machine_of_the_default_pool_counts_as_failed() {
     server.report(&server.boot(7), "result=failed&detail=a.service");
     assert_eq!(server.metric(r#"mcs_machines{pool="live",state="failed"}"#), 1.0);
     assert_has(&site.machines("list", &["--state=failed"]).ok(), &[&mac(7), "a.service"]);
-    site.machines("show", &[&mac(7)]).exits(0, &[&format!("NAME,{},live", mac(7))]);
+    site.machines("show", &[&mac(7)]).exits(0, &[&format!("<name>,{},live", mac(7))]);
 }

@@ -125,7 +125,7 @@ fn a_discovered_machine_keeps_its_past_when_it_gets_a_row() {
     let server = site.serve(&[]);
     assert_eq!(server.report(&server.boot(7), "result=ok").status, 204);
     assert_eq!(server.reaches(&mac(7), "discovered")["pool"], "live");
-    site.machines("show", &["52-54-00-00-00-07"]).exits(0, &[&format!("NAME,{},live", mac(7))]);
+    site.machines("show", &["52-54-00-00-00-07"]).exits(0, &[&format!("<name>,{},live", mac(7))]);
     site.machines("install", &[&mac(7)]).exits(1, &["not in the inventory"]);
 
     site.files.write("fleet/hosts.csv", format!("name,mac,pool\nw1,{},metal\nnew,{},live\n", mac(1), mac(7)));

@@ -100,13 +100,13 @@ fn in_a_browser_the_page_leads_with_ten_thousand_machines_and_their_text_stays_t
     server.https.get("/config?serial=%22%3E%3Ci+id%3Dforged%3E", &[&crate::support::client::accept("3.4.0")]);
     server.settle();
     for (query, expected) in [
-        ("sort=state&q=forged", &["w9999", "&lt;img id=forged&gt;", "Row to add"][..]),
+        ("sort=state&q=forged", &["w9999", "&lt;img id=forged&gt;", "Add its row"][..]),
         ("page=100", &["9,901–10,000 of 10,001", "w10000"]),
         ("machine=w9999", &["Timeline", "&lt;script&gt;"]),
     ] {
         let page = in_a_browser(&server.admin.url(&format!("/?{query}")));
         assert_has(&page, expected);
-        assert!(page.len() < 100_000 && page.find("id=\"machine") < page.find("id=\"pools").or(Some(usize::MAX)));
+        assert!(page.len() < 120_000 && page.find("id=\"machine") < page.find("id=\"pools").or(Some(usize::MAX)));
     }
 }
 

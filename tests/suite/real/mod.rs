@@ -13,6 +13,7 @@ mod netboot;
 mod network;
 mod openshift;
 mod operator_api;
+mod page;
 mod pointer_check;
 mod power;
 mod sync;

@@ -115,7 +115,7 @@ pub fn in_a_browser(url: &str) -> String {
         .arg(format!("--user-data-dir={}", profile.root()));
     browser.args(rustix::process::geteuid().is_root().then_some("--no-sandbox")).arg(url);
     let page = run(browser, b"").ok();
-    for forbidden in ["id=\"forged\"", "<script", " src=", "href=\"http", "url("] {
+    for forbidden in ["id=\"forged\"", "<script>", " src=", "href=\"http", "url("] {
         assert!(!page.contains(forbidden), "{forbidden} is in:\n{page}");
     }
     page

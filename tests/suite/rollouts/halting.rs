@@ -13,6 +13,8 @@ fn a_bad_config_halts_it_after_the_first_machine() {
     rig.install(1, "result=failed&detail=etcd.service");
     rig.rollout("wait", &[]).exits(1, &["is halted: w1 failed: failed units: etcd.service"]);
     assert_eq!(rig.rack.server.metric("mcs_rollout_state{state=\"halted\"}"), 1.0);
+    let halted = ["0 of 4 done, 1 failed, 3 waiting", "w1 failed: failed units: etcd.service", "rollout resume DIR"];
+    assert_has(&rig.rack.server.admin.get("/", &[]).text(), &halted);
     let rig = rig.killed_and_started_again();
     rig.stages_become("failed waiting waiting waiting");
     assert!(rig.armed().is_empty());
@@ -23,6 +25,8 @@ fn a_bad_config_halts_it_after_the_first_machine() {
     rig.stages_become("failed restarting waiting waiting");
     rig.comes_through(2);
     rig.stages_become("failed done restarting restarting");
+    assert_has(&rig.rack.server.admin.get("/", &[]).text(), &["1 of 4 done, 2 in flight", ">restarting<"]);
+    assert_has(&rig.rack.server.admin.get("/?machine=w3", &[]).text(), &["rollout wait DIR", ", by "]);
 }
 
 #[test]

@@ -1,64 +1,91 @@
-//! One machine: what is known of it, and its timeline.
+//! One machine: where it stands, what is known of it, and its timeline.
 
 use maud::{Markup, html};
 
-use super::PageQuery;
-use super::fleet::{ago, badges, effect_of_arming, state_badge};
+use super::excerpt::OneMachine;
+use super::parts::{ago, badges, fact, meaning, notice, prose, state_badge};
+use super::{PageQuery, next_step};
 use crate::fleet::Fleet;
-use crate::machines::{HistoryEntry, Machine, offered_row, timestamp};
+use crate::machines::{HistoryEntry, Machine, time_text, timestamp};
 
-pub fn sections(
-    fleet: &Fleet,
-    machine: &Machine,
-    history: &[HistoryEntry],
-    hold: Option<&str>,
-    query: &PageQuery,
-) -> Markup {
+pub fn sections(fleet: &Fleet, one: &OneMachine, query: &PageQuery) -> Markup {
+    let machine = &one.machine;
     html! {
-        a href=(query.link(|next| next.machine = None)) { "← All machines" }
+        a #back href=(query.link(|next| next.machine = None)) { "← All machines" }
         section #machine {
-            h2 { (machine.name) }
-            dl {
-                dt { "State" } dd { (badges(machine, hold)) @if let Some(since) = machine.since { " " span .muted { (ago(since)) } } }
-                @if let Some(detail) = &machine.detail { dt { "Detail" } dd { (detail) } }
-                @if let Some(pool) = &machine.pool { dt { "Pool" } dd { (pool) } }
-                dt { "Identity" } dd { code { (machine.identities_text()) } }
-                @for (column, value) in &machine.columns { dt { (column) } dd { (value) } }
-                @if let (Some(time), Some(address)) = (machine.last_seen, machine.address) {
-                    dt { "Last seen" } dd { (ago(time)) ", from " (address) }
-                }
-                @if let Some(config) = &machine.config {
-                    dt { "Config" } dd { code { (config) } }
-                }
-                @if let Some(image) = &machine.image { dt { "Image" } dd { (image) } }
-                @if machine.outdated { dt { "Outdated" } dd .warn { (machine.outdated_because.join("; ")) } }
-                @if let Some(disk) = &machine.install_disk {
-                    dt { "Install disk" }
-                    dd { code { (disk) } @if machine.armed { " " span .bad { (effect_of_arming(machine, hold)) } } }
-                }
-                @if let Some(row) = offered_row(machine, &fleet.inventory) {
-                    dt { "Row to add" } dd { code .row { (row) } }
+            div .title {
+                h2 { (machine.name) }
+                span { (badges(machine)) }
+                @if let Some(since) = machine.since { span .muted { (ago(since)) } }
+            }
+            p #meaning .muted { (meaning(machine.state)) }
+            @if let Some(detail) = &machine.detail { p #detail { (prose(detail)) } }
+            @if machine.armed { (notice("bad", &effect_of_arming(one))) }
+            @if machine.outdated {
+                div #outdated .notice .warn {
+                    "Since it was provisioned:"
+                    ul { @for reason in &machine.outdated_because { li { (prose(reason)) } } }
                 }
             }
         }
+        div #halves .cards { (next_step::section(fleet, one)) (facts(fleet, machine)) }
         section #timeline {
             h2 { "Timeline" }
-            @if history.is_empty() { p .muted { "This machine has not been seen." } } @else { (timeline(history)) }
+            @if one.timeline.is_empty() { p .muted { "This machine has not been seen." } } @else { (timeline(&one.timeline)) }
+        }
+    }
+}
+
+fn effect_of_arming(OneMachine { machine, obstacle, .. }: &OneMachine) -> String {
+    let disk = machine.install_disk.as_deref().unwrap_or_default();
+    match (obstacle, machine.armed_until) {
+        (Some(why), _) => format!("It is armed, but is not installed for now: {why}"),
+        (None, Some(until)) => format!("Its next network boot erases `{disk}`, until {}.", time_text(until)),
+        (None, None) => format!("Its next network boot erases `{disk}`."),
+    }
+}
+
+fn facts(fleet: &Fleet, machine: &Machine) -> Markup {
+    let host = fleet.inventory.named(&machine.name).filter(|_| machine.is_listed);
+    let next_image = host.and_then(|host| fleet.definition.image_of(&host.pool, Some(host)));
+    let code = |name: &str, value: &str| fact(name, html! { code { (value) } });
+    html! {
+        section #facts {
+            h2 { "Record" }
+            dl {
+                @if let Some(pool) = &machine.pool { (fact("Pool", html! { (pool) })) }
+                (fact("Identity", html! { @for identity in &machine.identities { div { code { (identity) } } } }))
+                @for (column, value) in &machine.columns { (code(column, value)) }
+                @if let (Some(time), Some(address)) = (machine.last_seen, machine.address) {
+                    (fact("Last seen", html! { (ago(time)) ", at " (address) }))
+                }
+                @if let Some(disk) = &machine.install_disk { (code("Install disk", disk)) }
+                @match (&machine.image, next_image) {
+                    (Some(image), _) => (fact("Image", html! { (image) })),
+                    (None, Some((image, _))) => (fact("Image", html! { (image) span .muted { ", at its next provisioning" } })),
+                    (None, None) => {}
+                }
+                @if let Some(config) = &machine.config { (code("Config", config)) }
+            }
         }
     }
 }
 
 fn timeline(history: &[HistoryEntry]) -> Markup {
     html! {
-        table {
+        table .folds {
             thead { tr { th { "Time (UTC)" } th { "State" } th { "Address" } th { "Event" } } }
             tbody {
                 @for entry in history.iter().rev() {
-                    tr {
+                    tr data-key=(entry.detail) {
                         td .whole { (timestamp(entry.time).strftime("%Y-%m-%d %H:%M:%S")) }
                         td .whole { (state_badge(entry.state)) }
                         td .whole { @if let Some(address) = entry.address { (address) } }
-                        td .detail { (entry.detail) @if entry.count > 1 { span .muted { " (" (entry.count) " times)" } } }
+                        td .rest {
+                            (prose(&entry.detail))
+                            @if let Some(operator) = &entry.by { span .muted { ", by " (operator) } }
+                            @if entry.count > 1 { span .muted { " (" (entry.count) " times)" } }
+                        }
                     }
                 }
             }

@@ -1,41 +1,54 @@
 //! Which machines the page shows, and in which order. All of it is in the page's address.
 
-use crate::machines::{Machine, State};
+use crate::machines::State;
+
+const SECONDS_BETWEEN_UPDATES: u32 = 5;
 
 #[derive(Default, Clone)]
 pub struct PageQuery {
-    /// Each word must occur somewhere in the machine's row.
     pub search: String,
     pub state: Option<State>,
     pub pool: Option<String>,
+    pub armed: bool,
+    pub outdated: bool,
     pub sort: Column,
     pub descending: bool,
     /// The first page is 0 here, and 1 in the address.
     pub page: usize,
-    pub paused: bool,
+    pub refresh: Refresh,
     /// This machine's own page is shown.
     pub machine: Option<String>,
+    /// This was asked for as a state, and is none.
+    pub unknown_state: Option<String>,
+}
+
+#[derive(Default, Clone, Copy, PartialEq, Eq)]
+pub enum Refresh {
+    #[default]
+    Usual,
+    Seconds(u32),
+    Off,
 }
 
 #[derive(Default, Clone, Copy, PartialEq, Eq)]
 pub enum Column {
     #[default]
     Name,
-    Pool,
     State,
     Since,
+    Pool,
     Address,
 }
 
 impl Column {
-    pub const ALL: [Self; 5] = [Self::Name, Self::Pool, Self::State, Self::Since, Self::Address];
+    const ALL: [Self; 5] = [Self::Name, Self::State, Self::Since, Self::Pool, Self::Address];
 
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Name => "name",
-            Self::Pool => "pool",
             Self::State => "state",
             Self::Since => "since",
+            Self::Pool => "pool",
             Self::Address => "address",
         }
     }
@@ -46,16 +59,23 @@ impl PageQuery {
     pub fn parse(text: &str) -> Self {
         let mut query = Self::default();
         for (name, value) in form_urlencoded::parse(text.as_bytes()).filter(|(_, value)| !value.is_empty()) {
+            let is_on = !matches!(&*value, "no" | "false" | "off" | "0");
             match &*name {
                 "q" => query.search = value.trim().chars().take(200).collect(),
-                "state" => query.state = State::ALL.into_iter().find(|state| state.as_str() == value),
+                "state" => {
+                    query.state = State::ALL.into_iter().find(|state| state.as_str() == value);
+                    query.unknown_state = query.state.is_none().then(|| value.into());
+                }
                 "pool" => query.pool = Some(value.into()),
+                "armed" => query.armed = is_on,
+                "outdated" => query.outdated = is_on,
                 "sort" => {
                     query.sort = Column::ALL.into_iter().find(|column| column.as_str() == value).unwrap_or_default();
                 }
                 "order" => query.descending = value == "desc",
                 "page" => query.page = value.parse::<usize>().unwrap_or(1).saturating_sub(1),
-                "refresh" => query.paused = value == "off",
+                "refresh" if is_on => query.refresh = value.parse().map_or(Refresh::Usual, Refresh::Seconds),
+                "refresh" => query.refresh = Refresh::Off,
                 "machine" => query.machine = Some(value.into()),
                 _ => {}
             }
@@ -65,14 +85,21 @@ impl PageQuery {
 
     /// Returns the parameters that differ from their defaults.
     pub fn parameters(&self) -> Vec<(&'static str, String)> {
+        let refresh = match self.refresh {
+            Refresh::Usual => None,
+            Refresh::Seconds(seconds) => Some(seconds.to_string()),
+            Refresh::Off => Some("off".into()),
+        };
         let all = [
             ("q", Some(self.search.clone()).filter(|search| !search.is_empty())),
             ("state", self.state.map(|state| state.as_str().into())),
             ("pool", self.pool.clone()),
+            ("armed", self.armed.then(|| "yes".into())),
+            ("outdated", self.outdated.then(|| "yes".into())),
             ("sort", (self.sort != Column::Name).then(|| self.sort.as_str().into())),
             ("order", self.descending.then(|| "desc".into())),
             ("page", (self.page > 0).then(|| (self.page + 1).to_string())),
-            ("refresh", self.paused.then(|| "off".into())),
+            ("refresh", refresh),
             ("machine", self.machine.clone()),
         ];
         all.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
@@ -85,23 +112,28 @@ impl PageQuery {
         format!("?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(next.parameters()).finish())
     }
 
-    /// Applies the search and the pool. The state is left out, since the page counts the machines in each.
-    pub fn matches(&self, machine: &Machine) -> bool {
-        let has_words = || {
-            let row = searchable(machine);
-            self.search.to_lowercase().split_whitespace().all(|word| row.contains(word))
-        };
-        let is_in_pool = self.pool.is_none() || machine.pool.as_deref() == self.pool.as_deref();
-        is_in_pool && (self.search.is_empty() || has_words())
+    /// As `link`, for a change after which the table starts at its first page.
+    pub fn link_to_first_page(&self, change: impl FnOnce(&mut Self)) -> String {
+        Self { page: 0, ..self.clone() }.link(change)
     }
-}
 
-fn searchable(machine: &Machine) -> String {
-    let address = machine.address.map(|address| address.to_string());
-    let mut words = vec![&*machine.name, machine.state.as_str()];
-    words.extend([machine.pool.as_deref(), machine.detail.as_deref(), address.as_deref()].into_iter().flatten());
-    words.extend(machine.identities.iter().map(|identity| &*identity.value));
-    words.extend(machine.armed.then_some("armed"));
-    words.extend(machine.outdated.then_some("outdated"));
-    words.join(" ").to_lowercase()
+    pub fn is_filtered(&self) -> bool {
+        !self.search.is_empty() || self.pool.is_some() || self.state.is_some() || self.armed || self.outdated
+    }
+
+    pub fn clear_filters(&mut self) {
+        *self = Self { sort: self.sort, descending: self.descending, refresh: self.refresh, ..Self::default() };
+    }
+
+    pub fn seconds_between_updates(&self) -> Option<u32> {
+        match self.refresh {
+            Refresh::Usual => Some(SECONDS_BETWEEN_UPDATES),
+            Refresh::Seconds(seconds) => Some(seconds.clamp(1, 3600)),
+            Refresh::Off => None,
+        }
+    }
+
+    pub fn toggle_pause(&mut self) {
+        self.refresh = if self.refresh == Refresh::Off { Refresh::Usual } else { Refresh::Off };
+    }
 }

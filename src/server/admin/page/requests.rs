@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 
+use super::parts::prose;
 use crate::ignition::Spec;
 use crate::server::admin::recent::Repeats;
 use crate::server::event::{Event, Step};
@@ -15,7 +16,7 @@ pub fn section(requests: &[Repeats], in_fleet: bool) -> Markup {
         section #boots {
             h2 { @if in_fleet { "Recent requests" } @else { "Recent boots" } }
             @if requests.is_empty() { p .muted { "No node has asked for a config yet." } } @else {
-                table {
+                table .folds {
                     thead { tr { @for title in titles { th { (title) } } } }
                     tbody { @for repeats in requests { (row(repeats)) } }
                 }
@@ -24,23 +25,23 @@ pub fn section(requests: &[Repeats], in_fleet: bool) -> Markup {
     }
 }
 
-fn row(Repeats { latest: event, first, count, .. }: &Repeats) -> Markup {
+fn row(Repeats { latest: event, first, count, likeness }: &Repeats) -> Markup {
     html! {
-        tr {
-            td .whole {
+        tr data-key=(likeness) {
+            td {
                 (event.time.strftime(TIME))
                 @if *count > 1 { div .muted .small { (count) " times since " (first.strftime(TIME)) } }
             }
-            td .whole { (event.peer) }
+            td { (event.peer) }
             td { (event.pool) }
             td { (event.machine.as_deref().or(event.host.as_deref()).unwrap_or_default()) }
             td { (event.user_agent) }
-            td .whole {
+            td {
                 @if event.in_fleet { (event.step.noun()) " " }
                 @if event.step == Step::Config { (event.spec.map_or("", Spec::short)) }
             }
             td .whole .(if event.reason.is_none() { "good" } else { "bad" }) { (event.code) }
-            td { (reason(event)) }
+            td .rest { (reason(event)) }
         }
     }
 }
@@ -48,13 +49,13 @@ fn row(Repeats { latest: event, first, count, .. }: &Repeats) -> Markup {
 fn reason(event: &Event) -> Markup {
     html! {
         @if let Some(reason) = event.reason {
-            details { summary { (reason.as_str()) } (event.detail.as_deref().unwrap_or_default()) }
+            details { summary { (reason.as_str()) } (prose(event.detail.as_deref().unwrap_or_default())) }
         } @else if let Some(reason) = event.would_refuse {
             span .warn { "enforce would refuse: " (reason.as_str()) }
         } @else if event.unknown_host {
             span .warn { @if event.in_fleet { "not in the inventory" } @else { "no HostConfig matches" } }
         } @else if let Some(detail) = &event.detail {
-            (detail)
+            (prose(detail))
         }
     }
 }

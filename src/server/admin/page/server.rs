@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::parts::prose;
 use crate::ignition::Spec;
 use crate::pki::certificate::Summary;
 use crate::server::admin::status::{PoolStatus, Status};
@@ -12,7 +13,7 @@ use crate::telemetry::Impact;
 const EXPIRY_WARNING_DAYS: i64 = 30;
 
 pub fn cards(status: &Status) -> Markup {
-    html! { div .cards { (source(status)) (certificate(status.certificate.as_ref())) (access(status)) } }
+    html! { div #server .cards { (source(status)) (certificate(status.certificate.as_ref())) (access(status)) } }
 }
 
 fn source(status: &Status) -> Markup {
@@ -36,9 +37,13 @@ fn source(status: &Status) -> Markup {
             }
             ul {
                 @for problem in &status.problems {
-                    li .bad[problem.impact == Impact::Blocking] .warn[problem.impact == Impact::Stale] { (problem.message) }
+                    li .bad[problem.impact == Impact::Blocking] .warn[problem.impact == Impact::Stale] {
+                        (prose(&problem.message))
+                        // A fleet's page has listed these at its top.
+                        @if status.fleet.is_none() { ul { @for other in &problem.others { li { (prose(other)) } } } }
+                    }
                 }
-                @for fault in &status.host_configs.faults { li .warn { (fault) } }
+                @for fault in &status.host_configs.faults { li .warn { (prose(fault)) } }
             }
         }
     }
@@ -83,9 +88,11 @@ pub fn pools(pools: &[PoolStatus]) -> Markup {
         section #pools {
             h2 { "Pools" }
             @if pools.is_empty() { p .muted { "There are no pools." } } @else {
-                table {
-                    thead { tr { th { "Pool" } th { "Rendered config" } @for spec in Spec::served() { th .spec { (spec.short()) } } } }
-                    @for pool in pools { (pool_rows(pool)) }
+                div .scrolls tabindex="0" role="group" aria-label="Pools against Ignition's specs" {
+                    table {
+                        thead { tr { th { "Pool" } th { "Rendered config" } @for spec in Spec::served() { th .spec { (spec.short()) } } } }
+                        @for pool in pools { (pool_rows(pool)) }
+                    }
                 }
             }
         }
@@ -94,10 +101,9 @@ pub fn pools(pools: &[PoolStatus]) -> Markup {
 
 fn pool_rows(pool: &PoolStatus) -> Markup {
     let blocked: Vec<_> = pool.specs.iter().filter_map(|spec| Some((spec.spec, spec.obstacle.as_ref()?))).collect();
-    let note =
-        |class: &str, text: Markup| html! { tr .note { td {} td .(class) colspan=(1 + pool.specs.len()) { (text) } } };
+    let note = |class: &str, text: String| html! { tr .note { td {} td .(class) colspan=(1 + pool.specs.len()) { (prose(&text)) } } };
     html! {
-        tbody {
+        tbody data-key=(pool.name) {
             tr {
                 th scope="row" { a href={ "debug/config/" (utf8_percent_encode(&pool.name, NON_ALPHANUMERIC)) } { (pool.name) } }
                 td { code title=[pool.why] { (pool.config.as_deref().unwrap_or("none")) } }
@@ -105,11 +111,11 @@ fn pool_rows(pool: &PoolStatus) -> Markup {
                     @if spec.servable { td .spec .good { "yes" } } @else { td .spec .bad { "no" } }
                 }
             }
-            @if let Some(refusal) = &pool.refusal { (note("bad", html! { (refusal) })) }
-            @if let Some(refusal) = &pool.rejected_change { (note("warn", html! { "Serving the last good config: " (refusal) })) }
+            @if let Some(refusal) = &pool.refusal { (note("bad", refusal.to_string())) }
+            @if let Some(refusal) = &pool.rejected_change { (note("warn", format!("Serving the last good config: {refusal}"))) }
             @for run in blocked.chunk_by(|one, next| one.1 == next.1) {
                 @let specs: Vec<_> = run.iter().map(|(spec, _)| spec.short()).collect();
-                (note("muted", html! { (specs.join(", ")) ": " (run[0].1) }))
+                (note("muted", format!("{}: {}", specs.join(", "), run[0].1)))
             }
         }
     }
