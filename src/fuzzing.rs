@@ -1,5 +1,8 @@
 //! What must hold for any input. `cargo fuzz` looks for inputs, and one that fails belongs in the test below.
 
+mod fleets;
+
+pub use self::fleets::{butane, hardware, hints, inventory, template};
 use crate::document::json;
 use crate::ignition::{data_url, unit_file};
 use crate::pointer::edit::{Edit, Pointer, PointerFile, Token};
@@ -102,10 +105,15 @@ pub fn pointer(bytes: &[u8]) {
 
 #[test]
 fn awkward_inputs_hold() {
-    let inputs: &[&str] =
-        &[r#"{"ignition":{"version":"2.2.0","config":{"append":[{"source":"http://a/config/b?"}]}}}"#];
+    let inputs: &[&str] = &[
+        r#"{"ignition":{"version":"2.2.0","config":{"append":[{"source":"http://a/config/b?"}]}}}"#,
+        "serial=A",
+        "one,S1,,size=1T..",
+    ];
     for input in inputs {
-        for check in [ignition, manifest, data_url, unit_file, accept, pointer] {
+        for check in
+            [ignition, manifest, data_url, unit_file, accept, pointer, hardware, hints, butane, template, inventory]
+        {
             check(input.as_bytes());
         }
     }

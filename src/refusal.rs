@@ -37,6 +37,7 @@ reasons! {
     TokenMissing = 401,
     TokenInvalid = 401,
     TokenExpired = 401,
+    TokenEnded = 401,
     AddressNotAllowed = 403,
     TokenForOtherPool = 403,
     TokenForOtherHost = 403,
@@ -46,6 +47,7 @@ reasons! {
     MethodNotAllowed = 405,
     ReportIncomplete = 408,
     ReportSuperseded = 409,
+    HardwareRefused = 409,
     ReportTooLarge = 413,
     TooManyReports = 429,
     InvalidConfig = 500,
@@ -71,6 +73,7 @@ reasons! {
     StateUnavailable = 503,
     NoSecureAddress = 503,
     NotArmed = 503,
+    DiskNotYetThere = 503,
     ImageUnavailable = 503,
     UnknownKey = 511,
 }

@@ -49,6 +49,8 @@ pub struct Scope<'a> {
 pub struct Grant {
     /// The host that a valid token names.
     pub host: Option<HostId>,
+    /// A valid token from the boot port is for the boot with this serial.
+    pub boot: Option<i64>,
     /// `--auth enforce` would have answered with this.
     pub audited: Option<Refusal>,
 }
@@ -83,11 +85,16 @@ impl Access {
             None => Err(missing()),
             Some(token) => self.keys.borrow().verify(token, jiff::Timestamp::now().as_second()),
         };
-        match (claims.and_then(|claims| scope.opened_by(claims)), self.mode) {
-            (Ok(host), _) => Ok(Grant { host, audited: None }),
-            (Err(refusal), AuthMode::Enforce) => Err(refusal),
-            (Err(refusal), AuthMode::Audit) => Ok(Grant { host: None, audited: Some(refusal) }),
-            (Err(_), AuthMode::Off) => Ok(Grant::default()),
+        let grant = |claims: Claims| Ok(Grant { boot: claims.boot, host: scope.opened_by(claims)?, audited: None });
+        claims.and_then(grant).or_else(|refusal| self.without_token(refusal))
+    }
+
+    /// Returns what a request comes to whose token does not count.
+    pub fn without_token(&self, refusal: Refusal) -> Result<Grant, Refusal> {
+        match self.mode {
+            AuthMode::Enforce => Err(refusal),
+            AuthMode::Audit => Ok(Grant { audited: Some(refusal), ..Grant::default() }),
+            AuthMode::Off => Ok(Grant::default()),
         }
     }
 }

@@ -41,6 +41,9 @@ pub struct Claims {
     #[serde(default)]
     pub iat: i64,
     pub exp: i64,
+    /// A token from the boot port is for the boot with this serial, and ends when that has checked in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub boot: Option<i64>,
 }
 
 impl Claims {
@@ -151,7 +154,8 @@ mod tests {
 
     #[test]
     fn a_token_ends_at_its_expiry_and_needs_its_key() {
-        let token = keys(1).sign(&Claims { pool: Some("worker".into()), host: None, iat: 0, exp: 100 }).unwrap();
+        let token =
+            keys(1).sign(&Claims { pool: Some("worker".into()), host: None, iat: 0, exp: 100, boot: None }).unwrap();
         assert_eq!(reason(&keys(1), &token, 99), None);
         assert_eq!(reason(&keys(1), &token, 100), Some(Reason::TokenExpired));
         assert_eq!(reason(&keys(2), &token, 99), Some(Reason::UnknownKey));
@@ -160,7 +164,8 @@ mod tests {
     #[test]
     fn no_other_algorithm_or_claims_pass_under_a_signature() {
         let keys = keys(1);
-        let token = keys.sign(&Claims { pool: Some("worker".into()), host: None, iat: 0, exp: 100 }).unwrap();
+        let token =
+            keys.sign(&Claims { pool: Some("worker".into()), host: None, iat: 0, exp: 100, boot: None }).unwrap();
         let [header, claims, signature] = token.split('.').collect::<Vec<_>>()[..] else { panic!("not three parts") };
         let part = |json: String| BASE64_URL_SAFE_NO_PAD.encode(json);
         let with = |algorithm: &str| part(format!(r#"{{"alg":"{algorithm}","kid":"{}"}}"#, keys.ids()[0]));

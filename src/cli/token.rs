@@ -81,7 +81,8 @@ impl New {
             ));
         }
         let (keys, iat) = (self.file.read()?, Timestamp::now().as_second());
-        let claims = Claims { pool: self.pool, host: hosts.pop(), iat, exp: iat + self.ttl.as_secs() as i64 };
+        let claims =
+            Claims { pool: self.pool, host: hosts.pop(), iat, exp: iat + self.ttl.as_secs() as i64, boot: None };
         let token = keys.sign(&claims)?;
         let expires = Timestamp::from_second(claims.exp).unwrap_or(Timestamp::MAX).to_string();
         let result = json!({"token": token, "pool": claims.pool, "host": claims.host, "expires": expires, "keyId": keys.ids().first()});

@@ -11,6 +11,7 @@ use super::config_cache::ConfigCache;
 use super::files::{FleetFiles, SharedFiles};
 use super::files_digest::DigestedFiles;
 use super::grouped_findings::{HostFindings, RowFindings};
+use super::installer_configs::InstallerConfigs;
 use super::inventory::Host;
 use super::kernel_arguments::FilledArguments;
 use super::pool_layers::{ExtraConfigs, PoolLayers};
@@ -60,7 +61,8 @@ pub fn build(source: Source, files: &mut dyn FleetFiles, options: &BuildOptions)
             os: options.os,
             findings: &mut findings,
         };
-        let Built { pools, validated, extra_configs } = builder.build(keys_layer(&options.ssh_keys))?;
+        let Built { pools, validated, extra_configs, installer_configs } =
+            builder.build(keys_layer(&options.ssh_keys))?;
         let all_hosts = env.hosts;
         let files = files.into_snapshot();
         let Roster { definition, inventory, .. } = roster;
@@ -71,6 +73,7 @@ pub fn build(source: Source, files: &mut dyn FleetFiles, options: &BuildOptions)
             files_digest: digested.digest(),
             validated,
             extra_configs,
+            installer_configs,
             filled_arguments,
             files,
             all_hosts,
@@ -108,19 +111,22 @@ struct Built {
     pools: BTreeMap<Text, FleetPool>,
     validated: Vec<Validated>,
     extra_configs: ExtraConfigs,
+    installer_configs: InstallerConfigs,
 }
 
 impl<'a> Builder<'a, '_> {
     fn build(mut self, keys: Option<Arc<v3::Config>>) -> Option<Built> {
-        let plans = self.plans(keys);
+        let plans = self.plans(keys.clone());
+        let installer_configs = InstallerConfigs::read(&self.roster.definition, keys, &mut self.configs, self.findings);
         let extra_configs = self.extra_configs();
         // A config that could not be read would only draw more findings from the merges that lack it.
         let is_readable = !self.configs.findings.iter().any(Diagnostic::is_error);
         let mut built = None;
         if let (Some(plans), true) = (plans, is_readable) {
             let validated = self.hosts(&plans, &extra_configs);
+            self.findings.extend(installer_configs.check(self.roster, self.env));
             let pools = plans.into_iter().map(|(name, plan)| (name.clone(), self.pool(name, plan))).collect();
-            built = validated.map(|validated| Built { pools, validated, extra_configs });
+            built = validated.map(|validated| Built { pools, validated, extra_configs, installer_configs });
         }
         if built.is_some() && !self.findings.iter().any(Diagnostic::is_error) {
             self.configs.report_unused(self.roster.definition.host_vars.as_ref().map(|folder| &*folder.path));

@@ -1,7 +1,9 @@
 //! `fleet.yaml`: the pools, and what holds for the whole fleet.
 
 mod accept;
+mod disk_hints;
 mod install_disk;
+mod installer;
 mod pool;
 mod read;
 mod settings;
@@ -11,7 +13,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(super) use self::install_disk::check_disk;
+pub use self::disk_hints::{DiskFacts, DiskHints, Pick};
+pub(super) use self::install_disk::check_install_disk;
+pub use self::installer::{InstallerSettings, Removable};
 pub use self::pool::PoolDefinition;
 pub(super) use self::read::repeated_keys;
 pub use self::settings::{FleetVersion, Strangers};

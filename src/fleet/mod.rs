@@ -9,6 +9,7 @@ mod config_file;
 mod context;
 mod declarations;
 mod definition;
+mod disk_needs;
 mod expansions;
 mod files;
 mod files_digest;
@@ -16,6 +17,7 @@ mod grouped_findings;
 mod host_vars;
 mod identity_index;
 pub mod image;
+mod installer_configs;
 mod inventory;
 mod jinja;
 mod kernel_arguments;
@@ -43,8 +45,13 @@ pub use self::bmc::{BmcAccess, BmcAddress, BmcTarget, Protocol, Trust};
 pub use self::build::{BuildOptions, build};
 pub use self::config_file::{is_config, may_be_config};
 pub use self::definition::{Definition, FLEET_FILE, FleetVersion, PoolDefinition, Strangers};
+pub use self::definition::{DiskFacts, DiskHints, InstallerSettings, Pick, Removable};
+pub use self::disk_needs::DiskNeeds;
+#[cfg(test)]
+pub use self::disk_needs::NeededDisk;
 use self::files::FileSnapshot;
 pub use self::files::{FleetFiles, SecretError};
+use self::installer_configs::InstallerConfigs;
 pub use self::inventory::{Host, Inventory, NewRow};
 use self::kernel_arguments::FilledArguments;
 use self::pool_layers::{ExtraConfigs, PoolLayers};
@@ -74,6 +81,7 @@ pub struct Fleet {
     /// These are in the order of the inventory.
     validated: Vec<Validated>,
     extra_configs: ExtraConfigs,
+    installer_configs: InstallerConfigs,
     filled_arguments: FilledArguments,
     files: FileSnapshot,
     /// This is the value of the variable `hosts`.

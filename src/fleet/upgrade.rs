@@ -18,7 +18,8 @@ const DEFAULTS: [(&str, &str, &str); 3] = [
     ("checkIn", "each machine's config gains a unit that reports to the server", "false"),
 ];
 /// Each rule is here with its cure.
-const RULES: [(&str, &str); 2] = [
+const RULES: [(&str, &str); 3] = [
+    ("a removable install disk is refused", "set `installer.allowRemovable` in a pool that installs to one"),
     (
         "a listed MAC that comes with another serial or UUID than its row's is refused",
         "correct the row when a card or a board is replaced",

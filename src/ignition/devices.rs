@@ -137,6 +137,15 @@ pub fn is_found_by_contents(device: &str) -> bool {
     matches!(folder, Some(("by-label" | "by-uuid" | "by-partlabel" | "by-partuuid", _)))
 }
 
+/// Whether the name is that of a physical disk, and not of something that software makes from one.
+pub fn is_whole_disk(device: &str) -> bool {
+    let is_made = |id: &str| ["dm-", "md-", "lvm-", "coreos-"].iter().any(|maker| id.starts_with(maker));
+    is_lettered(device)
+        || (is_numbered(device) && (device.starts_with("/dev/nvme") || device.starts_with("/dev/mmcblk")))
+        || device.starts_with("/dev/disk/by-path/")
+        || device.strip_prefix("/dev/disk/by-id/").is_some_and(|id| !is_made(id))
+}
+
 /// Whether the name is like `/dev/sda`.
 fn is_lettered(device: &str) -> bool {
     let prefixes = ["/dev/sd", "/dev/vd", "/dev/xvd", "/dev/hd", "/dev/dasd"];

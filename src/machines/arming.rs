@@ -10,7 +10,6 @@ use super::record::{Progress, Record};
 use super::{BootedImage, Millis, State, after, time_text};
 use crate::document::Text;
 use crate::fleet::{Fleet, Host};
-use crate::ignition::devices::{BOOT_DISK, disk_of_partition, disks_written};
 use crate::resource::HostId;
 
 /// A machine that restarts in mid-installation gets the installer again, but it must not do so for ever.
@@ -31,6 +30,9 @@ pub struct Arming {
     /// The config may write these too. The first release showed none, so its armings do not limit them.
     #[serde(default)]
     other_disks: Option<Vec<Text>>,
+    /// The operator was told that the partitions with these labels are kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    kept: Vec<Text>,
     attempts: u32,
     /// An installer has passed its last check, and so may have written the disk.
     #[serde(default)]
@@ -49,11 +51,7 @@ struct Erasing {
 
 /// Returns the devices that the host's config writes at its first boot, apart from the install disk.
 pub fn disks_of_config(fleet: &Fleet, host: &Host) -> Vec<Text> {
-    let Ok(rendered) = fleet.placement_of(host) else { return Vec::new() };
-    let is_install_disk = |device: &str| device == BOOT_DISK || host.install_disk.as_deref() == Some(device);
-    let mut disks = disks_written(&rendered.config().frame(None));
-    disks.retain(|device| !is_install_disk(device) && !disk_of_partition(device).is_some_and(is_install_disk));
-    disks
+    fleet.disks_written_for(host)
 }
 
 impl Arming {
@@ -68,10 +66,15 @@ impl Arming {
         self.until.or(arm_for.map(|span| after(self.time, span)))
     }
 
-    /// Returns the first of the config's disks that the operator was not shown.
-    pub(super) fn unconfirmed(&self, written: Vec<Text>) -> Option<Text> {
+    /// Says what an installation would erase today that the operator was not shown.
+    pub(super) fn unconfirmed_loss(&self, fleet: &Fleet, host: &Host) -> Option<String> {
+        let still_kept = &fleet.definition.pools.get(&host.pool)?.installer.keep_partitions;
+        if let Some(label) = self.kept.iter().find(|label| !still_kept.contains(label)) {
+            return Some(format!("the partition `{label}` was to be kept when it was armed, and no longer is"));
+        }
         let confirmed = self.other_disks.as_ref()?;
-        written.into_iter().find(|disk| !confirmed.contains(disk))
+        let disk = disks_of_config(fleet, host).into_iter().find(|disk| !confirmed.contains(disk))?;
+        Some(format!("its config also writes {disk}, which was not shown when it was armed"))
     }
 
     fn lapse(&self, now: Millis, arm_for: Option<Duration>) -> Option<String> {
@@ -90,14 +93,21 @@ impl Arming {
 
 impl Record {
     /// Arming a machine again only renews the terms, so that an installation under way is not followed by a second.
-    pub(super) fn arm(&mut self, host: &Host, other_disks: &[Text], until: Option<Millis>, time: Millis) {
+    pub(super) fn arm(
+        &mut self,
+        host: &Host,
+        other_disks: &[Text],
+        kept: Vec<Text>,
+        until: Option<Millis>,
+        time: Millis,
+    ) {
         let Some(disk) = &host.install_disk else { return };
         let other_disks = Some(other_disks.to_vec());
         if self.obstacle_to_installing(host).is_some() {
             self.disarm("it is armed anew", time);
         }
         match &mut self.arming {
-            Some(arming) => *arming = Arming { time, until, other_disks, ..arming.clone() },
+            Some(arming) => *arming = Arming { time, until, other_disks, kept, ..arming.clone() },
             None => {
                 self.installer = None;
                 self.arming = Some(Arming {
@@ -106,6 +116,7 @@ impl Record {
                     identities: host.identities.to_vec(),
                     disk: disk.clone(),
                     other_disks,
+                    kept,
                     attempts: 0,
                     erasing: None,
                     progress_before: None,
@@ -178,13 +189,25 @@ impl Record {
         self.seen(contact);
     }
 
-    pub(super) fn begin_erasing(&mut self, contact: Contact) {
+    /// `seen` is the disk as the machine reported it. An installer of the first release reports none.
+    pub(super) fn begin_erasing(&mut self, seen: Option<String>, contact: Contact) {
         let Some(arming) = &mut self.arming else { return };
         arming.erasing = Some(Erasing { since: contact.time, due: contact.due });
         arming.progress_before = None;
-        let detail = format!("the installer passed its last check, and erases {}", arming.disk);
+        let detail =
+            format!("the installer passed its last check, and erases {}", seen.as_deref().unwrap_or(&arming.disk));
         self.installed = true;
         self.advance(State::Booting, detail, contact);
+        self.seen(contact);
+    }
+
+    /// Ends an installation whose installer has not been let loose on the disk.
+    pub(super) fn refuse_installation(&mut self, why: &str, contact: Contact) {
+        self.disarm("the installation cannot go on", contact.time);
+        self.installer = None;
+        self.installer_image = None;
+        self.lapse = Some(why.into());
+        self.finish(State::Failed, format!("not installed: {why}"), contact);
         self.seen(contact);
     }
 

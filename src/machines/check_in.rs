@@ -23,8 +23,6 @@ WantedBy=multi-user.target
 
 /// Returns the layer that is merged last. `origin` and `credential` must be safe between double quotes.
 pub fn layer(origin: &str, authorities: &str, credential: &str) -> Config {
-    // curl reads the credential from a file, so that it shows in no process list.
-    let curl_config = format!("url = \"{origin}{REPORT_PATH}\"\nheader = \"Authorization: Bearer {credential}\"\n");
     let file = |name: &str, contents: &str, mode| File {
         mode: Some(mode),
         overwrite: Some(true),
@@ -34,9 +32,14 @@ pub fn layer(origin: &str, authorities: &str, credential: &str) -> Config {
     config.storage.files = vec![
         file("check-in.sh", include_str!("check-in.sh"), 0o644),
         file("ca.crt", authorities, 0o644),
-        file("credential", &curl_config, 0o600),
+        file("credential", &curl_config(origin, credential), 0o600),
     ];
     let (name, contents) = (CHECK_IN_UNIT.into(), Some(UNIT.into()));
     config.systemd.units = vec![Unit { name, enabled: Some(true), contents, ..Unit::default() }];
     config
+}
+
+/// curl reads the credential from a file, so that it shows in no process list.
+pub fn curl_config(origin: &str, credential: &str) -> String {
+    format!("url = \"{origin}{REPORT_PATH}\"\nheader = \"Authorization: Bearer {credential}\"\n")
 }

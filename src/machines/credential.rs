@@ -23,11 +23,18 @@ const PREFIX: &str = "mcs-report.";
 /// A serial orders credentials.
 pub type Serial = i64;
 
+/// This is older than every boot, so a credential with it can do nothing.
+pub const VOID_SERIAL: Serial = -1;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Purpose {
     CheckIn,
     Install,
+    /// It may report the hardware, and nothing else.
+    Inspect,
+    /// It may say that Ignition has failed, and nothing else.
+    Failure,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

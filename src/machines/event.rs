@@ -33,6 +33,8 @@ pub enum BootStep {
     Live(Option<BootedImage>),
     /// It got a boot script that loads an installer.
     Installer,
+    /// It got a boot script that loads an inspector.
+    Inspector,
     /// It got a boot script that sends it on to its disk, for this reason.
     Disk(Text),
     /// It was told to ask again, for this reason.
@@ -52,6 +54,7 @@ impl BootEvent {
             BootPlan::Wait(refusal) => BootStep::Waiting(refusal.detail.to_string()),
             BootPlan::Live => BootStep::Live(request.image.clone().ok()),
             BootPlan::Install { .. } => BootStep::Installer,
+            BootPlan::Inspect => BootStep::Inspector,
         };
         Self { identity: request.identity.clone(), step, contact }
     }
@@ -67,6 +70,7 @@ impl BootEvent {
     pub(super) fn summary(&self) -> String {
         match &self.step {
             BootStep::Live(_) | BootStep::Installer => "fetched its boot script".into(),
+            BootStep::Inspector => "booting to report its hardware".into(),
             BootStep::Disk(why) => format!("sent on to its disk: {why}"),
             BootStep::Waiting(why) | BootStep::TurnedAway { why, for_good: false } => format!("told to wait: {why}"),
             BootStep::Refused(why) | BootStep::TurnedAway { why, for_good: true } => {
@@ -94,13 +98,16 @@ impl Record {
             }
             BootStep::Live(image) => {
                 self.oldest_check_in = contact.serial;
+                self.oldest_failure = Some(contact.serial);
                 self.image = image.clone();
                 self.advance(State::Booting, summary, contact);
             }
             BootStep::Installer => {
                 self.keep_progress_for_a_cancel();
+                self.oldest_failure = Some(contact.serial);
                 self.advance(State::Booting, summary, contact);
             }
+            BootStep::Inspector => self.remember(contact.time, Some(contact.address), summary),
             BootStep::Disk(_) => self.boot_from_disk(summary, is_listed, contact),
             BootStep::Waiting(_) | BootStep::TurnedAway { for_good: false, .. } => {
                 self.wait(summary, is_listed, contact);

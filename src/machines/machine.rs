@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::record::Record;
-use super::{BootedImage, Context, HistoryEntry, Millis, State, time_as_text};
+use super::{BootedImage, Context, Hardware, HistoryEntry, Millis, State, time_as_text};
 use crate::document::Text;
 use crate::fleet::{Host, Inventory};
 use crate::resource::{HostId, HostKind};
@@ -42,11 +42,20 @@ pub struct Machine {
     pub outdated_because: Vec<String>,
     #[schema(value_type = Option<String>)]
     pub install_disk: Option<Text>,
+    /// An installation keeps the partitions with these labels.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<String>)]
+    pub kept_partitions: Vec<Text>,
     /// It is known to have a system on its disk.
     pub installed: bool,
     #[serde(with = "time_as_text::optional")]
     #[schema(value_type = Option<String>, format = DateTime)]
     pub last_seen: Option<Millis>,
+    /// Its next network boot is to report its hardware.
+    pub inspecting: bool,
+    /// This is what it last reported of itself. A list leaves it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hardware: Option<Hardware>,
     /// These are the filled cells of its row.
     #[schema(value_type = BTreeMap<String, String>)]
     pub columns: BTreeMap<Text, Text>,
@@ -77,6 +86,7 @@ impl Machine {
             armed_at: arming.as_ref().map(|arming| arming.time),
             armed_until: arming.and_then(|arming| arming.until(context.arm_for())),
             install_disk: host.install_disk.clone(),
+            kept_partitions: context.kept_partitions(host),
             is_listed: true,
             ..Self::without_placeholders(record)
         };
@@ -114,6 +124,8 @@ impl Machine {
         let macs = record.identities.iter().filter(|identity| identity.kind == HostKind::Mac);
         Self {
             macs: macs.map(|mac| mac.value.clone()).collect(),
+            inspecting: record.is_to_be_inspected(),
+            hardware: None,
             record_name: record.name.clone(),
             name: record.name,
             pool: record.pool,
@@ -129,6 +141,7 @@ impl Machine {
             outdated: record.outdated,
             outdated_because: record.outdated_because,
             install_disk: None,
+            kept_partitions: Vec::new(),
             installed: record.installed,
             last_seen: record.last_seen,
             columns: BTreeMap::new(),

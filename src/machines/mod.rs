@@ -7,8 +7,12 @@ mod arming;
 pub mod check_in;
 pub mod credential;
 mod event;
+mod export;
+pub mod hardware;
 mod history;
 mod identity;
+mod ignition_failure;
+mod inspection;
 mod machine;
 #[cfg(test)]
 mod model;
@@ -31,8 +35,11 @@ use std::time::Duration;
 
 pub use self::arming::disks_of_config;
 pub use self::event::BootStep;
+pub use self::export::{Sheet, export};
+pub use self::hardware::Hardware;
 pub use self::history::HistoryEntry;
 pub use self::identity::{Channel, MachineIdentity, identify};
+pub use self::ignition_failure::failure_line;
 pub use self::machine::{Machine, in_natural_order};
 pub use self::offered_row::offered_row;
 pub use self::outdated::{BootedImage, ReadyImages};

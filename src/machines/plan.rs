@@ -7,7 +7,7 @@ use super::identity::{Doubt, differ_in, includes, of_kind};
 use super::record::Record;
 use super::{BootedImage, MachineIdentity};
 use crate::document::Text;
-use crate::fleet::{Definition, Host, Inventory, Strangers};
+use crate::fleet::{Definition, Host, Inventory, PoolDefinition, Strangers};
 use crate::refusal::{Reason, Refusal};
 use crate::resource::HostKind;
 
@@ -21,6 +21,8 @@ pub enum BootPlan {
     Live,
     /// It boots an installer, which erases this disk.
     Install { disk: Text },
+    /// It boots a live system that reports its hardware, writes nothing and restarts.
+    Inspect,
 }
 
 /// A boot request is one to the boot port, with all that the server knows of it before it reads a record.
@@ -29,6 +31,8 @@ pub struct BootRequest {
     pub identity: MachineIdentity,
     /// This is the image that the machine would boot, or the reason why it cannot boot one now.
     pub image: Result<BootedImage, Refusal>,
+    /// Some image is ready in which the machine could be inspected.
+    pub can_be_inspected: bool,
     /// `--require-host` is set.
     pub needs_a_row: bool,
 }
@@ -63,6 +67,9 @@ pub(super) fn decide(case: &Case<'_>) -> BootPlan {
     if let Some(refusal) = identity.refusal(case.definition) {
         return case.in_doubt(refusal);
     }
+    if case.is_to_be_inspected() {
+        return BootPlan::Inspect;
+    }
     match identity.host(case.inventory) {
         Some(host) => match &host.install_disk {
             Some(disk) => case.with_a_disk(host, disk),
@@ -80,6 +87,22 @@ pub(super) fn is_always_live(definition: &Definition, inventory: &Inventory, ide
 }
 
 impl Case<'_> {
+    /// No machine waits for an inspection. One that cannot have it now does as it would have done.
+    fn is_to_be_inspected(&self) -> bool {
+        let Some(past) = self.past else { return false };
+        let identity = &self.request.identity;
+        let is_a_stranger =
+            identity.row.is_none() && self.default_pool().is_none() && past.port_of.is_none() && !past.is_installed;
+        let is_new =
+            self.definition.strangers == Strangers::Inspect && is_a_stranger && past.record.was_never_inspected();
+        let is_possible = self.request.can_be_inspected && self.hold.is_none() && identity.doubt.is_none();
+        is_possible && (is_new || past.record.is_to_be_inspected())
+    }
+
+    fn default_pool(&self) -> Option<&PoolDefinition> {
+        self.definition.pools.get(self.definition.default_pool.as_ref().filter(|_| !self.request.needs_a_row)?)
+    }
+
     fn with_a_disk(&self, host: &Host, disk: &Text) -> BootPlan {
         let name = &host.name;
         let Some(Past { record, .. }) = self.past else { return self.to_disk(UNREADABLE) };
@@ -123,12 +146,11 @@ impl Case<'_> {
         }
         let name = self.request.identity.name();
         let unknown = format!("the inventory has no machine with {name}");
-        let default_pool = self.definition.default_pool.as_ref().filter(|_| !self.request.needs_a_row);
-        match (default_pool.and_then(|pool| self.definition.pools.get(pool)), self.definition.strangers) {
+        match (self.default_pool(), self.definition.strangers) {
             (Some(pool), _) if pool.install_disk.is_none() => self.once_ready(BootPlan::Live),
             (Some(_), _) => disk_plan(format!("{name} is not armed, so it boots from its disk: it has no row")),
             (None, Strangers::Wait) => BootPlan::Wait(Reason::UnknownHost.because(unknown + "; add a row for it")),
-            (None, Strangers::Disk) => {
+            (None, Strangers::Disk | Strangers::Inspect) => {
                 BootPlan::Disk(Reason::UnknownHost.because(unknown + ", so it boots from its disk"))
             }
         }

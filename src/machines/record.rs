@@ -9,6 +9,7 @@ use super::credential::Serial;
 use super::event::Contact;
 use super::history::{History, HistoryEntry};
 use super::identity::includes;
+use super::inspection::Inspection;
 use super::{BootedImage, Millis, State};
 use crate::document::Text;
 use crate::resource::{HostId, HostKind};
@@ -64,6 +65,14 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub installer_image: Option<BootedImage>,
     pub installer_reported: Option<Serial>,
+    /// A failure with an older credential comes from an earlier boot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oldest_failure: Option<Serial>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inspection: Option<Inspection>,
+    /// This names the note that holds the machine's last report of its hardware.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hardware: Option<Serial>,
     /// This counts the writes. The first release did not, so its records have 0.
     #[serde(default)]
     pub revision: u64,

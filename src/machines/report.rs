@@ -1,7 +1,7 @@
-//! What a machine says of itself: an installer's result, or a check-in after the first boot.
+//! What a machine says of itself: an installer's result, a failure of Ignition, or a check-in after the first boot.
 
 use super::State;
-use super::credential::{Credential, Purpose};
+use super::credential::{Credential, Purpose, Serial};
 use super::event::Contact;
 use super::record::Record;
 
@@ -9,7 +9,8 @@ use super::record::Record;
 pub struct Report {
     pub credential: Credential,
     pub succeeded: bool,
-    /// These are the failed units, or the installer's last words. The text is short, printable and free of secrets.
+    /// These are the failed units, or the last words of the installer or of Ignition. The text is short, printable and
+    /// free of secrets.
     pub detail: String,
 }
 
@@ -27,6 +28,8 @@ impl Record {
         let receipt = match report.credential.purpose {
             Purpose::CheckIn => self.check_in(report, contact),
             Purpose::Install => self.end_installation(report, contact),
+            Purpose::Failure => self.note_failure(report, contact),
+            Purpose::Inspect => Receipt::Superseded,
         };
         if receipt == Receipt::Recorded {
             self.seen(contact);
@@ -55,6 +58,30 @@ impl Record {
             self.finish(State::Ready, "checked in, with no failed unit".into(), contact);
         } else {
             self.finish(State::Failed, with_detail("failed units", &report.detail), contact);
+        }
+        Receipt::Recorded
+    }
+
+    pub(super) fn has_checked_in_since(&self, serial: Serial) -> bool {
+        self.checked_in.is_some_and(|check_in| check_in > serial)
+    }
+
+    /// A first boot can fail, be restarted and fail in another way, so the credential serves until a check-in.
+    fn note_failure(&mut self, report: &Report, contact: Contact) -> Receipt {
+        let serial = report.credential.serial;
+        if serial < self.oldest_failure.unwrap_or(0) || self.has_checked_in_since(serial) {
+            return Receipt::Superseded;
+        }
+        let detail = report.detail.clone();
+        let is_of_an_installer = self.installer.is_some() && !self.is_erasing();
+        if is_of_an_installer && self.arming.is_some() {
+            self.refuse_installation(&detail, contact);
+        } else if is_of_an_installer || self.state == State::Failed {
+            // The installation was cancelled, or the record has the server's own refusal, which says more.
+            self.remember(contact.time, Some(contact.address), detail);
+        } else {
+            self.note_running_system(contact.time);
+            self.finish(State::Failed, detail, contact);
         }
         Receipt::Recorded
     }

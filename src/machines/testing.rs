@@ -22,7 +22,7 @@ pub const BOOT_DEADLINE: Duration = Duration::from_mins(30);
 const PEER: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const POOLS: &str =
     "metal: {configs: [a.ign], installDisk: /dev/sda}, wide: {configs: [a.ign, b.ign], installDisk: /dev/sda},
-    bare: {configs: [a.ign]}, live: {configs: [a.ign], live: true}";
+    bare: {configs: [a.ign]}, live: {configs: [a.ign], live: true, image: os}";
 
 pub struct Rig {
     pub tracker: Tracker,
@@ -59,7 +59,12 @@ pub fn fleet(version: &str, settings: &str, rows: &str) -> Option<Arc<Fleet>> {
     let folder = tempfile::tempdir().unwrap();
     let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
     let head = format!("apiVersion: machineconfigserver.dev/{version}, kind: Fleet, metadata: {{name: a}}");
-    write("fleet.yaml", &format!("{{{head}, spec: {{inventory: hosts.csv, pools: {{{POOLS}}}, {settings}}}}}"));
+    write(
+        "fleet.yaml",
+        &format!(
+            "{{{head}, spec: {{inventory: hosts.csv, images: {{os: {{stream: stable}}}}, pools: {{{POOLS}}}, {settings}}}}}"
+        ),
+    );
     write("hosts.csv", &format!("name,mac,serial,pool,installDisk\n{rows}\n"));
     write("a.ign", r#"{"ignition": {"version": "3.2.0"}}"#);
     write(
@@ -156,8 +161,12 @@ impl Rig {
     }
 
     pub fn plan(&self, named: &[HostId], intent: Intent) -> (BootPlan, Serial) {
-        let request =
-            BootRequest { identity: self.identify(named, Channel::Boot), image: Ok(image()), needs_a_row: false };
+        let request = BootRequest {
+            identity: self.identify(named, Channel::Boot),
+            image: Ok(image()),
+            can_be_inspected: true,
+            needs_a_row: false,
+        };
         self.finish(self.tracker.plan(&self.fleet(), request, intent, PEER))
     }
 
@@ -175,6 +184,13 @@ impl Rig {
     pub fn last_check(&self, credential: &Credential) -> Result<(), Refusal> {
         let identity = self.identify(std::slice::from_ref(&credential.machine), Channel::Config);
         self.finish(self.tracker.last_check(identity, credential.serial, false, PEER))
+    }
+
+    /// Returns the device that an installer may erase. An inspector gets none.
+    pub fn send_hardware(&self, credential: &Credential, report: &str) -> Result<Option<String>, Refusal> {
+        let identity = self.identify(std::slice::from_ref(&credential.machine), Channel::Config);
+        let report = hardware::HardwareReport::parse(report.as_bytes())?;
+        self.finish(self.tracker.receive_hardware(identity, credential.clone(), report, false, PEER))
     }
 
     pub fn report(&self, credential: &Credential, succeeded: bool) -> Result<Receipt, Unavailable> {

@@ -1,5 +1,7 @@
 //! The server's way to the service: a queue that requests add to, and that one writer works off in batches.
 
+mod hardware;
+mod peek;
 mod queue;
 #[cfg(test)]
 mod tests;
@@ -7,6 +9,7 @@ mod writer;
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -61,7 +64,7 @@ pub enum Intent {
     /// An operator wants to see what the machine would get. That changes nothing.
     Look,
     Script,
-    /// It wants the config of its live system: a pointer, or an installer.
+    /// It wants the config of its live system: a pointer, an installer or an inspector.
     LiveConfig,
 }
 
@@ -78,7 +81,9 @@ pub struct Tracker {
     rollout: watch::Sender<Option<RolloutProgress>>,
     queue: Mutex<Queue>,
     has_work: Notify,
-    writer: Mutex<Writer>,
+    /// A stranger has reported its hardware, and another's record may have been evicted for it.
+    has_met_strangers: AtomicBool,
+    writer: Arc<Mutex<Writer>>,
 }
 
 impl From<Unavailable> for Refusal {
@@ -117,7 +122,8 @@ impl Tracker {
             rollout: watch::Sender::default(),
             queue: Mutex::default(),
             has_work: Notify::new(),
-            writer: Mutex::new(Writer::new(store)),
+            has_met_strangers: AtomicBool::default(),
+            writer: Arc::new(Mutex::new(Writer::new(store))),
         }
     }
 
@@ -146,11 +152,12 @@ impl Tracker {
     ) -> (BootPlan, Serial) {
         let contact = self.contact(address);
         let asked = Arc::new((fleet.clone(), request));
-        let needs_records = !is_always_live(&fleet.definition, &fleet.inventory, &asked.1.identity);
+        let needs_records = !is_always_live(&fleet.definition, &fleet.inventory, &asked.1.identity)
+            || self.is_to_be_inspected(&asked.1.identity).await;
         if needs_records && intent != Intent::Look {
             let asked = asked.clone();
             let recorded = self.write(move |service| match intent {
-                Intent::LiveConfig => service.hand_out_installer(&asked.0, &asked.1, contact),
+                Intent::LiveConfig => service.hand_out_live_config(&asked.0, &asked.1, contact),
                 _ => service.boot(&asked.0, &asked.1, contact),
             });
             if let Ok(plan) = recorded.await {
@@ -165,7 +172,9 @@ impl Tracker {
         let request = &asked.1;
         let plan = match plan {
             // The store has only just recovered, and nothing has been written down for this request.
-            Some(BootPlan::Install { .. }) if intent != Intent::Look => BootPlan::Wait(Unavailable.into()),
+            Some(BootPlan::Install { .. } | BootPlan::Inspect) if intent != Intent::Look => {
+                BootPlan::Wait(Unavailable.into())
+            }
             Some(plan) => plan,
             None => decide(&Case {
                 definition: &fleet.definition,

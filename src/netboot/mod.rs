@@ -1,6 +1,8 @@
 //! Network boot: the images, what firmware and live systems are given, and DHCP.
 
 pub mod dhcp;
+pub mod failure;
+pub mod hook;
 pub mod images;
 pub mod initrd;
 pub mod installer;
@@ -13,6 +15,7 @@ use std::net::Ipv4Addr;
 
 use crate::fleet::image::Architecture;
 use crate::ignition::url::query_pair;
+use crate::machines::check_in::curl_config;
 use crate::resource::HostId;
 
 /// The boot port as machines reach it.
@@ -31,6 +34,19 @@ impl BootUrl {
 
     fn ipv4_address(&self) -> Option<Ipv4Addr> {
         self.host.parse().ok()
+    }
+}
+
+/// A reporter is what a script needs to speak to the TLS port for its machine.
+pub struct Reporter<'a> {
+    pub origin: &'a str,
+    pub authorities: &'a str,
+    pub credential: String,
+}
+
+impl Reporter<'_> {
+    fn files(&self) -> Vec<(&'static str, String)> {
+        vec![("credential", curl_config(self.origin, &self.credential)), ("ca.crt", self.authorities.to_owned())]
     }
 }
 

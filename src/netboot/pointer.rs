@@ -2,6 +2,7 @@
 
 use crate::auth::token::{Claims, KeyError, Keys};
 use crate::ignition::Spec;
+use crate::machines::credential::Serial;
 use crate::pki::certificate::Certificate;
 use crate::pointer::edit::{self, Edit, Pointer, Token};
 use crate::resource::HostId;
@@ -19,15 +20,18 @@ pub enum PointerError {
     Edit(#[from] edit::Error),
 }
 
-/// With keys, the pointer has a token that opens this machine's config and no other.
+/// With keys, the pointer has a token that opens this machine's config and no other, until the boot with this serial has
+/// checked in.
 pub fn for_machine(
     machine: &HostId,
+    boot: Serial,
     origin: &str,
     authorities: &[Certificate],
     keys: Option<&Keys>,
 ) -> Result<String, PointerError> {
     let now = jiff::Timestamp::now().as_second();
-    let claims = Claims { pool: None, host: Some(machine.clone()), iat: now, exp: now + TOKEN_SECONDS };
+    let claims =
+        Claims { pool: None, host: Some(machine.clone()), iat: now, exp: now + TOKEN_SECONDS, boot: Some(boot) };
     let edit = Edit {
         url: Some(format!("{origin}/config")),
         trust: authorities.to_vec(),

@@ -3,12 +3,16 @@
 //! iPXE expands `${…}` and then splits a line at `||`, `&&` and `;`. So text from a client or an inventory enters a
 //! script only through `echo`, which drops those, or percent-encoded in a URL.
 
-use super::BootUrl;
 use super::images::BootImage;
+use super::{BootUrl, failure};
 use crate::document::Text;
 use crate::fleet::image::Role;
 use crate::ignition::lint::Os;
 
+/// Flatcar gets its pointer by URL, so what reports a failure of its Ignition is an initrd of its own.
+pub const FAILURE_INITRD: &str = "/failure.img";
+/// The kernel cuts its command line off at 2,048 bytes, so nothing optional is added to one that is longer than this.
+const ROOMY_COMMAND_LINE: usize = 1400;
 const RETRY_SECONDS: u32 = 10;
 const MAX_MESSAGE_CHARS: usize = 600;
 const MACHINE: &str = "mac=${mac:hexhyp}&uuid=${uuid}&arch=${buildarch}&serial=${serial:uristring}";
@@ -29,7 +33,17 @@ pub fn from_disk(reason: &str) -> String {
     format!("#!ipxe\n{}\nexit 1\n", echo(reason))
 }
 
-pub fn from_network(server: &BootUrl, image: &BootImage, query: &str, extra: &[Text], purpose: &str) -> String {
+pub struct NetworkBoot<'a> {
+    pub image: &'a BootImage,
+    /// The machine asks for its pointer by this.
+    pub query: &'a str,
+    pub arguments: &'a [Text],
+    pub purpose: &'a str,
+    pub reports_failure: bool,
+}
+
+pub fn from_network(server: &BootUrl, boot: &NetworkBoot<'_>) -> String {
+    let NetworkBoot { image, query, purpose, .. } = boot;
     let urls = |role| image.with_role(role).map(|asset| server.at(&asset.url_path));
     let mut initrds: Vec<_> = urls(Role::Initrd).collect();
     let mut arguments = Vec::new();
@@ -44,7 +58,11 @@ pub fn from_network(server: &BootUrl, image: &BootImage, query: &str, extra: &[T
             arguments.push(format!("flatcar.first_boot=1 ignition.config.url={pointer}"));
         }
     }
-    arguments.extend(extra.iter().map(ToString::to_string));
+    arguments.extend(boot.arguments.iter().map(ToString::to_string));
+    if image.os == Os::Flatcar && boot.reports_failure {
+        initrds.push(server.at(&format!("{FAILURE_INITRD}?{query}")));
+        arguments.extend((arguments.concat().len() < ROOMY_COMMAND_LINE).then(failure::flatcar_argument));
+    }
 
     // Under UEFI the kernel loads only the initrds that its command line names.
     let names: String = (0..initrds.len()).map(|number| format!("initrd=initrd{number} ")).collect();

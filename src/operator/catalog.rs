@@ -5,7 +5,8 @@ use utoipa::ToSchema;
 
 use super::fields::Fields;
 use super::{
-    Answer, Cause, Failure, Operation, Route, Site, change, install, install_now, list, power, progress, rollout, show,
+    Answer, Cause, Failure, Operation, Route, Site, change, hardware, install, install_now, list, power, progress,
+    rollout, show,
 };
 
 pub fn all() -> Vec<Entry> {
@@ -22,6 +23,8 @@ pub fn all() -> Vec<Entry> {
         Entry::of::<change::Cancel>(),
         Entry::of::<change::Adopt>(),
         Entry::of::<change::Forget>(),
+        Entry::of::<hardware::Inspect>(),
+        Entry::of::<hardware::Export>(),
         Entry::of::<rollout::ShowRollout>(),
         Entry::of::<rollout::PlanRollout>(),
         Entry::of::<rollout::StartRollout>(),

@@ -172,8 +172,8 @@ fn order(fleet: Option<&Fleet>, host: &Host) -> Order {
 
 /// The state is left out, since a machine that waits to be armed keeps asking. Whether it has a system to lose is not.
 fn at_stake(machine: &Machine, order: &Order) -> Value {
-    let Machine { name, pool, identities, columns, install_disk, installed, .. } = machine;
-    json!([name, pool, identities, columns, install_disk, order.disks_of_config, installed])
+    let Machine { name, pool, identities, columns, install_disk, kept_partitions, installed, .. } = machine;
+    json!([name, pool, identities, columns, install_disk, kept_partitions, order.disks_of_config, installed])
 }
 
 pub(super) fn erasures(machines: Vec<Machine>, orders: &[Order]) -> Vec<Erasure> {

@@ -102,7 +102,8 @@ fn details(site: &mut Site, roster: &Roster, machines: Vec<Machine>) -> Result<V
     site.read(roster, |service| {
         let note = service.server_note()?.filter(|_| is_served);
         let mut all = Vec::new();
-        for machine in machines {
+        for mut machine in machines {
+            machine.hardware = service.hardware_of(&machine)?;
             let history = service.timeline(&machine)?.into_iter().map(Event::from).collect();
             let host = roster.inventory.named(&machine.name);
             all.push(Details {

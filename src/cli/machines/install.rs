@@ -120,7 +120,10 @@ pub fn disk_table(erasures: &[Erasure]) -> String {
         for (position, disk) in disks.iter().enumerate() {
             rows.push([
                 machine.name.to_string(),
-                disk.to_string(),
+                match &machine.kept_partitions[..] {
+                    kept @ [_, ..] if position == 0 => format!("{disk}, but for {}", kept.join(", ")),
+                    _ => disk.to_string(),
+                },
                 if position == 0 { "installer" } else { "config" }.into(),
                 machine.pool.as_deref().unwrap_or_default().into(),
                 machine.state.as_str().into(),

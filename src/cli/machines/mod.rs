@@ -2,6 +2,7 @@
 
 mod backup;
 mod change;
+mod hardware;
 mod install;
 mod install_now;
 mod power;
@@ -27,6 +28,8 @@ pub enum Command {
     Install(install::Install),
     Power(power::Power),
     Cancel(change::Cancel),
+    Inspect(hardware::Inspect),
+    Export(hardware::Export),
     Adopt(change::Adopt),
     Forget(change::Forget),
     Wait(wait::Wait),
@@ -41,6 +44,8 @@ impl Command {
             Self::Install(command) => command.run(console),
             Self::Power(command) => command.run(console),
             Self::Cancel(command) => command.run(console),
+            Self::Inspect(command) => command.run(console),
+            Self::Export(command) => command.run(console),
             Self::Adopt(command) => command.run(console),
             Self::Forget(command) => command.run(console),
             Self::Wait(command) => command.run(console),

@@ -2,6 +2,7 @@
 
 use clap::Args;
 
+use super::hardware::hardware_text;
 use crate::cli::console::{Console, Outcome, table};
 use crate::cli::place::Place;
 use crate::document::text::printable_words;
@@ -57,7 +58,10 @@ impl Show {
                 break;
             }
         }
-        let text_of = |details: &Details| facts(details) + &history_table(&details.record.history);
+        let text_of = |details: &Details| {
+            let hardware = details.record.machine.hardware.as_ref().map(hardware_text).unwrap_or_default();
+            facts(details) + &hardware + &history_table(&details.record.history)
+        };
         let text = || shown.iter().map(text_of).collect::<Vec<_>>().join("\n");
         let records: Vec<_> = shown.iter().map(|details| &details.record).collect();
         match records[..] {
@@ -105,6 +109,7 @@ fn facts(details: &Details) -> String {
         ("Image", machine.image.clone()),
         ("Outdated", machine.outdated.then(|| machine.outdated_because.join("; "))),
         ("Disk", machine.install_disk.as_ref().map(|disk| format!("{disk} ({armed})"))),
+        ("Inspect", machine.inspecting.then(|| "at its next network boot".into())),
     ];
     let mut text = String::new();
     for (label, value) in facts {

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::Target;
-use super::stack::Stack;
+use super::stack::{Stack, remade};
 use crate::document::text::printable;
 use crate::document::{At, Code, Findings, Text};
+use crate::fleet::DiskHints;
 use crate::ignition::devices::{disk_of_partition, each_device};
 use crate::ignition::v3::Config;
 
@@ -27,7 +28,9 @@ pub(super) fn check(
 ) {
     let mut devices: Vec<&str> = mounted.iter().map(|(_, device)| &**device).collect();
     each_device(config, |device, _, _| devices.push(device));
-    let mut disks = stack.disks_of(devices.into_iter().chain(target.install_disk.map(|disk| &**disk)));
+    // Hints are meant for one of the disks that a mirror names.
+    let is_apart = |disk: &&Text| !DiskHints::are_meant(disk) || remade(config, "boot").is_none();
+    let mut disks = stack.disks_of(devices.into_iter().chain(target.install_disk.filter(is_apart).map(|disk| &**disk)));
     disks.retain(|disk| !target.os.has_device(disk));
     // The members of one array can swap places without harm.
     let mut arrays = config.storage.raid.iter().map(|array| array.devices.iter().map(|device| &**device));

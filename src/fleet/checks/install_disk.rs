@@ -3,6 +3,7 @@
 use super::stack::{Stack, remade};
 use crate::document::text::printable;
 use crate::document::{At, Code, Findings, Text};
+use crate::fleet::DiskHints;
 use crate::ignition::devices::{BOOT_DISK, Use, disk_of_partition, each_device, is_found_by_contents};
 use crate::ignition::each;
 use crate::ignition::lint::Os;
@@ -26,7 +27,8 @@ pub(super) fn check(
     // CoreOS holds its system in memory while a config makes the boot disk anew.
     if let Some(boot) = remade(config, "boot").filter(|boot| os == Os::CoreOs && !os.has_device(&boot.device)) {
         let disks = stack.disks_of([&*boot.device]);
-        if disks.iter().any(|other| installed.is_the_disk(other)) {
+        // Only the machine's report tells which disk hints choose.
+        if DiskHints::are_meant(disk) || disks.iter().any(|other| installed.is_the_disk(other)) {
             return;
         }
         let filesystems = At::Root.key("storage");

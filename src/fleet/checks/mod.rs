@@ -12,7 +12,7 @@ pub(super) use self::architecture::check_downloads;
 pub(super) use self::claims::{Claim, Claims, claims_of_files, claims_of_machine};
 pub(super) use self::live::check_default_pool;
 pub(super) use self::merging::check_merging;
-use self::stack::Stack;
+pub(super) use self::stack::{Stack, remade};
 use super::image::Architecture;
 use crate::document::{Findings, Text};
 use crate::ignition::lint::Os;

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use crate::ignition::devices::{disk_of_partition, each_device_made};
 use crate::ignition::v3::{Config, Filesystem};
 
-pub(super) struct Stack<'a> {
+pub struct Stack<'a> {
     /// Each device that the config makes, with those that it is made from.
     beneath: HashMap<String, Vec<&'a str>>,
 }
@@ -42,7 +42,7 @@ impl<'a> Stack<'a> {
 }
 
 /// Returns the filesystem that takes the place of the image's own with this label.
-pub(super) fn remade<'a>(config: &'a Config, label: &str) -> Option<&'a Filesystem> {
+pub fn remade<'a>(config: &'a Config, label: &str) -> Option<&'a Filesystem> {
     let mut filesystems = config.storage.filesystems.iter();
     filesystems
         .find(|filesystem| filesystem.label.as_deref() == Some(label) && filesystem.wipe_filesystem == Some(true))

@@ -1,7 +1,12 @@
 //! What can stand as an `installDisk`.
 
-const NOT_A_DEVICE: &str =
-    "an install disk is a device such as /dev/sda or /dev/disk/by-id/…, with no space or quote in it";
+use super::{DiskHints, filled};
+use crate::document::text::printable;
+use crate::document::{Code, Element, Text, json};
+use crate::resource::Fields;
+
+const NOT_A_DEVICE: &str = "an install disk is a device such as /dev/sda or /dev/disk/by-id/…, with no space or quote \
+    in it, or hints such as `serial=S4EW`";
 const SEVERAL: &str =
     "an install disk is one device; to mirror it, list the disks under `boot_device.mirror` in a config";
 const UNFINISHED: &str = "an install disk is a device, and this is a folder or only the start of a name";
@@ -16,8 +21,45 @@ const OTHER_DEVICES: [&str; 23] = [
     "sg", "shm", "sr", "stderr", "stdin", "stdout", "tty", "urandom", "zero",
 ];
 
+/// Reads a pool's `installDisk`. A mapping of hints comes back as a cell would have them.
+pub(super) fn read(pool: &mut Fields<'_>) -> Option<Text> {
+    let (text, outcome) = match pool.node.get("installDisk").filter(|node| node.is_map()) {
+        Some(mapping) => match hints_of(mapping) {
+            Ok(text) => (Text::from(&*text), DiskHints::parse(&text).map(drop)),
+            Err(cause) => (Text::default(), Err(cause)),
+        },
+        None => {
+            let text = filled(pool.text("installDisk"))?;
+            (text.clone(), check_install_disk(&text))
+        }
+    };
+    if let Err(cause) = outcome {
+        pool.error("installDisk", cause).code(Code::FleetField);
+    }
+    Some(text)
+}
+
+pub(in crate::fleet) fn check_install_disk(text: &str) -> Result<(), String> {
+    if DiskHints::are_meant(text) { DiskHints::parse(text).map(drop) } else { Ok(check_disk(text)?) }
+}
+
+fn hints_of(mapping: &Element) -> Result<String, String> {
+    let mut hints = Vec::new();
+    for entry in mapping.entries() {
+        let key = printable(&entry.key);
+        let value = match entry.node.text() {
+            Some(text) => text.replace(char::is_whitespace, "_"),
+            None if key == "rotational" => json::compact(&entry.node),
+            // YAML would turn a serial number such as 0x10 or 007 into another.
+            None => return Err(format!("the hint `{key}` takes a string; put its value in quotes")),
+        };
+        hints.push(format!("{}={value}", key.replace([' ', '='], "_")));
+    }
+    Ok(hints.join(" "))
+}
+
 /// The path goes into an installer's settings, so it is one plain word.
-pub(in crate::fleet) fn check_disk(path: &str) -> Result<(), &'static str> {
+fn check_disk(path: &str) -> Result<(), &'static str> {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "/-_.:+@#=,".contains(letter);
     let beneath_dev = path.strip_prefix("/dev/").ok_or(NOT_A_DEVICE)?;
     if path.matches("/dev/").count() > 1 {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::read::Reader;
-use super::{FleetVersion, Reference, check_disk, filled, names_hint};
+use super::{FleetVersion, InstallerSettings, Reference, filled, install_disk, names_hint};
 use crate::document::text::printable;
 use crate::document::{Code, Element, Entry, Findings, Severity, Text};
 use crate::fleet::bmc::BmcSettings;
@@ -16,12 +16,13 @@ use crate::resource::Fields;
 pub struct PoolDefinition {
     pub configs: Vec<Reference>,
     pub image: Option<Text>,
-    /// These are for the network boot, and not for the installed system. They are as written, not filled in.
+    /// These are for the network boot. They are as written, not filled in.
     pub kernel_arguments: Vec<Text>,
     /// Each of those that is a template is here by its text, with its offset in the file.
     pub(in crate::fleet) kernel_templates: HashMap<Text, (TextTemplate, usize)>,
     /// A machine with neither this nor a disk of its own runs from memory.
     pub install_disk: Option<Text>,
+    pub installer: InstallerSettings,
     /// The pool says that its machines are meant to run from memory.
     pub live: bool,
     /// These are the fleet's settings, with the pool's own over them.
@@ -32,6 +33,11 @@ pub struct PoolDefinition {
 }
 
 impl PoolDefinition {
+    /// Returns the kernel arguments that are no templates.
+    pub fn arguments_for_any_machine(&self) -> Vec<Text> {
+        self.kernel_arguments.iter().filter(|text| !self.kernel_templates.contains_key(*text)).cloned().collect()
+    }
+
     /// Whether a machine with no settings of its own would run from memory, though the pool does not say `live`.
     pub(in crate::fleet) fn runs_from_memory_unasked(&self) -> bool {
         self.image.is_some() && self.install_disk.is_none() && !self.live
@@ -50,7 +56,10 @@ impl Reader<'_> {
         let offset = entry.key_span.range().start;
         let mut findings = Findings::default();
         let mut pool = Fields::root(&entry.node, &mut findings);
-        pool.only(&["configs", "vars", "image", "kernelArguments", "installDisk", "live", "bmc"], Severity::Error);
+        pool.only(
+            &["configs", "vars", "image", "kernelArguments", "installDisk", "installer", "live", "bmc"],
+            Severity::Error,
+        );
         if pool.texts("configs").is_empty() && !pool.findings.has_errors() {
             let finding = self.source.at(offset, Severity::Error, "this pool has no configs");
             self.diagnostics.push(finding.with_code(Code::EmptyPool).with_hint("add `configs: [base.bu]` beneath it"));
@@ -62,10 +71,8 @@ impl Reader<'_> {
             let finding = pool.error("image", "`spec.images` has no such image").code(Code::FleetField);
             finding.hint(names_hint(image, images));
         }
-        let install_disk = filled(pool.text("installDisk"));
-        if let Some(Err(cause)) = install_disk.as_deref().map(check_disk) {
-            pool.error("installDisk", cause).code(Code::FleetField);
-        }
+        let install_disk = install_disk::read(&mut pool);
+        let installer = self.installer(pool.object("installer"), version);
         let live = pool.flag("live");
         if live && install_disk.is_some() {
             pool.error("installDisk", "a live pool runs from memory, so it cannot have an installDisk")
@@ -90,6 +97,7 @@ impl Reader<'_> {
             kernel_arguments,
             kernel_templates,
             install_disk,
+            installer,
             live,
             bmc,
             variables: variables.into(),

@@ -112,7 +112,7 @@ impl Reader<'_> {
             check_in: settings::check_in(&mut spec, version),
             arm_for: settings::arm_for(&mut spec, version),
             default_pool: default_pool(&mut spec, &pools, version),
-            strangers: settings::strangers(&mut spec, version),
+            strangers: settings::strangers(&mut spec, version, pools.values().any(|pool| pool.image.is_some())),
             show_columns: settings::show_columns(&mut spec),
             images,
             pools,

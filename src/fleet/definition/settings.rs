@@ -24,6 +24,8 @@ pub enum FleetVersion {
 pub enum Strangers {
     Wait,
     Disk,
+    /// It reports its hardware once, and then goes to its disk.
+    Inspect,
 }
 
 pub(super) fn version(root: &mut Fields<'_>) -> FleetVersion {
@@ -61,12 +63,13 @@ pub(super) fn arm_for(spec: &mut Fields<'_>, version: FleetVersion) -> Option<Du
     lifetime
 }
 
-pub(super) fn strangers(spec: &mut Fields<'_>, version: FleetVersion) -> Strangers {
+pub(super) fn strangers(spec: &mut Fields<'_>, version: FleetVersion, has_an_image: bool) -> Strangers {
     let message = match (&*spec.text("strangers"), version) {
         ("wait", _) | ("", FleetVersion::V1alpha1) => return Strangers::Wait,
         ("disk", _) | ("", FleetVersion::V1beta1) => return Strangers::Disk,
-        ("inspect", _) => "this release cannot inspect a machine; choose `wait` or `disk`",
-        _ => "expected `wait` or `disk`",
+        ("inspect", _) if has_an_image => return Strangers::Inspect,
+        ("inspect", _) => "an inspection boots an image, and no pool has one",
+        _ => "expected `wait`, `disk` or `inspect`",
     };
     spec.error("strangers", message).code(Code::FleetField);
     Strangers::Wait

@@ -8,7 +8,9 @@ use crate::document::text::printable;
 use crate::document::{Code, Severity, Text};
 use crate::fleet::cells::Cells;
 use crate::fleet::declarations::placeholders;
-use crate::fleet::definition::{Definition, FleetVersion, PoolDefinition, SheetDefinition, check_disk, names_hint};
+use crate::fleet::definition::{
+    Definition, FleetVersion, PoolDefinition, SheetDefinition, check_install_disk, names_hint,
+};
 use crate::fleet::files::within_directory;
 use crate::fleet::grouped_findings::RowFindings;
 use crate::fleet::image::check_kernel_cell;
@@ -175,7 +177,7 @@ impl<'a> RowReader<'a, '_> {
 
     fn install_disk(&mut self, pool: &PoolDefinition, has_own_image: bool) -> Result<Option<Text>, Fault> {
         if let Some(own) = self.cell("install_disk") {
-            check_disk(own).map_err(|cause| Fault::new(cause, "leave the cell empty for the pool's disk"))?;
+            check_install_disk(own).map_err(|cause| Fault::new(cause, "leave the cell empty for the pool's disk"))?;
             if pool.live {
                 let message = "the row has an installDisk, but its pool is live and so runs from memory";
                 return Err(Fault::new(message, "clear the cell, or move the row to another pool"));

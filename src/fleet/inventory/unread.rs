@@ -4,6 +4,7 @@ use super::Inventory;
 use super::header::{Column, Header, is_bmc};
 use crate::document::text::printable;
 use crate::document::{Code, Severity};
+use crate::fleet::DiskHints;
 use crate::fleet::bmc::BMC_COLUMNS;
 use crate::fleet::definition::{Definition, FleetVersion};
 use crate::fleet::grouped_findings::RowFindings;
@@ -86,6 +87,9 @@ fn of_disks(column: &Column, header: &Header, cells: &[&str]) -> Option<Warning>
 /// A cell with several disks is a list of data disks, since a machine is installed on one.
 fn names_a_disk(cell: &str) -> bool {
     let has_stem = |stem: &&str| cell.strip_prefix(*stem).is_some_and(|rest| rest.len() == 1);
+    if DiskHints::are_meant(cell) {
+        return DiskHints::parse(cell).is_ok();
+    }
     let starts_as_one = cell.starts_with("/dev/")
         || ["sd", "vd", "xvd", "mmcblk"].iter().any(has_stem)
         || ["nvme0n", "nvme1n", "wwn-0x"].iter().any(|stem| cell.starts_with(stem));

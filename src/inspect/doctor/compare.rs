@@ -84,5 +84,9 @@ async fn fetch(
 /// Returns a token for a server that enforces them, if there are keys to sign one with.
 fn brief_token(server: &Server<'_>, pool: &str) -> Option<String> {
     let now = jiff::Timestamp::now().as_second();
-    server.keys.as_ref()?.sign(&Claims { pool: Some(pool.into()), host: None, iat: now, exp: now + TOKEN_SECONDS }).ok()
+    server
+        .keys
+        .as_ref()?
+        .sign(&Claims { pool: Some(pool.into()), host: None, iat: now, exp: now + TOKEN_SECONDS, boot: None })
+        .ok()
 }

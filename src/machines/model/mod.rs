@@ -3,6 +3,7 @@
 //! `MCS_MODEL_STEPS` sets the number of steps, and `MCS_MODEL_SEED` the first seed.
 //! Each run of `STEPS_A_SEED` has its own seed, and a fresh state.
 
+mod boots;
 mod promise;
 mod rollouts;
 mod site;
@@ -11,11 +12,11 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use self::promise::{Grounds, Promise};
-use self::site::{Files, MACHINES, NAMES, hardware};
+use self::promise::Promise;
+use self::site::{Files, MACHINES, NAMES};
 use super::credential::Credential;
 use super::testing::Rig;
-use super::{BootPlan, Channel, Intent, Receipt, Selection, Sqlite};
+use super::{Selection, Sqlite};
 use crate::document::Text;
 use crate::resource::HostId;
 
@@ -31,6 +32,7 @@ enum Running {
     Loading(Vec<HostId>),
     Installer(Text, Credential),
     Writing(Credential),
+    Inspector(Credential),
     /// A system that is about to fetch its config with this pointer.
     FirstBoot(HostId),
     System(Credential),
@@ -41,6 +43,8 @@ struct Counts {
     erased: u64,
     erased_in_rollouts: u64,
     completed: u64,
+    refused: u64,
+    inspected: u64,
     ran_from_memory: u64,
     kept_from_memory: u64,
 }
@@ -75,12 +79,10 @@ fn no_sequence_of_ordinary_events_loses_a_disk() {
         }
     }
     println!("{steps} steps: {counts:?}");
-    let Counts { erased, erased_in_rollouts, completed, ran_from_memory, kept_from_memory } = counts;
-    assert!(
-        [erased, erased_in_rollouts, completed, ran_from_memory, kept_from_memory]
-            .iter()
-            .all(|count| *count > steps / 1000)
-    );
+    let Counts { erased, erased_in_rollouts, completed, refused, inspected, ran_from_memory, kept_from_memory } =
+        counts;
+    let outcomes = [erased, erased_in_rollouts, completed, refused, inspected, ran_from_memory, kept_from_memory];
+    assert!(outcomes.iter().all(|count| *count > steps / 1000));
 }
 
 impl<'a> World<'a> {
@@ -141,7 +143,7 @@ impl<'a> World<'a> {
         let selection = Selection { names: vec![name.into()], ..Selection::default() };
         let files = self.rig.files.clone();
         let host = files.inventory.named(name);
-        match (self.random.u32(..20), host) {
+        match (self.random.u32(..22), host) {
             (..14, Some(host)) if host.install_disk.is_some() => {
                 let span = self.random.bool().then_some(Duration::from_hours(1));
                 if self.rig.arm(name, span).is_ok() {
@@ -157,6 +159,10 @@ impl<'a> World<'a> {
                 self.log.push(format!("adopt {name}"));
                 self.promise.disarmed(name);
                 self.promise.knows_installed(&host.identities, true);
+            }
+            (20.., _) => {
+                self.log.push(format!("inspect {name}"));
+                _ = self.rig.command(|service| service.inspect(&service.select(&selection)?.machines));
             }
             (19, _) => {
                 let forget = self.rig.command(|service| service.forget(&service.select(&selection)?.machines));
@@ -210,84 +216,5 @@ impl<'a> World<'a> {
         self.log.push("kill -9".into());
         self.rig.restart();
         self.promise.lost_what_was_unwritten();
-    }
-
-    /// The firmware tries each card in turn, and then the disk.
-    fn power_on(&mut self, machine: usize) -> Result<(), String> {
-        self.running[machine] = Running::Nothing;
-        let first_card = self.random.usize(..2);
-        for card in [first_card, 1 - first_card] {
-            let named = hardware(machine, card);
-            let intent = if self.random.u32(..10) == 0 { Intent::Look } else { Intent::Script };
-            let (plan, _) = self.rig.plan(&named, intent);
-            self.log.push(format!("machine {machine} asks through card {card}, as a {intent:?}: {plan:?}"));
-            match plan {
-                _ if intent == Intent::Look => return Ok(()),
-                BootPlan::Wait(_) => return Ok(()),
-                BootPlan::Disk(why) => {
-                    self.counts.kept_from_memory += u64::from(why.detail.contains("it is installed"));
-                    self.promise.sent_to_disk(&self.rig.fleet(), &named, self.fault.is_none());
-                }
-                BootPlan::Live => {
-                    self.counts.ran_from_memory += 1;
-                    self.running[machine] = Running::Loading(named.clone());
-                    return self.promise.may_run_from_memory(&self.rig.fleet(), &named);
-                }
-                BootPlan::Install { .. } => {
-                    self.running[machine] = Running::Loading(named);
-                    return Ok(());
-                }
-            }
-        }
-        self.running[machine] = self.pointers[machine].take().map_or(Running::Nothing, Running::FirstBoot);
-        Ok(())
-    }
-
-    fn go_on(&mut self, machine: usize) -> Result<(), String> {
-        self.running[machine] = match self.running[machine].clone() {
-            Running::Nothing => return self.power_on(machine),
-            Running::Loading(named) => match self.rig.installer(&named) {
-                Some((disk, credential)) => Running::Installer(disk, credential),
-                None => {
-                    let pointer = self.rig.identify(&named, Channel::Boot).primary().cloned();
-                    let runs = pointer
-                        .filter(|id| self.rig.plan(std::slice::from_ref(id), Intent::LiveConfig).0 == BootPlan::Live);
-                    runs.map_or(Running::Nothing, Running::FirstBoot)
-                }
-            },
-            Running::Installer(disk, credential) => match self.rig.last_check(&credential) {
-                Ok(()) => {
-                    self.log.push(format!("machine {machine} erases {disk}"));
-                    self.counts.erased += 1;
-                    let grounds = self.promise.may_erase(&self.rig, machine, &disk, &credential)?;
-                    self.counts.erased_in_rollouts += u64::from(grounds == Grounds::Rollout);
-                    self.pointers[machine] = Some(credential.machine.clone());
-                    Running::Writing(credential)
-                }
-                Err(refusal) if refusal.reason.code() >= 500 => Running::Installer(disk, credential),
-                Err(_) => Running::Nothing,
-            },
-            Running::Writing(credential) => match self.rig.report(&credential, self.random.u32(..5) > 0) {
-                Ok(Receipt::Recorded) => {
-                    self.counts.completed += 1;
-                    self.promise.completed(&credential);
-                    // The answer may be lost on the way, and the report is then sent again.
-                    if self.random.bool() { Running::Nothing } else { Running::Writing(credential) }
-                }
-                Ok(_) => Running::Nothing,
-                Err(_) => Running::Writing(credential),
-            },
-            Running::FirstBoot(pointer) => {
-                let credential = self.rig.check_in_credential(&pointer);
-                self.rig.see_download(&credential);
-                Running::System(credential)
-            }
-            Running::System(credential) => match self.rig.report(&credential, true) {
-                Ok(_) => Running::Nothing,
-                Err(_) => Running::System(credential),
-            },
-        };
-        self.log.push(format!("machine {machine} goes on"));
-        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use super::site::{MACHINES, identities_meant_for};
+use super::site::{MACHINES, device_meant_by, identities_meant_for};
 use crate::document::Text;
 use crate::fleet::{Fleet, Host};
 use crate::machines::credential::{Credential, Serial};
@@ -99,6 +99,23 @@ impl Promise {
         let is_installed =
             |identity| self.installed.contains(identity) || self.installed_but_unwritten.contains(identity);
         require(is_asked_for || !named.iter().any(is_installed), "an installed machine runs from memory unasked")
+    }
+
+    /// `failed` is the disk that the machine's report lacked.
+    pub fn may_choose(&self, rig: &Rig, machine: usize, device: &str, failed: Option<&str>) -> Result<(), String> {
+        let fleet = rig.fleet();
+        let host = fleet.inventory.find(&identities_meant_for(machine)).ok().flatten();
+        let host = host.ok_or("a disk is chosen on a machine that has no row")?;
+        let meant = host.install_disk.as_deref().and_then(device_meant_by);
+        require(meant == Some(device) && failed != meant, "another disk is chosen than the row's")?;
+        let has_its_data_disk = !is_wide(host) || (device != "/dev/sdc" && failed != Some("/dev/sdc"));
+        require(has_its_data_disk, "a disk is erased though the config's own is absent, or is that one")
+    }
+
+    pub fn refused(&mut self, rig: &Rig, machine: usize) {
+        if let Ok(Some(host)) = rig.fleet().inventory.find(&identities_meant_for(machine)) {
+            self.leaves.remove(&host.name);
+        }
     }
 
     pub fn may_erase(

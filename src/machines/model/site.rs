@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use serde_json::json;
 
 use crate::fleet::Fleet;
 use crate::machines::testing::{fleet, identities};
@@ -11,8 +12,11 @@ use crate::resource::HostId;
 
 pub const MACHINES: usize = 3;
 pub const NAMES: [&str; 4] = ["a", "b", "c", "d"];
+pub const DISKS: [&str; 3] = ["/dev/sda", "/dev/sdb", "/dev/sdc"];
+const OWN_DISKS: [&str; 4] = ["/dev/sdb", "serial=sdb", "serial=sdc", "size=50G.."];
 const POOLS: [&str; 6] = ["metal", "metal", "metal", "wide", "bare", "live"];
-const SETTINGS: [&str; 4] = ["", "defaultPool: bare", "defaultPool: live", "defaultPool: bare, armFor: 2h"];
+const SETTINGS: [&str; 4] =
+    ["strangers: inspect", "defaultPool: bare", "defaultPool: live", "defaultPool: bare, armFor: 2h"];
 /// No machine has a third card, so this one is a slip of the keyboard.
 const MISTYPED: usize = 2;
 
@@ -48,6 +52,19 @@ pub fn hardware(machine: usize, card: usize) -> Vec<HostId> {
     identities(&format!("mac={} uuid={uuid} serial={}", mac(machine, card), serial(machine)))
 }
 
+/// Returns what the machine's live system reports. A disk that has failed is missing from it.
+pub fn report(machine: usize, failed: Option<&str>) -> String {
+    let disk = |path: &&str| json!({"path": path, "type": "disk", "size": 100_u64 << 30, "serial": path[5..]});
+    let disks: Vec<_> = DISKS.iter().filter(|path| Some(**path) != failed).map(disk).collect();
+    json!({"blockdevices": disks, "interfaces": [{"address": mac(machine, 0)}, {"address": mac(machine, 1)}]})
+        .to_string()
+}
+
+/// Returns the device that a row's `installDisk` stands for. Hints that match several stand for none.
+pub fn device_meant_by(install_disk: &str) -> Option<&'static str> {
+    DISKS.into_iter().find(|path| *path == install_disk || install_disk.strip_prefix("serial=") == Some(&path[5..]))
+}
+
 /// Returns every identity that a row which is meant for the machine may have.
 pub fn identities_meant_for(machine: usize) -> Vec<HostId> {
     let all = (0..=MISTYPED).flat_map(|card| hardware(machine, card));
@@ -80,7 +97,7 @@ impl Files {
         match random.u32(..9) {
             0 => _ = files.rows.remove(position),
             1 => files.settings = SETTINGS[random.usize(..SETTINGS.len())],
-            2 => row.disk = if row.disk.is_empty() { "/dev/sdb" } else { "" },
+            2 => row.disk = if row.disk.is_empty() { OWN_DISKS[random.usize(..OWN_DISKS.len())] } else { "" },
             3 => row.has_serial = !row.has_serial,
             4 => row.cards = [&[0][..], &[0], &[1], &[0, 1], &[MISTYPED], &[MISTYPED, 1]][random.usize(..6)].to_vec(),
             5 => {

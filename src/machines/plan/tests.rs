@@ -50,6 +50,18 @@ const CASES: &str = "
     v1alpha1 | defaultPool: live | mac=09                     | unreadable | disk    | cannot read
     v1alpha1 | defaultPool: metal | mac=09                    |            | disk    | it has no row
     v1alpha1 | defaultPool: live | serial=Not_Specified       |            | wait    | names no machine
+    v1beta1  |                   | mac=01                     | inspect    | inspect |
+    v1beta1  |                   | mac=01                     | inspect armed | inspect |
+    v1beta1  |                   | mac=03                     | inspect    | inspect |
+    v1beta1  |                   | mac=01                     | inspect no-image | disk | not armed
+    v1beta1  |                   | mac=01                     | inspect held | disk  | not armed
+    v1alpha1 |                   | mac=01 serial=S9           | inspect    | disk    | not armed
+    v1beta1  | strangers: inspect | mac=09                    |            | inspect |
+    v1beta1  | strangers: inspect | mac=09                    | reported   | disk    | has no machine
+    v1beta1  | strangers: inspect | mac=09                    | no-image   | disk    | has no machine
+    v1beta1  | strangers: inspect | mac=09                    | installed  | disk    | it is installed
+    v1beta1  | strangers: inspect | mac=09                    | other-port | disk    | another port
+    v1beta1  | strangers: inspect | mac=01                    |            | disk    | not armed
 ";
 
 #[test]
@@ -63,14 +75,18 @@ fn each_machine_gets_its_plan_and_the_true_reason() {
             identify(&fleet.inventory, &identities(&named.replace("mac=", "mac=52:54:00:00:00:")), Channel::Boot);
         let mut record = Record { aliases: identities("uuid=u"), ..Record::default() };
         if has("armed") {
-            record.arm(fleet.inventory.named("disk").unwrap(), &[], None, 0);
+            record.arm(fleet.inventory.named("disk").unwrap(), &[], Vec::new(), None, 0);
         }
+        if has("inspect") {
+            record.order_inspection(0);
+        }
+        record.hardware = has("reported").then_some(1);
         let past = Past { record, is_installed: has("installed"), port_of: has("other-port").then(|| "disk".into()) };
         let image = if has("no-image") { Err(Reason::ImageUnavailable.because("no image")) } else { Ok(image()) };
         let case = Case {
             definition: &fleet.definition,
             inventory: &fleet.inventory,
-            request: &BootRequest { identity, image, needs_a_row: has("needs-row") },
+            request: &BootRequest { identity, can_be_inspected: image.is_ok(), image, needs_a_row: has("needs-row") },
             past: (!has("unreadable")).then_some(&past),
             hold: has("held").then_some("the hold"),
         };
@@ -79,6 +95,7 @@ fn each_machine_gets_its_plan_and_the_true_reason() {
             BootPlan::Wait(why) => ("wait", why.detail),
             BootPlan::Live => ("live", "".into()),
             BootPlan::Install { .. } => ("install", "".into()),
+            BootPlan::Inspect => ("inspect", "".into()),
         };
         assert!(plan == expected && reason.contains(words), "{line}\ngave {plan}: {reason}");
     }

@@ -19,6 +19,8 @@ pub(in crate::machines) struct Terms {
     /// This stands for the image's files, and is known once they are all there.
     image_contents: Option<Text>,
     boot_settings: Text,
+    #[serde(default)]
+    installer: Option<Text>,
 }
 
 impl Terms {
@@ -31,6 +33,11 @@ impl Terms {
             image: fleet.definition.image_of(&host.pool, Some(host)).map(|(_, image)| digest_of(image)),
             image_contents: image_contents(host, served),
             boot_settings: digest_of(&fleet.kernel_arguments(&host.pool, Some(host)).ok()),
+            installer: fleet
+                .definition
+                .pools
+                .get(&host.pool)
+                .map(|pool| digest_of(&pool.installer.summary().to_string())),
         }
     }
 
@@ -53,6 +60,7 @@ impl Terms {
             ("install disk", self.disk == today.disk),
             ("config", has_same_config),
             ("image", self.image == today.image && has_same_contents),
+            ("installer", self.installer == today.installer),
             ("way of booting", self.boot_settings == today.boot_settings),
         ];
         parts.into_iter().find(|(_, is_same)| !is_same).map(|(part, _)| part)

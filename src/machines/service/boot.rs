@@ -3,7 +3,6 @@
 use super::Service;
 use super::ownership::Owner;
 use crate::fleet::{Fleet, Host};
-use crate::machines::arming::disks_of_config;
 use crate::machines::credential::{Purpose, Serial};
 use crate::machines::event::{BootEvent, Contact};
 use crate::machines::identity::{Doubt, overlap, row_of};
@@ -14,7 +13,7 @@ use crate::refusal::{Reason, Refusal};
 
 const RELOADING: &str = "the fleet's files have just changed; ask again";
 
-impl Service<'_> {
+impl<'a> Service<'a> {
     /// Returns what the machine is to do, and records nothing. `fleet` is the one that the request was identified in.
     pub fn plan(&mut self, fleet: &Fleet, request: &BootRequest) -> Result<BootPlan, StoreError> {
         let past = self.past_of(&request.identity)?;
@@ -43,9 +42,9 @@ impl Service<'_> {
         Ok(plan)
     }
 
-    /// As `plan`, for a machine that fetches its live system's config. If it is to install, this spends an attempt,
-    /// and only the installer with the contact's serial counts from now on.
-    pub(in crate::machines) fn hand_out_installer(
+    /// As `plan`, for a machine that fetches its live system's config. If it is to install or to be inspected,
+    /// this spends an attempt, and only the live system with the contact's serial counts from now on.
+    pub(in crate::machines) fn hand_out_live_config(
         &mut self,
         fleet: &Fleet,
         request: &BootRequest,
@@ -55,6 +54,12 @@ impl Service<'_> {
         if let (BootPlan::Install { .. }, Some(host)) = (&plan, request.identity.host(&fleet.inventory)) {
             let mut record = self.record_of(host)?;
             record.hand_out_installer(request.image.clone().ok(), contact);
+            self.records.put(record)?;
+        }
+        if plan == BootPlan::Inspect
+            && let Some((_, mut record)) = self.record_for(&request.identity)?
+        {
+            record.hand_out_inspector(contact);
             self.records.put(record)?;
         }
         Ok(plan)
@@ -68,23 +73,45 @@ impl Service<'_> {
         installer: Serial,
         contact: Contact,
     ) -> Result<Result<(), Refusal>, StoreError> {
+        let (_, mut record) = match self.armed_for(identity, installer)? {
+            Ok(armed) => armed,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        record.begin_erasing(None, contact);
+        self.records.put(record)?;
+        Ok(Ok(()))
+    }
+
+    /// Returns the machine's row and record, if its arming lets this installer go on now.
+    pub(super) fn armed_for(
+        &mut self,
+        identity: &MachineIdentity,
+        installer: Serial,
+    ) -> Result<Result<(&'a Host, Record), Refusal>, StoreError> {
         let ended = |why: &str| Ok(Err(Reason::ReportSuperseded.because(why)));
         let Some(host) = row_of(self.context.inventory, &identity.named) else {
             return ended("this machine's row has left the inventory");
         };
-        let mut record = self.armed_record_of(host)?;
+        let record = self.armed_record_of(host)?;
         let holds = record.arming.as_ref().is_some_and(|arming| arming.holds_for(host));
         if !holds || record.installer != Some(installer) {
             return ended(
                 record.lapse.as_deref().unwrap_or("this installation was cancelled, or a later one has begun"),
             );
         }
-        if let Some(hold) = self.context.hold() {
-            return Ok(Err(Reason::StateUnavailable.because(hold)));
-        }
-        record.begin_erasing(contact);
-        self.records.put(record)?;
-        Ok(Ok(()))
+        Ok(match self.context.hold() {
+            Some(hold) => Err(Reason::StateUnavailable.because(hold)),
+            None => Ok((host, record)),
+        })
+    }
+
+    /// Whether the machine has a record, and it is so.
+    pub(in crate::machines) fn record_is(
+        &mut self,
+        identity: &MachineIdentity,
+        is_so: impl FnOnce(&Record) -> bool,
+    ) -> Result<bool, StoreError> {
+        Ok(self.record_for(identity)?.is_some_and(|(_, record)| is_so(&record)))
     }
 
     pub(in crate::machines) fn observe(&mut self, event: &BootEvent) -> Result<(), StoreError> {
@@ -129,6 +156,8 @@ impl Service<'_> {
             return Ok((receipt, None));
         }
         match owner {
+            // It may be the installer's own Ignition that has failed.
+            Owner::Row(_) if report.credential.purpose == Purpose::Failure => {}
             Owner::Row(host) => record.installed |= host.install_disk.is_some(),
             Owner::Unlisted if record.pool.is_none() => record.pool = self.context.default_pool().cloned(),
             Owner::Unlisted | Owner::OtherPortOf(_) => {}
@@ -157,14 +186,13 @@ impl Service<'_> {
         Ok(past)
     }
 
-    /// Returns the row's record, without an arming that the config has outgrown.
+    /// Returns the row's record, without an arming that the fleet has outgrown.
     pub(super) fn armed_record_of(&mut self, host: &Host) -> Result<Record, StoreError> {
         let mut record = self.record_of(host)?;
         if let Some(server) = self.context.server
             && let Some(arming) = record.arming.as_ref().filter(|arming| arming.holds_for(host))
-            && let Some(disk) = arming.unconfirmed(disks_of_config(&server.served.fleet, host))
+            && let Some(why) = arming.unconfirmed_loss(&server.served.fleet, host)
         {
-            let why = format!("its config also writes {disk}, which was not shown when it was armed");
             record.void_arming(&server.served.fleet.without_secrets(&why), self.context.now);
         }
         Ok(record)

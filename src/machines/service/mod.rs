@@ -1,6 +1,7 @@
 //! Every operation on machines. The commands and the server both come through here.
 
 mod boot;
+mod hardware;
 mod listing;
 mod operator;
 mod ownership;
@@ -84,6 +85,11 @@ impl<'a> Context<'a> {
         self.definition?.arm_for
     }
 
+    pub(super) fn kept_partitions(&self, host: &Host) -> Vec<Text> {
+        let pool = self.definition.and_then(|definition| definition.pools.get(&host.pool));
+        pool.map(|pool| pool.installer.keep_partitions.clone()).unwrap_or_default()
+    }
+
     pub(super) fn default_pool(&self) -> Option<&'a Text> {
         self.definition?.default_pool.as_ref()
     }
@@ -97,6 +103,15 @@ impl Service<'_> {
         work: impl FnOnce(&mut Service<'_>) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
         store.connect()?;
+        work(&mut Service { context, records: Transaction::new(store) })
+    }
+
+    /// As `read`, on the connection that the store has. Whoever connects must also notice a new database.
+    pub(super) fn peek<T>(
+        store: &dyn Store,
+        context: Context<'_>,
+        work: impl FnOnce(&mut Service<'_>) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
         work(&mut Service { context, records: Transaction::new(store) })
     }
 

@@ -35,7 +35,7 @@ impl Service<'_> {
         for order in orders {
             let Some(host) = self.context.inventory.named(&order.name) else { continue };
             let mut record = self.record_of(host)?;
-            record.arm(host, &order.disks_of_config, until, now);
+            record.arm(host, &order.disks_of_config, self.context.kept_partitions(host), until, now);
             record.sign(self.context.operator);
             armed.push(Machine::listed(host, record.clone(), &self.context));
             self.records.put(record)?;
@@ -75,6 +75,11 @@ impl Service<'_> {
             {
                 *machine = Machine::listed(host, record, &self.context);
             }
+            if machine.inspecting
+                && let Some(without_inspection) = self.cancel_inspection(machine)?
+            {
+                *machine = without_inspection;
+            }
         }
         Ok(cancelled)
     }
@@ -90,6 +95,7 @@ impl Service<'_> {
                 record.sign(self.context.operator);
             }
             record.installed = true;
+            record.oldest_failure = Some(now.saturating_mul(1000));
             record.settle(State::Ready, DETAIL.into(), now);
             record.remember(now, None, DETAIL.into());
             record.sign(self.context.operator);
@@ -104,7 +110,8 @@ impl Service<'_> {
     pub fn forget(&mut self, machines: &[Machine]) -> Result<Vec<Machine>, StoreError> {
         let mut forgotten = Vec::new();
         for machine in machines {
-            let Some(record) = self.record_behind(machine)? else { continue };
+            let Some(mut record) = self.record_behind(machine)? else { continue };
+            self.drop_report(&mut record);
             if self.records.remove(&record.name)? {
                 forgotten.push(machine.clone());
             }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::Service;
+use super::hardware::{HARDWARE_NOTE, note_name};
 use crate::fleet::Fleet;
 use crate::machines::identity::row_of;
 use crate::machines::outdated::{Outline, OutlineParts, differences, image_difference, is_same_config};
@@ -90,14 +91,18 @@ impl Service<'_> {
         Ok(last)
     }
 
-    pub(in crate::machines) fn drop_unused_outlines(&mut self) -> Result<(), StoreError> {
+    /// Drops the outlines and the hardware reports that no record names, as after an eviction.
+    pub(in crate::machines) fn drop_unused_notes(&mut self) -> Result<(), StoreError> {
         let mut used = HashSet::new();
         self.each_page(|page| {
-            used.extend(page.into_iter().flat_map(|record| record.outlines));
+            used.extend(
+                page.iter().flat_map(|record| &record.outlines).map(|digest| format!("{OUTLINE_NOTE}{digest}")),
+            );
+            used.extend(page.iter().filter_map(|record| record.hardware).map(note_name));
             Ok(())
         })?;
         for name in self.records.store.note_names()? {
-            if name.strip_prefix(OUTLINE_NOTE).is_some_and(|digest| !used.contains(digest)) {
+            if (name.starts_with(OUTLINE_NOTE) || name.starts_with(HARDWARE_NOTE)) && !used.contains(&name) {
                 self.records.set_note(name, None);
             }
         }

@@ -2,6 +2,7 @@
 
 use std::mem::take;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::task::{JoinError, spawn_blocking};
@@ -51,6 +52,8 @@ pub(super) struct Writer {
     is_rollout_unreviewed: bool,
     note: Option<ServerNote>,
     expired_at: Millis,
+    /// The reports of evicted strangers were last dropped then.
+    swept_at: Millis,
     /// Configs went without their outlines then, which a review makes up for once the server is calm.
     busy_at: Option<Millis>,
 }
@@ -136,8 +139,14 @@ impl Writer {
             is_rollout_unreviewed: false,
             note: None,
             expired_at: 0,
+            swept_at: 0,
             busy_at: None,
         }
+    }
+
+    /// There is none while the store fails.
+    pub fn working_store(&self) -> Option<&dyn Store> {
+        (!self.is_failing).then_some(&*self.store)
     }
 
     /// Takes from the batch whatever it has written.
@@ -178,6 +187,12 @@ impl Writer {
             self.advance_rollout(tracker, round)?;
             self.leave_note(round)?;
             self.review_some_records(round)?;
+            if round.now.abs_diff(self.swept_at) >= EXPIRY_INTERVAL
+                && tracker.has_met_strangers.swap(false, Ordering::Relaxed)
+            {
+                Service::write(&mut *self.store, round.context(&[]), |service| service.drop_unused_notes())?;
+                self.swept_at = round.now;
+            }
         }
         if needs_key {
             tracker.signer.store()?;
@@ -270,7 +285,7 @@ impl Writer {
         let Some(after) = &self.unreviewed_after else { return Ok(()) };
         let next = Service::write(&mut *self.store, round.context(&[]), |service| service.review_page(after))?;
         if next.is_none() {
-            Service::write(&mut *self.store, round.context(&[]), |service| service.drop_unused_outlines())?;
+            Service::write(&mut *self.store, round.context(&[]), |service| service.drop_unused_notes())?;
         }
         self.unreviewed_after = next;
         Ok(())

@@ -210,7 +210,13 @@ impl Goal {
 
     fn with_new_token(&self, pointer: Pointer, pool: &str) -> Result<Pointer, PlanError> {
         let Some(keys) = &self.keys else { return Ok(pointer) };
-        let claims = Claims { pool: Some(pool.into()), host: None, iat: self.now, exp: self.now + self.token_seconds };
+        let claims = Claims {
+            pool: Some(pool.into()),
+            host: None,
+            iat: self.now,
+            exp: self.now + self.token_seconds,
+            boot: None,
+        };
         let token = Some(Token::Set(sign(keys, &claims)?));
         Ok(pointer.edit(&Edit { token, known_pools: self.pools.clone(), ..Edit::default() })?.pointer)
     }

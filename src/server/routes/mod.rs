@@ -8,6 +8,7 @@ pub mod boot;
 mod config;
 mod credentials;
 mod guard;
+mod hardware;
 pub mod lookup;
 mod lookup_fleet;
 pub mod negotiate;
@@ -27,6 +28,7 @@ use hyper::header::{CONTENT_LENGTH, HeaderValue};
 use hyper::{Method, StatusCode};
 
 use self::guard::Guard;
+use self::hardware::HARDWARE_PATH;
 use crate::machines::check_in::REPORT_PATH;
 use crate::refusal::{Reason, Refusal};
 use crate::runtime::net::Peer;
@@ -37,7 +39,7 @@ pub type Routes = crate::runtime::routes::Routes<Arc<Server>, Guard>;
 
 /// The router of the ports that serve configs.
 pub fn router(server: Arc<Server>) -> PortRouter {
-    let routes = config::routes().merge(report::routes());
+    let routes = config::routes().merge(report::routes()).merge(hardware::routes());
     assemble(server.clone(), routes).before_routing(move |request: &Request| hide_the_fleets_routes(&server, request))
 }
 
@@ -50,7 +52,7 @@ pub fn assemble(server: Arc<Server>, routes: Routes) -> PortRouter {
 
 /// Without an inventory there is no `/config` but that of a pool, and nothing to report to.
 fn hide_the_fleets_routes(server: &Server, request: &Request) -> Option<Refusal> {
-    let is_for_a_fleet = matches!(request.uri().path(), "/config" | "/config/" | REPORT_PATH);
+    let is_for_a_fleet = matches!(request.uri().path(), "/config" | "/config/" | REPORT_PATH | HARDWARE_PATH);
     (is_for_a_fleet && !server.may_be_a_fleet()).then(|| stray(server, request))
 }
 

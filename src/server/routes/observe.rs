@@ -36,6 +36,7 @@ fn of_refusal(reason: Reason, event: &Event) -> BootStep {
         | Reason::ProvisioningUnavailable
         | Reason::TokenMissing
         | Reason::TokenInvalid
+        | Reason::TokenEnded
         | Reason::TokenForOtherPool
         | Reason::TokenForOtherHost
         | Reason::UnknownKey => BootStep::TurnedAway { why, for_good },

@@ -17,7 +17,7 @@ use crate::auth::harmless;
 use crate::fleet::Fleet;
 use crate::machines::check_in::REPORT_PATH;
 use crate::machines::credential::{Credential, Purpose};
-use crate::machines::{Receipt, Report};
+use crate::machines::{MachineIdentity, Receipt, Report, failure_line};
 use crate::refusal::{Reason, Refusal};
 use crate::runtime::net::Peer;
 use crate::server::Server;
@@ -58,10 +58,11 @@ async fn report(
     body: Body,
 ) -> Result<StatusCode, Refusal> {
     let (fleet, identity) = request.in_fleet()?;
-    if !server.fleet_state()?.may_report(identity.name()) {
-        return Err(Reason::TooManyReports.because("this machine reports too often; try again in a minute"));
+    if credential.purpose == Purpose::Inspect {
+        return Err(Reason::ReportCredentialInvalid.because("an inspector may report only the machine's hardware"));
     }
-    let (succeeded, detail) = parse(&read(body).await?, fleet)?;
+    let form = receive_body(&server, identity, body, MOST_BYTES).await?;
+    let (succeeded, detail) = parse(&form, credential.purpose, fleet)?;
     request.note(|notes| notes.remark = Some(if succeeded { "ok".into() } else { format!("failed: {detail}").into() }));
     if request.is_check {
         return Ok(StatusCode::NO_CONTENT);
@@ -74,12 +75,21 @@ async fn report(
     }
 }
 
-async fn read(body: Body) -> Result<bytes::Bytes, Refusal> {
-    let too_large = || Reason::ReportTooLarge.because(format!("a report has at most {} KiB", MOST_BYTES >> 10));
-    if body.size_hint().lower() > MOST_BYTES as u64 {
+/// Holds the machine to its rate of reports, and the body to its size and time.
+pub(super) async fn receive_body(
+    server: &Server,
+    identity: &MachineIdentity,
+    body: Body,
+    most_bytes: usize,
+) -> Result<bytes::Bytes, Refusal> {
+    if !server.fleet_state()?.may_report(identity.name()) {
+        return Err(Reason::TooManyReports.because("this machine reports too often; try again in a minute"));
+    }
+    let too_large = || Reason::ReportTooLarge.because(format!("a report has at most {} KiB", most_bytes >> 10));
+    if body.size_hint().lower() > most_bytes as u64 {
         return Err(too_large());
     }
-    match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, MOST_BYTES).collect()).await {
+    match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, most_bytes).collect()).await {
         Ok(Ok(whole)) => Ok(whole.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
         _ => Err(Reason::ReportIncomplete.because("the report did not arrive whole; send it again")),
@@ -87,15 +97,19 @@ async fn read(body: Body) -> Result<bytes::Bytes, Refusal> {
 }
 
 /// Returns whether all went well, and the detail as one line.
-fn parse(form: &[u8], fleet: &Fleet) -> Result<(bool, String), Refusal> {
+fn parse(form: &[u8], purpose: Purpose, fleet: &Fleet) -> Result<(bool, String), Refusal> {
     let field = |wanted: &str| form_urlencoded::parse(form).find(|(name, _)| name == wanted).map(|(_, value)| value);
     let succeeded = match field("result").as_deref() {
-        Some("ok") => true,
+        Some("ok") if purpose != Purpose::Failure => true,
         Some("failed") => false,
         _ => return Err(Reason::MalformedReport.because("a report is a form with result=ok or result=failed")),
     };
+    let mut said = fleet.without_secrets(&field("detail").unwrap_or_default());
+    if purpose == Purpose::Failure {
+        said = failure_line(&said, &field("unit").unwrap_or_default());
+    }
     let mut detail = String::new();
-    for word in fleet.without_secrets(&field("detail").unwrap_or_default()).split_whitespace().map(harmless) {
+    for word in said.split_whitespace().map(harmless) {
         if detail.len() + word.len() > LONGEST_DETAIL {
             detail.push('…');
             break;

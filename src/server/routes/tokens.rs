@@ -35,7 +35,13 @@ pub async fn check(
     if let Some(host) = host {
         node.prove_host(host);
     }
-    let grant = grant?;
+    let mut grant = grant?;
+    if let (Some(boot), Some(identity), Ok(tracker)) = (grant.boot, node.identity(), server.tracker())
+        && tracker.has_boot_ended(identity, boot).await
+    {
+        let detail = "the token was for one boot, and that has checked in; boot from the network for another";
+        grant = server.access.without_token(Reason::TokenEnded.because(detail))?;
+    }
     node.note(|notes| notes.would_refuse = grant.audited.as_ref().map(|refusal| refusal.reason));
     request.extensions_mut().insert(grant);
     Ok(next.run(request).await)

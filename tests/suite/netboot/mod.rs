@@ -1,8 +1,10 @@
 //! Network boot, as far as it needs no other program: images, the boot port and the flags.
 
 mod assets;
+mod failures;
 mod flags;
 pub mod images;
+mod installer;
 mod mirror;
 mod scripts;
 
@@ -101,12 +103,23 @@ impl Lab {
         if let Some(url) = script.argument("ignition.config.url") {
             return self.fetch(url).json();
         }
-        let initrd = self.fetch(script.initrds().last().unwrap()).body;
-        let mut file = cpio::NewcReader::new(flate2::read::GzDecoder::new(&initrd[..])).unwrap();
-        assert_eq!(file.entry().name(), "config.ign");
-        let mut text = String::new();
-        file.read_to_string(&mut text).unwrap();
+        let (name, text) = self.last_initrd(&script).remove(0);
+        assert_eq!(name, "config.ign");
         serde_json::from_str(&text).unwrap()
+    }
+
+    /// Returns the name and the text of each entry.
+    fn last_initrd(&self, script: &Script) -> Vec<(String, String)> {
+        let initrd = self.fetch(script.initrds().last().unwrap()).body;
+        let mut entries = Vec::new();
+        let mut file = cpio::NewcReader::new(flate2::read::GzDecoder::new(&initrd[..])).unwrap();
+        while !file.entry().is_trailer() {
+            let mut text = String::new();
+            file.read_to_string(&mut text).unwrap();
+            entries.push((file.entry().name().to_owned(), text));
+            file = cpio::NewcReader::new(file.finish().unwrap()).unwrap();
+        }
+        entries
     }
 }
 

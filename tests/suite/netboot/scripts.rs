@@ -11,7 +11,7 @@ use crate::support::{Folder, assert_has, wait_until};
 const POINTERS: [&str; 2] = ["/pointer.ign?mac=52:54:00:00:00:01", "/pointer.img?mac=52:54:00:00:00:01"];
 
 /// Fetches what the pointer refers to, with `suffix` added to its URL.
-fn follow(lab: &Lab, pointer: &Value, suffix: &str) -> crate::support::client::Response {
+pub fn follow(lab: &Lab, pointer: &Value, suffix: &str) -> crate::support::client::Response {
     let entry = &pointer["ignition"]["config"]["merge"][0];
     let path = entry["source"].as_str().unwrap().strip_prefix(&lab.server.https.url("")).unwrap();
     let token = format!("Authorization: {}", entry["httpHeaders"][0]["value"].as_str().unwrap());

@@ -23,6 +23,7 @@ pub fn of_pool(pool: &PoolDefinition) -> Value {
         "image": pool.image,
         "kernelArguments": redact::value("kernelArguments", &json!(pool.kernel_arguments)),
         "installDisk": pool.install_disk,
+        "installer": pool.installer.summary(),
         "live": pool.live,
     })
 }

@@ -209,7 +209,13 @@ impl Pass<'_, '_> {
         record.sign(self.rollout.started_by.as_deref());
         if member.installs {
             let until = context.arm_for().map(|span| after(context.now, span));
-            record.arm(host, &disks_of_config(&self.served.fleet, host), until, context.now);
+            record.arm(
+                host,
+                &disks_of_config(&self.served.fleet, host),
+                context.kept_partitions(host),
+                until,
+                context.now,
+            );
             record.sign(self.rollout.started_by.as_deref());
         }
         member.note_restart(&record);

@@ -121,7 +121,8 @@ fn a_token_is_renewed_at_half_its_life_or_for_a_new_key_and_never_when_forged() 
     let ours = authority("ours");
     let goal = Goal { keys: Some(keys(&[1, 2])), ..goal(&[&ours]) };
     let plan = |key: u8, age: i64| {
-        let claims = Claims { pool: Some("worker".into()), host: None, iat: NOW - age, exp: NOW - age + DAY };
+        let claims =
+            Claims { pool: Some("worker".into()), host: None, iat: NOW - age, exp: NOW - age + DAY, boot: None };
         let url = format!("{URL}?token={}", keys(&[key]).sign(&claims).ok().unwrap());
         let planned = managed(goal.plan(&secret(&stub("2.2.0", &url, &[ours.to_pem()]), &[])));
         (planned.changes.len(), planned.token_expiry, planned.warnings.len())

@@ -54,24 +54,34 @@ pub async fn plan<'a>(
         return Err(malformed);
     }
     request.note(|notes| notes.unknown_host = identity.row.is_none());
-    let means = means(server, boot, request, uri);
+    let means_in = |pool, host| means(server, boot, request, uri, pool, host);
+    let own = fleet.assign(None, &identity.named).and_then(|assigned| means_in(assigned.pool, assigned.host));
+    // Any pool's image will do for an inspection.
+    let spare = own.is_err().then(|| fleet.pools.keys().find_map(|pool| means_in(pool, None).ok())).flatten();
     let asked = BootRequest {
         identity: identity.clone(),
-        image: means.as_ref().map(|means| means.booted.clone()).map_err(Refusal::clone),
+        image: own.as_ref().map(|means| means.booted.clone()).map_err(Refusal::clone),
+        can_be_inspected: own.is_ok() || spare.is_some(),
         needs_a_row: server.access.require_host,
     };
     let intent = if request.is_a_look { Intent::Look } else { intent };
     let (plan, serial) = server.tracker()?.plan(fleet, asked, intent, peer.address).await;
+    let means = spare.filter(|_| plan == BootPlan::Inspect).map_or(own, Ok);
     Ok(Planned { plan, serial, fleet, identity, means })
 }
 
-fn means<'a>(server: &Server, boot: &Boot, request: &'a NodeRequest, uri: &Uri) -> Result<Means<'a>, Refusal> {
+fn means<'a>(
+    server: &Server,
+    boot: &Boot,
+    request: &'a NodeRequest,
+    uri: &Uri,
+    pool: &'a str,
+    host: Option<&'a Host>,
+) -> Result<Means<'a>, Refusal> {
     let unavailable = |detail: String| Reason::ImageUnavailable.because(detail);
     let (fleet, identity) = request.in_fleet()?;
-    let assignment = fleet.assign(None, &identity.named)?;
     let named_by = identity.primary().ok_or_else(|| Reason::MalformedHost.because("the machine's name is not text"))?;
-    let pool = assignment.pool;
-    let Some((name, image)) = fleet.definition.image_of(pool, assignment.host) else {
+    let Some((name, image)) = fleet.definition.image_of(pool, host) else {
         return Err(unavailable(format!("pool {pool} has no `image`; give it one in fleet.yaml")));
     };
     let architecture = architecture(uri, &image.architectures).map_err(|asked| {
@@ -85,7 +95,7 @@ fn means<'a>(server: &Server, boot: &Boot, request: &'a NodeRequest, uri: &Uri) 
     // Without this the machine could not get its config, and it is better told so before it boots.
     let origin = server.fleet_state()?.secure_origin(&request.used_address)?;
     let booted = booted_image(&variant, &image);
-    Ok(Means { pool, host: assignment.host, named_by, image, architecture, origin, booted })
+    Ok(Means { pool, host, named_by, image, architecture, origin, booted })
 }
 
 /// Returns the architecture in the query, or else the image's first. The error names one that the image lacks.

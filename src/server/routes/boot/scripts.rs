@@ -55,20 +55,33 @@ async fn own(
 /// The error is the reason to wait.
 fn render(planned: Planned<'_>, url: &BootUrl, request: &NodeRequest) -> Result<String, Refusal> {
     let name = planned.identity.name();
-    let purpose = match planned.plan {
-        BootPlan::Wait(refusal) => return Err(refusal),
+    let purpose = match &planned.plan {
+        BootPlan::Wait(refusal) => return Err(refusal.clone()),
         BootPlan::Disk(refusal) => {
-            note(request, BootAnswer::Disk, Some(&refusal));
+            note(request, BootAnswer::Disk, Some(refusal));
             return Ok(script::from_disk(&refusal.detail));
         }
         BootPlan::Live => format!("{name} runs from memory"),
         BootPlan::Install { disk } => format!("installing {name}, which erases {disk}"),
+        BootPlan::Inspect => format!("inspecting {name}, which writes nothing"),
     };
     let means = planned.means?;
-    let arguments = planned.fleet.kernel_arguments(means.pool, means.host)?;
+    let is_an_inspection = planned.plan == BootPlan::Inspect;
+    let definition = &planned.fleet.definition;
+    let arguments = match planned.fleet.kernel_arguments(means.pool, means.host) {
+        Err(_) if is_an_inspection => definition.pools[means.pool].arguments_for_any_machine(),
+        outcome => outcome?,
+    };
     let query = crate::netboot::query(means.named_by, means.architecture);
     note(request, BootAnswer::Network, None);
-    Ok(script::from_network(url, &means.image, &query, &arguments, &purpose))
+    let boot = script::NetworkBoot {
+        image: &means.image,
+        query: &query,
+        arguments: &arguments,
+        purpose: &purpose,
+        reports_failure: definition.check_in && !is_an_inspection,
+    };
+    Ok(script::from_network(url, &boot))
 }
 
 fn note(request: &NodeRequest, answer: BootAnswer, why: Option<&Refusal>) {

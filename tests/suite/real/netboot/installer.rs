@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::netboot::{Lab, ONE};
 use crate::support::ignition::Node;
@@ -38,7 +38,7 @@ fn coreos_installer_reads_the_initrd_and_its_settings() {
 #[test]
 #[ignore = "needs curl and Ignition"]
 fn the_hook_stops_a_cancelled_installation_and_reports_a_failed_one() {
-    let lab = Lab::start("flatcar", Some(DISK), &[]);
+    let lab = Lab::start("flatcar", Some("/dev/no-such-disk"), &[]);
     let installer = || {
         lab.machines("install", &["one"]).ok();
         let (live, folder) = (Node::boot(&lab.live_config(ONE)), Folder::new());
@@ -46,8 +46,14 @@ fn the_hook_stops_a_cancelled_installation_and_reports_a_failed_one() {
             folder
                 .write(name, live.read(&format!("/etc/mcs-install/{name}")).replace("/etc/mcs-install", folder.root()));
         }
-        for program in ["systemctl", "journalctl"] {
+        let disk = json!({"path": "/dev/no-such-disk", "type": "disk", "size": 100_u64 << 30});
+        let prints = |text: Value| format!("#!/bin/sh\ncase $1 in -json | --json) echo '{text}' ;; esac\n");
+        folder.write("lsblk", prints(json!({"blockdevices": [disk]})));
+        folder.write("ip", prints(json!([{"address": "52:54:00:00:00:01"}])));
+        for program in ["systemctl", "journalctl", "udevadm", "efibootmgr"] {
             folder.write(program, format!("#!/bin/sh\necho {program} \"$@\"\n"));
+        }
+        for program in ["lsblk", "ip", "systemctl", "journalctl", "udevadm", "efibootmgr"] {
             folder.set_mode(program, 0o755);
         }
         folder
@@ -61,6 +67,7 @@ fn the_hook_stops_a_cancelled_installation_and_reports_a_failed_one() {
 
     let cancelled = installer();
     hook(&cancelled, "confirm").ok();
+    assert_has(&cancelled.read("environment"), &["DISK=/dev/no-such-disk\n"]);
     lab.machines("cancel", &["one"]).ok();
     hook(&cancelled, "confirm").exits(1, &["no longer armed", "systemctl --no-block reboot"]);
     hook(&cancelled, "stopped").ok();
@@ -75,22 +82,27 @@ fn the_hook_stops_a_cancelled_installation_and_reports_a_failed_one() {
 
 #[test]
 #[ignore = "needs curl"]
-fn the_hook_takes_no_other_answer_than_204_for_a_yes() {
+fn the_hook_takes_no_other_answer_than_a_device_for_a_yes() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let folder = Folder::new();
     folder.write("credential", format!("url = \"http://{}/report\"\n", listener.local_addr().unwrap()));
     let hook = std::fs::read_to_string(crate::support::in_repository("src/netboot/install-hook.sh")).unwrap();
-    let hook = hook.replace("/etc/mcs-install", folder.root()).replace("sleep 5", ":").replace("systemctl", "echo");
+    let hook = hook
+        .replace("/etc/mcs-install", folder.root())
+        .replace("sleep 5", ":")
+        .replace("systemctl", "echo")
+        .replace("udevadm", ":");
     let hook = folder.write("hook.sh", hook);
     // This stands for a load balancer with a page of its own.
     std::thread::spawn(move || {
-        for (status, stream) in ["200 OK", "302 Found", "409 Conflict"].into_iter().zip(listener.incoming()) {
+        let answers = [(200, ""), (200, "/dev/a <html>"), (204, ""), (302, "/dev/no-such-disk"), (409, "")];
+        for ((status, body), stream) in answers.into_iter().zip(listener.incoming()) {
             let mut stream = stream.unwrap();
-            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
-            write!(stream, "HTTP/1.1 {status}\r\nContent-Length: 0\r\n\r\n").unwrap();
+            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().contains("memoryKibibytes"));
+            write!(stream, "HTTP/1.1 {status} A\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
         }
     });
-    run(command("sh", &[&hook, "confirm"]), b"").exits(1, &["HTTP 200", "HTTP 302", "no longer armed"]);
+    run(command("sh", &[&hook, "confirm"]), b"").exits(1, &["HTTP 200", "HTTP 204", "HTTP 302", "no longer armed"]);
 }
 
 #[test]

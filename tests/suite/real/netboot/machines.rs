@@ -1,5 +1,6 @@
 //! Emulated machines, from power-on.
 
+use std::os::unix::fs::MetadataExt;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -12,8 +13,9 @@ use crate::support::{assert_has, in_repository};
 
 /// A boot takes about a minute of one core, and the cores may be shared with much else.
 pub const BOOT_PATIENCE: Duration = Duration::from_secs(15 * 60);
-const MAC: &str = "52:54:00:00:00:01";
-const DISK_BYTES: usize = 64 << 20;
+pub const MAC: &str = "52:54:00:00:00:01";
+/// The file is sparse.
+const DISK_BYTES: u64 = 8 << 30;
 
 /// Returns the folder with the test system's kernel, initramfs.img and rootfs.img.
 fn test_os() -> &'static str {
@@ -36,13 +38,13 @@ fn flatcar() -> Value {
 
 /// Returns a site whose machine `one` has a blank disk.
 fn site(image: Value, install_disk: Option<&str>) -> Site {
-    let pool = json!({"configs": ["name.tmpl.bu"], "image": "os", "kernelArguments": ["console=ttyS0", "quiet"], "installDisk": install_disk});
+    let pool = json!({"configs": ["name.tmpl.bu"], "image": "os", "kernelArguments": ["console=ttyS0", "quiet", "norandmaps"], "installDisk": install_disk});
     let fleet = Fleet::new(json!({"checkIn": true, "images": {"os": image}, "pools": {"worker": pool}}));
     fleet.0.write("name.tmpl.bu", butane("/etc/hostname", "{{ name }}"));
     fleet.0.write("flatcar.bin.bz2", "the fleet's own");
     let site = Site::new(fleet);
     site.network.shell("ip tuntap add tap0 mode tap && ip link set tap0 master lan up");
-    site.work.write("disk", vec![0; DISK_BYTES]);
+    std::fs::File::create(site.work.path("disk")).unwrap().set_len(DISK_BYTES).unwrap();
     site
 }
 
@@ -52,7 +54,7 @@ fn other_dhcp_server(site: &Site) -> (Daemon, Machine) {
     (plain_dhcp_server(&router), router)
 }
 
-struct Emulated(Daemon);
+pub struct Emulated(pub Daemon);
 
 impl Emulated {
     fn power_on(site: &Site, firmware: &str) -> Self {
@@ -75,30 +77,32 @@ impl Emulated {
                 return console;
             }
             let is_stuck =
-                ["EMERGENCY", "No bootable device", "UEFI Interactive Shell"].iter().any(|end| console.contains(end));
+                ["EMERGENCY", "emergency mode", "stays up for SSH", "No bootable device", "UEFI Interactive Shell"]
+                    .iter()
+                    .any(|end| console.contains(end));
             assert!(!has_ended && !is_stuck && start.elapsed() < BOOT_PATIENCE, "no {what}:\n{console}");
-            std::thread::sleep(Duration::from_secs(1));
+            std::thread::sleep(Duration::from_secs(2));
         }
     }
 
     #[track_caller]
-    fn shows(&mut self, text: &str) -> String {
+    pub fn shows(&mut self, text: &str) -> String {
         self.until(text, |console, _| console.contains(text))
     }
 
     #[track_caller]
-    fn reboots(mut self) -> String {
+    pub fn reboots(mut self) -> String {
         self.until("reboot", |console, has_ended| has_ended && console.contains("Restarting system"))
     }
 
     #[track_caller]
-    fn becomes(&mut self, site: &Site, state: &str) -> String {
+    pub fn becomes(&mut self, site: &Site, state: &str) -> String {
         self.until(state, |_, _| site.record("one")["state"] == state)
     }
 }
 
 fn is_blank(site: &Site) -> bool {
-    std::fs::read(site.work.path("disk")).unwrap() == vec![0; DISK_BYTES]
+    std::fs::metadata(site.work.path("disk")).unwrap().blocks() == 0
 }
 
 /// Returns the installer's console.
@@ -148,7 +152,7 @@ fn a_machine_with_an_unlisted_second_card_reaches_its_disk() {
         site.network.command(&in_repository("tests/test-os/boot"), &["tap0", MAC, "bios", &site.work.path("disk")]);
     boot.env("SECOND_CARD", "tap1,52:54:00:00:00:77");
     let console = Emulated(Daemon::start(boot)).shows("No bootable device");
-    assert_has(&console, &["one is not armed", "another port of one", "Booting from Hard Disk"]);
+    assert_has(&console, &["one is not armed", "port of one", "Booting from Hard Disk"]);
     assert!(is_blank(&site));
 }
 
@@ -182,7 +186,12 @@ fn long_bios_with_proxy_dhcp_runs_flatcar_from_memory() {
 fn long_a_machine_waits_for_its_image_and_a_failed_installation_does_not_loop() {
     let mut image = coreos();
     image["kernel"] = json!("late-kernel");
-    let site = site(image, Some("/dev/vdz"));
+    let site = site(image, Some("/dev/vda"));
+    let settings = "/etc/coreos/installer.d/9999-slip.yaml";
+    site.fleet.0.write("slip.bu", butane(settings, "ignition-file: /no/such/file\n"));
+    let mut definition: Value = serde_json::from_str(&site.fleet.0.read("fleet.yaml")).unwrap();
+    definition["spec"]["pools"]["worker"]["installer"] = json!({"configs": ["slip.bu"]});
+    site.fleet.0.put("fleet.yaml", &definition);
     let _server = site.serve(&MANAGED);
     site.machines("install", &["one"]).ok();
     let mut machine = Emulated::power_on(&site, "bios");
@@ -192,7 +201,7 @@ fn long_a_machine_waits_for_its_image_and_a_failed_installation_does_not_loop() 
     drop(machine);
     let record = site.record("one");
     assert_eq!((&record["state"], &record["armed"]), (&json!("failed"), &json!(false)));
-    assert_has(record["detail"].as_str().unwrap(), &["/dev/vdz is no disk"]);
+    assert_has(record["detail"].as_str().unwrap(), &["/no/such/file is no file"]);
 
     assert_has(&Emulated::power_on(&site, "bios").shows("No bootable device"), &["one is not armed"]);
     assert!(is_blank(&site) && site.record("one")["state"] == "failed");

@@ -1,9 +1,12 @@
 //! Network boot with real dnsmasq, iPXE, firmware, kernels and installers. Each test has a network of its own.
 
 mod dhcp;
+mod erasing;
+mod failures;
 mod installer;
 mod machines;
 mod power;
+mod server;
 mod tutorials;
 
 use std::process::Command;
