@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 pub use self::member::{Action, Stage};
 pub(super) use self::member::{Member, Outcome};
-pub use self::status::{RolloutMachine, RolloutStatus};
+pub use self::status::{RolloutCounts, RolloutMachine, RolloutStatus};
 pub(super) use self::terms::Terms;
 use super::Millis;
 use crate::document::Text;
