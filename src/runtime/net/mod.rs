@@ -6,7 +6,6 @@ mod endpoint;
 mod file_body;
 pub mod listener;
 mod metrics;
-mod patch;
 mod proxy_header;
 mod socket;
 
@@ -14,4 +13,3 @@ pub use connection::{Connections, Limits};
 pub use endpoint::{Endpoint, Peer};
 pub use file_body::FileBody;
 pub use metrics::ConnectionMetrics;
-pub use patch::Patch;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hyper::Uri;
 
 use crate::document::text::printable;
-use crate::fleet::image::Architecture;
+use crate::fleet::image::{Architecture, Role};
 use crate::fleet::{Fleet, Host};
 use crate::machines::credential::Serial;
 use crate::machines::{BootPlan, BootRequest, BootedImage, Intent, MachineIdentity};
@@ -92,6 +92,9 @@ fn means<'a>(
         Ok(image) => image.clone(),
         Err(reason) => return Err(unavailable(format!("{variant} is not ready: {reason}"))),
     };
+    if image.with_role(Role::Kernel).next().is_none() {
+        return Err(unavailable(format!("image {name} has only an ISO, and a network boot needs a `kernel`")));
+    }
     // Without this the machine could not get its config, and it is better told so before it boots.
     let origin = server.fleet_state()?.secure_origin(&request.used_address)?;
     let booted = booted_image(&variant, &image);
