@@ -63,6 +63,8 @@ fn the_answer_names_the_disk_and_the_record_keeps_the_hardware() {
             (&json!(8), &json!("OS"))
         );
         assert!(rack.site.list()[0].get("hardware").is_none());
+        let page = rack.server.admin.get("/?machine=w1", &[]).text();
+        assert_has(&page, &["SN-1", "480 GB", "/dev/disk/by-id/ata-OS", "sas, rotational", "removable"]);
         assert_eq!(rack.server.report(&credential, "result=ok").status, 204);
 
         rack.set_inventory("name,mac,pool\nrenamed,@1,metal\n");

@@ -76,6 +76,7 @@ impl Excerpt {
 impl OneMachine {
     fn of(service: &Service<'_>, mut machine: Machine) -> Result<Self, StoreError> {
         add_shown_columns(&mut machine, service);
+        machine.hardware = service.hardware_of(&machine)?;
         let context = service.context();
         let row = context.definition.zip(context.inventory.named(&machine.name));
         let noted = service.server_note()?.zip(row).and_then(|(note, (fleet, host))| note.obstacle(fleet, host));

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::excerpt::OneMachine;
 use super::parts::{ago, badges, fact, meaning, notice, prose, state_badge};
-use super::{PageQuery, next_step};
+use super::{PageQuery, hardware, next_step};
 use crate::fleet::Fleet;
 use crate::machines::{HistoryEntry, Machine, time_text, timestamp};
 
@@ -29,6 +29,7 @@ pub fn sections(fleet: &Fleet, one: &OneMachine, query: &PageQuery) -> Markup {
             }
         }
         div #halves .cards { (next_step::section(fleet, one)) (facts(fleet, machine)) }
+        (hardware::section(machine))
         section #timeline {
             h2 { "Timeline" }
             @if one.timeline.is_empty() { p .muted { "This machine has not been seen." } } @else { (timeline(&one.timeline)) }
@@ -60,6 +61,7 @@ fn facts(fleet: &Fleet, machine: &Machine) -> Markup {
                     (fact("Last seen", html! { (ago(time)) ", at " (address) }))
                 }
                 @if let Some(disk) = &machine.install_disk { (code("Install disk", disk)) }
+                @if !machine.kept_partitions.is_empty() { (code("Kept partitions", &machine.kept_partitions.join(", "))) }
                 @match (&machine.image, next_image) {
                     (Some(image), _) => (fact("Image", html! { (image) })),
                     (None, Some((image, _))) => (fact("Image", html! { (image) span .muted { ", at its next provisioning" } })),

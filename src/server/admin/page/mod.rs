@@ -6,6 +6,7 @@ mod counts;
 mod excerpt;
 mod fleet;
 mod frame;
+mod hardware;
 mod machine;
 mod next_step;
 mod parts;

@@ -115,7 +115,7 @@ fn provision(fleet: &Fleet, host: &Host) -> Step {
             let command =
                 format!("{PROGRAM} pointer new --url https://SERVER:22623/config --ca certs/ca.crt {identity}");
             Step::run(
-                "Its pool has no image to boot from the network, so install it yourself, with this pointer:",
+                "Its pool has no image, so install it yourself with this pointer, in which `SERVER` is the server's name:",
                 command,
             )
         }

@@ -142,7 +142,9 @@ pub fn addresses_in(cell: &str) -> impl Iterator<Item = IpAddr> {
 }
 
 fn has(text: &str, word: &str) -> bool {
-    text.to_lowercase().contains(word)
+    // Most texts need no copy, which counts among thousands of machines.
+    let is_in_lower_case = text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
+    if is_in_lower_case { text.contains(word) } else { text.to_lowercase().contains(word) }
 }
 
 /// Whoever looks for `fail` does not mean "no failed unit".
