@@ -48,6 +48,12 @@ pub enum PowerAction {
     Trust,
 }
 
+pub enum PowerOutcome {
+    Reached(Power),
+    /// This is the fingerprint of the certificate that is now trusted.
+    Pinned(String),
+}
+
 /// This makes many calls at once, but one at a time to each BMC. A call's deadline starts with its turn.
 pub struct Bmcs {
     pins: Arc<dyn Pins>,
@@ -69,33 +75,31 @@ impl Bmcs {
         self.call(target, Task::BootFromNetwork, None).await.map(drop)
     }
 
-    /// Returns the machine's power afterwards.
     pub async fn power(
         &self,
         target: &BmcTarget,
         action: PowerAction,
         deadline: Option<Duration>,
-    ) -> Result<Power, BmcError> {
+    ) -> Result<PowerOutcome, BmcError> {
         let task = match action {
             PowerAction::Status => Task::Status,
             PowerAction::On => Task::On,
             PowerAction::Off => Task::Off,
             PowerAction::Cycle => Task::Cycle,
-            PowerAction::Trust => {
-                self.pin_anew(target).await?;
-                Task::Verify
-            }
+            PowerAction::Trust => return self.pin_anew(target).await.map(PowerOutcome::Pinned),
         };
-        self.call(target, task, deadline).await
+        self.call(target, task, deadline).await.map(PowerOutcome::Reached)
     }
 
-    async fn pin_anew(&self, target: &BmcTarget) -> Result<(), BmcError> {
+    /// It sends no password, so the operator can still compare the fingerprint that it returns.
+    async fn pin_anew(&self, target: &BmcTarget) -> Result<String, BmcError> {
         if target.address.protocol != Protocol::Redfish || !matches!(target.trust, Trust::FirstUse) {
             return Err(BmcError::new("its BMC is not trusted on first use, so it has no pin"));
         }
         let _turn = self.turns.wait(&target.address).await;
         let fingerprint = redfish::fingerprint_of(target).await?;
-        self.pins.replace(target.address.endpoint(), fingerprint).await.map_err(trust::unkept)
+        self.pins.replace(target.address.endpoint(), fingerprint.clone()).await.map_err(trust::unkept)?;
+        Ok(fingerprint)
     }
 
     async fn call(&self, target: &BmcTarget, task: Task, deadline: Option<Duration>) -> Result<Power, BmcError> {

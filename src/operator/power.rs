@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::bmcs::Unreached;
 use super::{Cause, Choice, Failure, Operation, Route, Site};
-use crate::bmc::{Power, PowerAction};
+use crate::bmc::{Power, PowerAction, PowerOutcome};
 use crate::document::Text;
 use crate::fleet::Roster;
 use crate::machines::{Machine, ServerPresence};
@@ -42,7 +42,10 @@ pub struct MachinePower {
     pub power: Power,
     /// This is the BMC's host and port, if the row has a usable one.
     pub bmc: Option<String>,
-    /// This says why the power is unknown.
+    /// After `trust`, this is the SHA-256 of the certificate that is now pinned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pinned: Option<String>,
+    /// This says why the BMC was not asked, or what went wrong.
     pub error: Option<String>,
     /// It is false if a BMC could not do what was asked. Merely looking at a row without a BMC is no failure.
     pub ok: bool,
@@ -101,12 +104,15 @@ fn control(
     let deadline = deadline.map_err(|cause| Cause::BadRequest.because(format!("`timeout`: {cause}")))?;
     let targets = site.bmc_targets(roster, machines)?;
     let outcomes = site.call_bmcs(&targets, async |bmcs, target| bmcs.power(target, action, deadline).await)?;
-    let each = machines.iter().zip(targets).zip(outcomes).map(|((machine, target), outcome)| MachinePower {
-        name: machine.name.clone(),
-        bmc: target.ok().map(|target| target.address.endpoint()),
-        error: outcome.as_ref().err().map(ToString::to_string),
-        ok: outcome.is_ok() || (action == PowerAction::Status && matches!(outcome, Err(Unreached::NoBmc))),
-        power: outcome.unwrap_or(Power::Unknown),
+    let each = machines.iter().zip(targets).zip(outcomes).map(|((machine, target), outcome)| {
+        let ok = outcome.is_ok() || (action == PowerAction::Status && matches!(outcome, Err(Unreached::NoBmc)));
+        let (power, pinned, error) = match outcome {
+            Ok(PowerOutcome::Reached(power)) => (power, None, None),
+            Ok(PowerOutcome::Pinned(fingerprint)) => (Power::Unknown, Some(fingerprint), None),
+            Err(why) => (Power::Unknown, None, Some(why.to_string())),
+        };
+        let bmc = target.ok().map(|target| target.address.endpoint());
+        MachinePower { name: machine.name.clone(), power, bmc, pinned, error, ok }
     });
     Ok(each.collect())
 }

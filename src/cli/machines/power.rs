@@ -84,5 +84,7 @@ impl Power {
 
 fn row(machine: &MachinePower) -> [String; 4] {
     let bmc = machine.bmc.as_deref().unwrap_or("-");
-    [&*machine.name, machine.power.as_str(), bmc, machine.error.as_deref().unwrap_or_default()].map(String::from)
+    let pinned = machine.pinned.as_ref().map(|pin| format!("pinned the certificate whose SHA-256 is {pin}"));
+    let detail = pinned.as_deref().or(machine.error.as_deref()).unwrap_or_default();
+    [&*machine.name, machine.power.as_str(), bmc, detail].map(String::from)
 }

@@ -14,7 +14,7 @@ fn note_name(endpoint: &str) -> String {
 impl Service<'_> {
     /// Returns the BMC's pin, which becomes `seen` if it has none.
     pub fn pin_at_first_use(&mut self, endpoint: &str, seen: &str) -> Result<String, StoreError> {
-        if let Some(pinned) = self.records.note(&note_name(endpoint))? {
+        if let Some(pinned) = self.records.note_to_change(&note_name(endpoint))? {
             return Ok(pinned);
         }
         self.pin(endpoint, seen);

@@ -83,7 +83,8 @@ fn a_certificate_that_changes_after_its_first_use_gets_no_password_until_it_is_a
     lab.power("off", &["--all"]).exits(1, &["has changed", "machines power trust", &fingerprint(&renewed)]);
     assert!(lab.bmcs.iter().all(|bmc| bmc.times_sent_a_password() == 1 && bmc.is_on()));
 
-    lab.power("trust", &["w1"]).ok();
+    lab.power("trust", &["w1"]).exits(0, &[&fingerprint(&renewed)]);
+    assert_eq!(lab.bmcs[0].times_sent_a_password(), 1);
     lab.power("off", &["--all"]).exits(1, &["w1    off", "w2    unknown"]);
     assert_eq!(lab.bmcs[1].times_sent_a_password(), 1);
 }
