@@ -9,9 +9,11 @@ use crate::support::process::free_port;
 use crate::support::redfish::{Answer, PASSWORD, RESET, SYSTEM};
 use crate::support::{PATIENCE, assert_has};
 
+type Fault = fn() -> Answer;
+
 #[test]
 fn nonsense_costs_only_its_own_machine() {
-    let faults: [(fn() -> Answer, &str); 7] = [
+    let faults: [(Fault, &str); 7] = [
         (|| Answer::text(200, "<html>Log in</html>"), "no Redfish resource"),
         (|| Answer::text(200, "[".repeat(10_000)), "no Redfish resource"),
         (|| Answer::text(200, " ".repeat(1 << 20)), "past the limit"),
