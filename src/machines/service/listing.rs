@@ -133,6 +133,11 @@ impl Service<'_> {
 
     /// Visits each row and each discovered machine once, in no order.
     pub fn each_machine(&self, mut visit: impl FnMut(Machine)) -> Result<(), StoreError> {
+        self.each_machine_and_row(|machine, _| visit(machine))
+    }
+
+    /// As `each_machine`, for a caller that would otherwise look up every row a second time.
+    pub fn each_machine_and_row(&self, mut visit: impl FnMut(Machine, Option<&Host>)) -> Result<(), StoreError> {
         let inventory = self.context.inventory;
         let mut settled = HashSet::with_capacity(inventory.hosts.len());
         let mut unsettled = HashSet::new();
@@ -142,7 +147,7 @@ impl Service<'_> {
                 let namesake = inventory.named(&record.name);
                 if let Some(host) = namesake.filter(|host| record.identities == *host.identities) {
                     settled.insert(&*host.name);
-                    visit(Machine::listed(host, record, &self.context));
+                    visit(Machine::listed(host, record, &self.context), Some(host));
                     continue;
                 }
                 let identities = record.all_identities();
@@ -157,13 +162,13 @@ impl Service<'_> {
         })?;
         for host in inventory.hosts.iter().filter(|host| !settled.contains(&*host.name)) {
             if unsettled.contains(&*host.name) {
-                visit(self.machine_of(host)?);
+                visit(self.machine_of(host)?, Some(host));
             } else {
-                visit(Machine::listed(host, Record::default(), &self.context));
+                visit(Machine::listed(host, Record::default(), &self.context), Some(host));
             }
         }
         for record in without_doubles(unlisted) {
-            visit(Machine::unlisted(record, &self.context));
+            visit(Machine::unlisted(record, &self.context), None);
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use std::net::IpAddr;
 use super::query::{Column, PageQuery};
 use super::search::{Search, addresses_in};
 use crate::document::Text;
+use crate::fleet::Host;
 use crate::machines::{HistoryEntry, Machine, Millis, RolloutStatus, Service, Stage, State, StoreError};
 use crate::server::admin::machines::{add_shown_columns, shown_columns};
 
@@ -93,9 +94,9 @@ impl Listing {
         let needs_cells = !query.search.is_empty() || query.sort == Column::Address;
         let mut listing = Self { is_fleet_empty: true, rollout: service.rollout_in_brief()?, ..Self::default() };
         let mut keys = Vec::new();
-        service.each_machine(|machine| {
+        service.each_machine_and_row(|machine, row| {
             listing.is_fleet_empty = false;
-            let cells = if needs_cells { shown_cells(service, &machine) } else { Vec::new() };
+            let cells = row.filter(|_| needs_cells).map(|host| shown_cells(service, host)).unwrap_or_default();
             let passes = query.pool.as_deref().is_none_or(|pool| machine.pool.as_deref() == Some(pool))
                 && (machine.armed || !query.armed)
                 && (machine.outdated || !query.outdated)
@@ -112,8 +113,7 @@ impl Listing {
         })?;
         listing.total = keys.len();
         listing.page = query.page.min(keys.len().saturating_sub(1) / ROWS_A_PAGE);
-        keys.sort_unstable_by(|one, other| one.compare(other, query.descending));
-        for key in keys.iter().skip(listing.page * ROWS_A_PAGE).take(ROWS_A_PAGE) {
+        for key in sorted_page(&mut keys, listing.page, query.descending) {
             let Some(mut machine) = service.find(&key.record_name)? else { continue };
             add_shown_columns(&mut machine, service);
             listing.rows.push(machine);
@@ -122,9 +122,23 @@ impl Listing {
     }
 }
 
-fn shown_cells<'a>(service: &'a Service<'_>, machine: &Machine) -> Vec<(&'a str, &'a str)> {
+/// Only the rows of the one page are put in order.
+fn sorted_page(keys: &mut [SortKey], page: usize, descending: bool) -> &[SortKey] {
+    let order = |one: &SortKey, other: &SortKey| one.compare(other, descending);
+    let start = page * ROWS_A_PAGE;
+    let end = keys.len().min(start + ROWS_A_PAGE);
+    if end < keys.len() {
+        keys.select_nth_unstable_by(end, order);
+    }
+    if start > 0 {
+        keys[..end].select_nth_unstable_by(start, order);
+    }
+    keys[start..end].sort_unstable_by(order);
+    &keys[start..end]
+}
+
+fn shown_cells<'a>(service: &'a Service<'_>, host: &Host) -> Vec<(&'a str, &'a str)> {
     let inventory = service.context().inventory;
-    let Some(host) = inventory.named(&machine.name).filter(|_| machine.is_listed) else { return Vec::new() };
     shown_columns(service).iter().filter_map(|column| Some((&**column, inventory.cell(host, column)?))).collect()
 }
 

@@ -149,6 +149,9 @@ fn has(text: &str, word: &str) -> bool {
 
 /// Whoever looks for `fail` does not mean "no failed unit".
 fn affirms(detail: &str, word: &str) -> bool {
+    if !has(detail, word) {
+        return false;
+    }
     let detail = detail.to_lowercase();
     detail.match_indices(word).any(|(start, _)| !matches!(detail[..start].rsplit(' ').nth(1), Some("no" | "not")))
 }
