@@ -1,8 +1,8 @@
-//! What recording costs a boot with a check-in: `cargo bench --bench machines -- [BOOTS]`.
+//! What recording costs a boot with a check-in: `tests/real-parts --exec cargo bench --bench machines -- [BOOTS]`.
 //!
 //! The same server answers the same requests with and without `X-Mcs-Check`, which turns only the recording off.
 //! It also measures what the commands for one machine cost among many records, a page of the operator API's list, and
-//! the status page.
+//! the status page. Last, it holds PostgreSQL against SQLite.
 
 mod measure;
 #[path = "../tests/suite/machines/site.rs"]
@@ -18,6 +18,7 @@ use measure::{cpu_ms, median, milliseconds, peak_mib, target};
 use site::{Running, Site, mac};
 use support::assert_has;
 use support::client::{Client, accept};
+use support::postgres::{Postgres, empty_schema_in};
 use support::process::{mcs, raise_descriptor_limit};
 use support::workload::stock_config;
 
@@ -67,6 +68,34 @@ fn main() {
         let ratio = median(rounds.iter().map(|[with, without]| with.cpu_ms / without.cpu_ms));
         target("CPU for a recorded boot over an unrecorded one", ratio, 1.15);
     }
+    postgresql_against_sqlite(boots);
+}
+
+/// The config is the smallest, so that the store's share is the largest. The database's own CPU is not the server's.
+fn postgresql_against_sqlite(boots: usize) {
+    let postgres = Postgres::start();
+    let sites = [None, Some(empty_schema_in(&postgres.url()))].map(|state_url| Site { state_url, ..Site::of(boots) });
+    let servers = sites.each_ref().map(|site| site.serve(&[]));
+    let rounds: Vec<_> = (0..ROUNDS).map(|_| servers.each_ref().map(|server| Round::run(server, boots, &[]))).collect();
+    for (column, store) in ["SQLite", "PostgreSQL"].into_iter().enumerate() {
+        println!(
+            "       {store}: {:.3} ms of CPU a recorded boot, {:.0} boots a second, {:.0} MiB",
+            median(rounds.iter().map(|round| round[column].cpu_ms)),
+            median(rounds.iter().map(|round| round[column].per_second)),
+            peak_mib(servers[column].daemon.child.id()),
+        );
+    }
+    let failures: usize = rounds.iter().flatten().map(|round| round.failures).sum();
+    let not_ready = sites[1].list().iter().filter(|machine| machine["state"] != "ready").count();
+    target("failures with either store", (failures + not_ready) as f64, 0.0);
+    let ratio = median(rounds.iter().map(|[sqlite, postgres]| postgres.cpu_ms / sqlite.cpu_ms));
+    target("CPU for a recorded boot with PostgreSQL over SQLite", ratio, 1.3);
+
+    let _frozen = postgres.freeze();
+    let path = |number: usize| format!("/config?mac={}", mac(number + 1));
+    let configs = measure::Round::run(servers[1].daemon.child.id(), &servers[1].https, path, boots, 8);
+    target("configs that failed while PostgreSQL hangs", configs.failures as f64, 0.0);
+    target("ms for the slowest of them", configs.percentile(100), 500.0);
 }
 
 /// Both inventories have one row, so that only the store differs. A command that reads no store is taken off each time.

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::arguments::address;
 use super::console::{self, CommandError, Console, Outcome, table};
+use super::place::StateDir;
 use super::server_flags::{Port, ServerFlags, port};
 use crate::fs::shown;
 use crate::operator::accounts::{self, Accounts, valid_name};
@@ -93,7 +94,7 @@ impl OperatorFlags {
         &self,
         dir: &Path,
         secrets_dir: Option<&Path>,
-        state_dir: &Path,
+        state: &StateDir,
         server: &ServerFlags,
     ) -> Result<Option<OperatorOptions>, CommandError> {
         let Some(Port(Some(port))) = self.operator_port else { return Ok(None) };
@@ -114,7 +115,8 @@ impl OperatorFlags {
             address: self.operator_address,
             operators_file,
             files,
-            state_dir: state_dir.into(),
+            state_dir: state.state_dir.clone(),
+            state: state.place()?,
         }))
     }
 }

@@ -11,6 +11,7 @@ use super::console::{self, CommandError};
 use crate::auth::harmless;
 use crate::document::text::{lenient, printable_words};
 use crate::fs::{self, shown};
+use crate::machines::{DatabaseUrl, StatePlace};
 use crate::operator::accounts::valid_name;
 use crate::operator::{API_ROOT, Cause, Client, Failure, Files, LARGEST_PAGE, Operation, Paging, Site};
 
@@ -19,6 +20,10 @@ pub struct StateDir {
     /// Where a fleet's state is kept. `serve` and the commands must use the same
     #[arg(long, default_value = "state", value_name = "DIR")]
     pub state_dir: PathBuf,
+    /// Keep the machines' state in PostgreSQL, which replicas can share. Images stay in --state-dir
+    // This is text because clap would quote a wrong value, with its password.
+    #[arg(long, value_name = "postgres://…")]
+    state_url: Option<String>,
 }
 
 #[derive(Args)]
@@ -40,6 +45,23 @@ pub enum Session {
     Remote(Box<Client>),
 }
 
+impl StateDir {
+    pub fn place(&self) -> Result<StatePlace, CommandError> {
+        if self.state_dir.to_str().is_some_and(DatabaseUrl::is_meant_by) {
+            return Err(CommandError::Usage("--state-dir takes a directory; a database goes in --state-url".into()));
+        }
+        match &self.state_url {
+            Some(url) => database(url, "--state-url"),
+            None => Ok(StatePlace::Directory(self.state_dir.clone())),
+        }
+    }
+}
+
+pub fn database(url: &str, flag: &str) -> Result<StatePlace, CommandError> {
+    let url = DatabaseUrl::parse(url).map_err(|cause| CommandError::Usage(format!("{flag}: {cause}")))?;
+    Ok(StatePlace::Database(url.into()))
+}
+
 impl Place {
     pub fn open(&self) -> Result<Session, CommandError> {
         self.open_with_secrets(None)
@@ -57,7 +79,9 @@ impl Place {
             return Err(CommandError::Usage(format!("{place} is no directory, and a URL begins with https://")));
         }
         let files = Files::new(self.dir.clone(), secrets_dir);
-        Ok(Session::Local(Site::new(files, self.state.state_dir.clone(), local_operator(), usize::MAX).into()))
+        Ok(Session::Local(
+            Site::new(files, self.state.state_dir.clone(), self.state.place()?, local_operator(), usize::MAX).into(),
+        ))
     }
 
     fn token(&self) -> Result<String, CommandError> {

@@ -16,6 +16,7 @@ use super::server_flags::{Port, ServerFlags};
 use crate::auth::AuthMode;
 use crate::ignition::url::Url;
 use crate::k8s::Cluster;
+use crate::machines::StatePlace;
 use crate::pki::authority::CertificateDir;
 use crate::pki::certificate::read_bundle;
 use crate::server::fleet_state::{AuthoritySource, FleetOptions, Hook, covers};
@@ -147,6 +148,7 @@ impl Serve {
         if server.cert.is_some() != server.key.is_some() {
             return Err(CommandError::Usage("--cert and --key go together".into()));
         }
+        let place = state.place()?;
         let _flush = server.log.start()?;
         let secrets_dir = extras.secrets_dir.clone();
         let directory = Directory { provisioning: server.provisioning.clone(), ..extras.of(dir.clone()) };
@@ -154,7 +156,7 @@ impl Serve {
             StartError::Io(error) => error.into(),
             StartError::Invalid(diagnostics) => CommandError::Findings(diagnostics),
         })?;
-        let operator = operator_flags.options(&dir, secrets_dir.as_deref(), &state.state_dir, &server)?;
+        let operator = operator_flags.options(&dir, secrets_dir.as_deref(), &state, &server)?;
         server.insecure_port.get_or_insert(Port(None));
         // Loopback is on no other interface.
         if server.bind_interface.is_none() && server.provisioning.is_none() {
@@ -187,7 +189,7 @@ impl Serve {
         drop(inputs);
         let key_file = server.token_key_file.clone().filter(|_| server.auth == AuthMode::Enforce);
         let public_name = fleet_flags.advertise.clone().or(san.into_iter().next());
-        let fleet = fleet_flags.options(state.state_dir, ca.clone(), &server)?;
+        let fleet = fleet_flags.options(state.state_dir, place, ca.clone(), &server)?;
         let greeting = Greeting { example, ca, key_file, public_name };
         let boot = boot.map(|boot| boot.options);
         let settings = ServerOptions { fleet: Some(fleet), boot, operator, ..server.settings("serve", None)? };
@@ -201,6 +203,7 @@ impl FleetFlags {
     fn options(
         self,
         state_dir: PathBuf,
+        state: StatePlace,
         ca: Option<PathBuf>,
         server: &ServerFlags,
     ) -> Result<FleetOptions, CommandError> {
@@ -221,6 +224,7 @@ impl FleetFlags {
         let rollout_hook = self.rollout_hook.map(|program| Hook { program, timeout: self.rollout_hook_timeout });
         Ok(FleetOptions {
             state_dir,
+            state,
             boot_deadline,
             rollout_hook,
             advertise,

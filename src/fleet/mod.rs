@@ -163,6 +163,10 @@ impl Fleet {
         self.bmc_access.target(&self.definition, &self.inventory, host)
     }
 
+    pub fn secrets_digest(&self) -> String {
+        self.secrets.digest()
+    }
+
     /// A template may put a secret into a path or a name, which messages quote.
     pub fn without_secrets(&self, text: &str) -> String {
         self.secrets.hide_in(text)

@@ -8,8 +8,8 @@ use parking_lot::RwLock;
 use super::files::{SecretError, TemplateFiles};
 use crate::butane::escape_path;
 use crate::document::text::{decode, printable};
-use crate::document::{Diagnostic, Text};
-use crate::ignition::content::hash_like;
+use crate::document::{Diagnostic, Text, json};
+use crate::ignition::content::{hash_like, sha256_hex};
 
 /// A shorter line would be found in ordinary words.
 const SHORTEST_HIDDEN: usize = 4;
@@ -50,6 +50,13 @@ impl Secrets {
 
     pub fn names(&self) -> Vec<String> {
         self.known.read().keys().cloned().collect()
+    }
+
+    /// Returns 16 bits of a digest of them all: enough to notice a difference, and too few to confirm a guess.
+    pub fn digest(&self) -> String {
+        let known = self.known.read();
+        let texts: Vec<_> = known.values().flatten().flatten().collect();
+        sha256_hex(json::compact(&texts).as_bytes())[..4].into()
     }
 
     /// Reads the secrets for which `get` gave nothing, and returns whether it would now give one of them.

@@ -132,6 +132,17 @@ impl Record {
         self.seen(contact);
     }
 
+    /// Takes from an event what later steps have not made untrue.
+    pub(super) fn observe_late(&mut self, event: &BootEvent) {
+        self.installed |= event.shows_an_installed_system();
+        match &event.step {
+            BootStep::Configured { .. } => return,
+            BootStep::Live(image) => self.image = image.clone(),
+            _ => {}
+        }
+        self.remember(event.contact.time, Some(event.contact.address), event.summary());
+    }
+
     /// A download is observed only after its last byte has left, so the machine's next request can overtake it. A
     /// serial beyond all that this server has given out is no such request, but was left by another server's clock.
     fn has_overtaken(&self, download: Serial, contact: Contact) -> bool {

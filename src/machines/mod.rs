@@ -5,6 +5,7 @@
 
 mod arming;
 pub mod check_in;
+mod copy;
 pub mod credential;
 mod event;
 mod export;
@@ -34,6 +35,7 @@ mod tracker;
 use std::time::Duration;
 
 pub use self::arming::disks_of_config;
+pub use self::copy::{Copied, copy_state};
 pub use self::event::BootStep;
 pub use self::export::{Sheet, export};
 pub use self::hardware::Hardware;
@@ -50,7 +52,7 @@ pub use self::selection::{Selected, Selection};
 pub use self::service::rollout::{Declined, RolloutMeans, RolloutOrder, RolloutProgress};
 pub use self::service::{Context, Order, ServerNote, Service, Tally};
 pub use self::state::State;
-pub use self::store::{ServerPresence, Sqlite, Store, StoreError, create_state_directory};
+pub use self::store::{DatabaseUrl, ServerPresence, Sqlite, StatePlace, Store, StoreError, create_state_directory};
 pub use self::tracker::{Intent, Served, Tracker, TrackerOptions, Unavailable};
 
 /// A moment, in milliseconds since 1970.

@@ -1,7 +1,7 @@
 //! The real tracker, service and SQLite store, with a clock and a writer that a test moves by hand.
 
 use std::net::{IpAddr, Ipv4Addr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use prometheus::{Histogram, HistogramOpts};
 
 use super::credential::{Credential, Purpose, Serial, Signer};
+use super::store::shared_file::{Register, shared_if};
 use super::*;
 use crate::fleet::Fleet;
 use crate::refusal::Refusal;
@@ -30,7 +31,11 @@ pub struct Rig {
     pub files: Arc<Fleet>,
     pub served: Arc<Mutex<Served>>,
     clock: Arc<AtomicI64>,
-    folder: tempfile::TempDir,
+    /// This replica's clock is so far ahead of the others'.
+    skew: Millis,
+    folder: Arc<tempfile::TempDir>,
+    /// There is none for a server without replicas.
+    register: Option<Arc<Register>>,
     /// The tracker's timeouts need one, though nothing ever makes them fire.
     runtime: tokio::runtime::Runtime,
 }
@@ -76,8 +81,30 @@ pub fn fleet(version: &str, settings: &str, rows: &str) -> Option<Arc<Fleet>> {
 
 impl Rig {
     pub fn new(files: Arc<Fleet>) -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        Self::first(files, None)
+    }
+
+    pub fn first_replica(files: Arc<Fleet>) -> Self {
+        Self::first(files, Some(Arc::default()))
+    }
+
+    /// Starts a replica of this one, on these files, whose clock is so many seconds ahead.
+    pub fn another_replica(&self, files: Arc<Fleet>, seconds_ahead: i64) -> Self {
+        Self::start(files, self.folder.clone(), self.clock.clone(), seconds_ahead * 1000, self.register.clone())
+    }
+
+    fn first(files: Arc<Fleet>, register: Option<Arc<Register>>) -> Self {
         let clock = Arc::new(AtomicI64::new(1_900_000_000_000));
+        Self::start(files, tempfile::tempdir().unwrap().into(), clock, 0, register)
+    }
+
+    fn start(
+        files: Arc<Fleet>,
+        folder: Arc<tempfile::TempDir>,
+        clock: Arc<AtomicI64>,
+        skew: Millis,
+        register: Option<Arc<Register>>,
+    ) -> Self {
         let read_at = clock.load(Ordering::Relaxed);
         let served = Arc::new(Mutex::new(Served {
             fleet: files.clone(),
@@ -86,7 +113,8 @@ impl Rig {
             images: Some(Arc::default()),
         }));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-        Self { tracker: tracker(folder.path().join("state"), &served, &clock), files, served, clock, folder, runtime }
+        let tracker = tracker(&folder.path().join("state"), register.as_ref(), &served, &clock, skew);
+        Self { tracker, files, served, clock, skew, folder, register, runtime }
     }
 
     pub fn state_dir(&self) -> PathBuf {
@@ -123,9 +151,9 @@ impl Rig {
     /// Whatever the server had not written is lost, as after `kill -9`.
     pub fn restart(&mut self) {
         // The first server must let go of the directory before the next takes it.
-        self.tracker = tracker(self.folder.path().join("elsewhere"), &self.served, &self.clock);
+        self.tracker = tracker(&self.folder.path().join("elsewhere"), None, &self.served, &self.clock, 0);
         self.reload();
-        self.tracker = tracker(self.state_dir(), &self.served, &self.clock);
+        self.tracker = tracker(&self.state_dir(), self.register.as_ref(), &self.served, &self.clock, self.skew);
     }
 
     /// With `IMMEDIATE` the store can be read but not written, as on a full disk. With `EXCLUSIVE` it is neither.
@@ -138,13 +166,20 @@ impl Rig {
     /// Runs an operation as a command does, through a connection of its own.
     pub fn command<T>(&self, work: impl FnMut(&mut Service<'_>) -> Result<T, StoreError>) -> Result<T, StoreError> {
         let context = Context::new(Some(&self.files.definition), &self.files.inventory, self.now());
-        Service::write(&mut Sqlite::creating(&self.state_dir(), Duration::ZERO), context, work)
+        Service::write(
+            &mut *shared_if(self.register.as_ref(), Sqlite::creating(&self.state_dir(), Duration::ZERO)),
+            context,
+            work,
+        )
     }
 
     pub fn arm(&self, name: &str, span: Option<Duration>) -> Result<Vec<Machine>, StoreError> {
         let disks_of_config = disks_of_config(&self.files, self.files.inventory.named(name).unwrap());
         let orders = [Order { name: name.into(), disks_of_config }];
-        self.command(|service| service.arm(&orders, span))
+        self.command(|service| {
+            service.confirm_files(&self.files.files_digest, None)?;
+            service.arm(&orders, span)
+        })
     }
 
     pub fn cancel(&self, name: &str) -> Result<usize, StoreError> {
@@ -226,14 +261,20 @@ impl Rig {
     }
 }
 
-fn tracker(state_dir: PathBuf, served: &Arc<Mutex<Served>>, clock: &Arc<AtomicI64>) -> Tracker {
+fn tracker(
+    state_dir: &Path,
+    register: Option<&Arc<Register>>,
+    served: &Arc<Mutex<Served>>,
+    clock: &Arc<AtomicI64>,
+    skew: Millis,
+) -> Tracker {
     let served = served.clone();
     let clock = clock.clone();
     Tracker::new(TrackerOptions {
-        store: Box::new(Sqlite::for_server(&state_dir, Duration::ZERO)),
-        signer: Signer::new(&state_dir).unwrap(),
+        store: shared_if(register, Sqlite::for_server(state_dir, Duration::ZERO)),
+        signer: Signer::new(state_dir).unwrap(),
         served: Box::new(move || Some(served.lock().clone())),
-        clock: Box::new(move || clock.load(Ordering::Relaxed)),
+        clock: Box::new(move || clock.load(Ordering::Relaxed) + skew),
         boot_deadline: BOOT_DEADLINE,
         has_rollout_hook: true,
         problems: Arc::default(),

@@ -3,6 +3,7 @@
 mod hardware;
 mod peek;
 mod queue;
+mod replica;
 #[cfg(test)]
 mod tests;
 mod writer;
@@ -83,6 +84,8 @@ pub struct Tracker {
     has_work: Notify,
     /// A stranger has reported its hardware, and another's record may have been evicted for it.
     has_met_strangers: AtomicBool,
+    /// The writer's last round failed, so it may hang on the store now.
+    is_failing: AtomicBool,
     writer: Arc<Mutex<Writer>>,
 }
 
@@ -108,9 +111,7 @@ impl Tracker {
         } = options;
         let serials = Serials::default();
         serials.go_past(store.connect().and_then(|_| store.newest_serial()).unwrap_or_default());
-        _ = store.claim_for_server();
-        _ = signer.store();
-        Self {
+        let tracker = Self {
             signer,
             serials,
             served,
@@ -123,8 +124,11 @@ impl Tracker {
             queue: Mutex::default(),
             has_work: Notify::new(),
             has_met_strangers: AtomicBool::default(),
+            is_failing: AtomicBool::default(),
             writer: Arc::new(Mutex::new(Writer::new(store))),
-        }
+        };
+        tracker.writer.lock().begin(&tracker);
+        tracker
     }
 
     pub fn next_serial(&self) -> Serial {
@@ -156,7 +160,7 @@ impl Tracker {
             || self.is_to_be_inspected(&asked.1.identity).await;
         if needs_records && intent != Intent::Look {
             let asked = asked.clone();
-            let recorded = self.write(move |service| match intent {
+            let recorded = self.write_about(asked.1.identity.clone(), move |service| match intent {
                 Intent::LiveConfig => service.hand_out_live_config(&asked.0, &asked.1, contact),
                 _ => service.boot(&asked.0, &asked.1, contact),
             });
@@ -199,8 +203,9 @@ impl Tracker {
         address: IpAddr,
     ) -> Result<(), Refusal> {
         let contact = self.contact(address);
+        let asking = identity.clone();
         let check = move |service: &mut Service<'_>| service.last_check(&identity, installer, contact);
-        if is_a_look { self.read(check).await? } else { self.write(check).await? }
+        if is_a_look { self.read(check).await? } else { self.write_about(asking, check).await? }
     }
 
     /// The report is on the disk when this returns.
@@ -212,7 +217,8 @@ impl Tracker {
     ) -> Result<Receipt, Unavailable> {
         self.serials.go_past(report.credential.serial);
         let contact = self.contact(address);
-        let (receipt, took) = self.write(move |service| service.receive(&identity, &report, contact)).await?;
+        let (receipt, took) =
+            self.write_about(identity.clone(), move |service| service.receive(&identity, &report, contact)).await?;
         if let Some(millis) = took {
             self.time_to_ready.observe(millis.max(0) as f64 / 1000.0);
         }
@@ -256,6 +262,16 @@ impl Tracker {
         let (job, answer) = job(work);
         self.queue.lock().writes.push(job);
         self.wait_for(answer).await
+    }
+
+    /// As `write`, for work on one machine, whose record is then read together with the rest of its batch.
+    async fn write_about<T: Send + 'static>(
+        &self,
+        identity: MachineIdentity,
+        work: impl FnMut(&mut Service<'_>) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, Unavailable> {
+        self.queue.lock().asking.push(identity);
+        self.write(work).await
     }
 
     async fn wait_for<T>(&self, answer: oneshot::Receiver<T>) -> Result<T, Unavailable> {

@@ -116,7 +116,7 @@ impl Operation for Forget {
         let roster = site.roster()?;
         site.warn_without_state();
         let chosen = site.choose(&roster, &self.choice)?;
-        if !site.database().exists() {
+        if !site.has_state()? {
             return Ok(ChangedMachines { machines: Vec::new() });
         }
         let machines = site.write(&roster, |service| service.forget(&chosen))?;

@@ -70,6 +70,8 @@ pub(super) struct Draft {
     pub orders: Vec<Order>,
     /// This is the first error in the fleet's files.
     pub broken: Option<String>,
+    /// This is the digest of those files, unless they are broken.
+    pub files: Option<Text>,
     confirmation: String,
 }
 
@@ -95,8 +97,8 @@ impl Operation for Install {
 
     fn run(self, site: &mut Site) -> Result<Armed, Failure> {
         let span = self.span()?;
-        let Draft { roster, orders, .. } = self.confirmed(site)?;
-        let armed = site.write(&roster, |service| service.arm(&orders, span))?;
+        let Draft { roster, orders, files, .. } = self.confirmed(site)?;
+        let armed = site.write_confirmed(&roster, files.as_deref(), |service| service.arm(&orders, span))?;
         site.note_changed(armed.iter().map(|machine| &machine.name));
         Ok(Armed { machines: erasures(with_columns(armed, &roster), &orders) })
     }
@@ -126,7 +128,8 @@ impl Draft {
         let orders: Vec<_> = hosts.iter().map(|host| order(fleet.as_deref().ok(), host)).collect();
         let each: Vec<_> = machines.iter().zip(&orders).map(|(machine, order)| at_stake(machine, order)).collect();
         let confirmation = confirmation_of(&(fleet.is_ok(), each));
-        Ok(Self { roster, machines, orders, broken: fleet.err().map(|failure| failure.detail), confirmation })
+        let files = fleet.as_ref().ok().map(|fleet| fleet.files_digest.clone());
+        Ok(Self { roster, machines, orders, files, broken: fleet.err().map(|failure| failure.detail), confirmation })
     }
 
     /// Returns each reason why the server would not install these machines now.
@@ -144,6 +147,11 @@ impl Draft {
                 obstacles.insert(format!("no server is running on the state in {}", site.shown_state()));
             }
             ServerPresence::Running => {
+                if let Some(files) = &self.files
+                    && site.read(&self.roster, |service| service.do_replicas_lack(files))?
+                {
+                    obstacles.insert("no replica has read these files yet".into());
+                }
                 let note = site.read(&self.roster, |service| service.server_note())?;
                 let hosts = self.orders.iter().filter_map(|order| self.roster.inventory.named(&order.name));
                 let reasons = hosts.filter_map(|host| note.as_ref()?.obstacle(&self.roster.definition, host));

@@ -38,7 +38,7 @@ impl Operation for InstallNow {
 
     fn run(self, site: &mut Site) -> Result<Starts, Failure> {
         let span = self.install.span()?;
-        let Draft { roster, mut machines, orders, broken, .. } = self.install.confirmed(site)?;
+        let Draft { roster, mut machines, orders, files, broken, .. } = self.install.confirmed(site)?;
         if let Some(cause) = broken {
             let detail = format!("nothing is armed or restarted while the fleet's files are broken: {cause}");
             return Err(Cause::FleetInvalid.because(detail));
@@ -49,7 +49,7 @@ impl Operation for InstallNow {
 
         if !verified.is_empty() {
             let orders: Vec<_> = verified.iter().map(|place| orders[*place].clone()).collect();
-            let armed = site.write(&roster, |service| service.arm(&orders, span))?;
+            let armed = site.write_confirmed(&roster, files.as_deref(), |service| service.arm(&orders, span))?;
             site.note_changed(armed.iter().map(|machine| &machine.name));
             let targets: Vec<_> = verified.iter().map(|place| targets[*place].clone()).collect();
             let boots = site.call_bmcs(&targets, async |bmcs, target| bmcs.boot_from_network(target).await)?;

@@ -9,8 +9,7 @@ use super::{Cause, Choice, Failure, Files};
 use crate::bmc::Bmcs;
 use crate::document::Text;
 use crate::fleet::{Fleet, Inventory, Roster};
-use crate::fs::shown;
-use crate::machines::{self, Context, Machine, ServerPresence, Service, Sqlite, Store, StoreError};
+use crate::machines::{self, Context, Machine, ServerPresence, Service, StatePlace, Store, StoreError};
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -19,7 +18,10 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 pub struct Site {
     pub(super) files: Arc<Files>,
     state_dir: PathBuf,
-    store: Sqlite,
+    place: StatePlace,
+    store: Box<dyn Store>,
+    /// In a server, this is the digest of the files that it serves.
+    pub served_files: Option<Text>,
     operator: String,
     pub(super) largest_page: usize,
     /// The server lends its own, so that operators and rollouts take turns at each BMC.
@@ -30,12 +32,20 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn new(files: Arc<Files>, state_dir: PathBuf, operator: String, largest_page: usize) -> Self {
-        let store = Sqlite::if_there(&state_dir, LOCK_PATIENCE);
+    pub fn new(
+        files: Arc<Files>,
+        state_dir: PathBuf,
+        place: StatePlace,
+        operator: String,
+        largest_page: usize,
+    ) -> Self {
+        let store = place.if_there(LOCK_PATIENCE);
         Self {
             files,
             state_dir,
+            place,
             store,
+            served_files: None,
             operator,
             largest_page,
             bmcs: None,
@@ -114,7 +124,7 @@ impl Site {
         let no_rows = Inventory::default();
         let inventory = roster.map_or(&no_rows, |roster| &roster.inventory);
         let context = Context::new(roster.map(|roster| &roster.definition), inventory, machines::now());
-        Ok(Service::read(&mut self.store, context, work)?)
+        Ok(Service::read(&mut *self.store, context, work)?)
     }
 
     /// This makes the state if there is none.
@@ -134,15 +144,36 @@ impl Site {
         let no_rows = Inventory::default();
         let inventory = roster.map_or(&no_rows, |roster| &roster.inventory);
         let context = Context::new(roster.map(|roster| &roster.definition), inventory, machines::now());
-        Ok(Service::write(&mut Sqlite::creating(&self.state_dir, LOCK_PATIENCE), context.by(&self.operator), work)?)
+        if !self.has_state()? {
+            self.store = self.place.creating(LOCK_PATIENCE);
+        }
+        Ok(Service::write(&mut *self.store, context.by(&self.operator), work)?)
+    }
+
+    /// As `write`, for what an operator has confirmed in a plan from these files. Replicas then go by those.
+    pub fn write_confirmed<T>(
+        &mut self,
+        roster: &Roster,
+        files: Option<&str>,
+        mut work: impl FnMut(&mut Service<'_>) -> Result<T, StoreError>,
+    ) -> Result<T, Failure> {
+        let served = self.served_files.clone();
+        let outcome = self.write(roster, |service| match files {
+            Some(files) if !service.confirm_files(files, served.as_deref())? => Ok(None),
+            _ => work(service).map(Some),
+        })?;
+        let detail = "this replica's files are not the fleet's current ones, so nothing is changed; ask another";
+        outcome.ok_or_else(|| Cause::StateUnavailable.because(detail))
     }
 
     /// Returns a further connection, which makes the state if there is none.
     pub(super) fn another_store(&self) -> Box<dyn Store> {
-        Box::new(Sqlite::creating(&self.state_dir, LOCK_PATIENCE))
+        self.place.creating(LOCK_PATIENCE)
     }
 
-    pub fn server(&self) -> ServerPresence {
+    /// A state that cannot be opened fails whatever is done with it next.
+    pub fn server(&mut self) -> ServerPresence {
+        _ = self.store.connect();
         self.store.server()
     }
 
@@ -171,35 +202,40 @@ impl Site {
         &self.changed
     }
 
-    pub fn database(&self) -> &Path {
-        self.store.path()
+    pub fn place(&self) -> &StatePlace {
+        &self.place
+    }
+
+    pub fn has_state(&mut self) -> Result<bool, Failure> {
+        self.store.connect()?;
+        Ok(self.store.exists())
     }
 
     /// The usual cause of a missing database is another working directory than the server's.
     pub fn warn_without_state(&mut self) {
-        if !self.database().exists() && !replace(&mut self.has_warned_of_state, true) {
-            let place = self.shown_state();
-            self.warn(format!("there is no state in {place} yet; if the server has run, pass its --state-dir"));
+        if matches!(self.has_state(), Ok(false)) && !replace(&mut self.has_warned_of_state, true) {
+            let place = &self.place;
+            self.warn(format!("there is no state in {place} yet; if the server has run, pass its {}", place.flag()));
         }
     }
 
     /// This is for an operation that would mislead if it ran on the wrong directory.
-    pub fn existing_store(&mut self, consequence: &str) -> Result<&mut Sqlite, Failure> {
-        if self.database().exists() {
-            return Ok(&mut self.store);
+    pub fn existing_store(&mut self, consequence: &str) -> Result<&mut dyn Store, Failure> {
+        // One that cannot be opened fails the operation itself, which says what that means.
+        if !matches!(self.has_state(), Ok(false)) {
+            return Ok(&mut *self.store);
         }
-        let place = self.shown_state();
+        let place = &self.place;
         Err(Cause::StateUnavailable
-            .because(format!("there is no state in {place}, so {consequence}; pass the server's --state-dir")))
+            .because(format!("there is no state in {place}, so {consequence}; pass the server's {}", place.flag())))
     }
 
-    /// The path is absolute, since the default one depends on where the command is run.
     pub fn shown_state(&self) -> String {
-        shown(&std::path::absolute(&self.state_dir).unwrap_or_else(|_| self.state_dir.clone()))
+        self.place.to_string()
     }
 
     pub fn never_served(&self) -> String {
-        format!("no server has used the state in {}; if one runs, pass its --state-dir", self.shown_state())
+        format!("no server has used the state in {}; if one runs, pass its {}", self.place, self.place.flag())
     }
 }
 

@@ -5,7 +5,7 @@ mod arming;
 mod armings_end;
 mod commands;
 mod disks;
-mod hardware;
+pub mod hardware;
 mod identity;
 mod inspection;
 mod offered_row;

@@ -8,6 +8,7 @@ pub mod ignition;
 pub mod iso;
 pub mod objects;
 pub mod pki;
+pub mod postgres;
 pub mod process;
 pub mod redfish;
 pub mod reuse;

@@ -25,6 +25,8 @@ pub struct Command {
     /// A lock needs no state, but a script may give every `images` command the same flags
     #[arg(long, hide = true)]
     state_dir: Option<PathBuf>,
+    #[arg(long, hide = true)]
+    state_url: Option<String>,
 }
 
 #[derive(Serialize)]

@@ -1,6 +1,7 @@
 //! `machines backup`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::Args;
 use serde_json::json;
@@ -8,7 +9,7 @@ use serde_json::json;
 use crate::cli::console::{Console, Outcome, counted};
 use crate::cli::place::{Place, Session};
 use crate::fs::{about, folder_of, shown};
-use crate::machines::{Sqlite, Store};
+use crate::machines::{Sqlite, StatePlace, Store};
 use crate::operator::back_up;
 
 /// Copy the machines' records to a file, without any arming. The server may be running
@@ -26,7 +27,8 @@ impl Backup {
         let mut session = self.place.open()?;
         if let Ok(existing) = self.file.canonicalize() {
             if let Session::Local(site) = &session
-                && site.database().canonicalize().is_ok_and(|live| live == existing)
+                && let StatePlace::Directory(directory) = site.place()
+                && Sqlite::if_there(directory, Duration::ZERO).path().canonicalize().is_ok_and(|live| live == existing)
             {
                 return Err(format!("{} is the state itself; choose another file", shown(&self.file)).into());
             }

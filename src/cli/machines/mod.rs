@@ -2,6 +2,7 @@
 
 mod backup;
 mod change;
+mod copy_state;
 mod hardware;
 mod install;
 mod install_now;
@@ -34,6 +35,7 @@ pub enum Command {
     Forget(change::Forget),
     Wait(wait::Wait),
     Backup(backup::Backup),
+    CopyState(copy_state::CopyState),
 }
 
 impl Command {
@@ -50,6 +52,7 @@ impl Command {
             Self::Forget(command) => command.run(console),
             Self::Wait(command) => command.run(console),
             Self::Backup(command) => command.run(console),
+            Self::CopyState(command) => command.run(console),
         }
     }
 }

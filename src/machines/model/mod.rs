@@ -1,7 +1,8 @@
 //! Random edits, commands, rollouts, boots, reports, restarts, clock jumps and store faults, held against the promise.
 //!
 //! `MCS_MODEL_STEPS` sets the number of steps, and `MCS_MODEL_SEED` the first seed.
-//! Each run of `STEPS_A_SEED` has its own seed, and a fresh state.
+//! Each run of `STEPS_A_SEED` has its own seed, and a fresh state. A second replica gets the files when it will,
+//! and may answer any step.
 
 mod boots;
 mod promise;
@@ -52,6 +53,8 @@ struct Counts {
 struct World<'a> {
     random: Rng,
     rig: Rig,
+    /// This is the replica whose turn it is not.
+    other: Option<Rig>,
     files: Files,
     /// A rollout gets far only where edits and commands are rare.
     is_calm: bool,
@@ -67,11 +70,26 @@ struct World<'a> {
 
 #[test]
 fn no_sequence_of_ordinary_events_loses_a_disk() {
+    let (steps, counts) = play(false);
+    let Counts { erased, erased_in_rollouts, completed, refused, inspected, ran_from_memory, kept_from_memory } =
+        counts;
+    let outcomes = [erased, erased_in_rollouts, completed, refused, inspected, ran_from_memory, kept_from_memory];
+    assert!(outcomes.iter().all(|count| *count > steps / 1000));
+}
+
+#[test]
+fn nor_does_a_second_replica_whose_files_lag() {
+    let (steps, counts) = play(true);
+    assert!([counts.erased, counts.completed, counts.kept_from_memory].iter().all(|count| *count > steps / 1000));
+}
+
+/// Returns the number of steps, and what came of them.
+fn play(has_replicas: bool) -> (u64, Counts) {
     let steps = std::env::var("MCS_MODEL_STEPS").map_or(DEFAULT_STEPS, |steps| steps.parse().unwrap());
     let first_seed = std::env::var("MCS_MODEL_SEED").map_or(0, |seed| seed.parse().unwrap());
     let mut counts = Counts::default();
     for seed in first_seed..first_seed + steps / STEPS_A_SEED {
-        let mut world = World::new(seed, &mut counts);
+        let mut world = World::new(seed, has_replicas, &mut counts);
         for _ in 0..STEPS_A_SEED {
             if let Err(breach) = world.step() {
                 panic!("{}\nseed {seed}: {breach}", world.log.join("\n"));
@@ -79,18 +97,18 @@ fn no_sequence_of_ordinary_events_loses_a_disk() {
         }
     }
     println!("{steps} steps: {counts:?}");
-    let Counts { erased, erased_in_rollouts, completed, refused, inspected, ran_from_memory, kept_from_memory } =
-        counts;
-    let outcomes = [erased, erased_in_rollouts, completed, refused, inspected, ran_from_memory, kept_from_memory];
-    assert!(outcomes.iter().all(|count| *count > steps / 1000));
+    (steps, counts)
 }
 
 impl<'a> World<'a> {
-    fn new(seed: u64, counts: &'a mut Counts) -> Self {
+    fn new(seed: u64, has_replicas: bool, counts: &'a mut Counts) -> Self {
         let files = Files::new(if seed.is_multiple_of(2) { "v1alpha1" } else { "v1beta1" });
+        let fleet = files.read().unwrap();
+        let rig = if has_replicas { Rig::first_replica(fleet.clone()) } else { Rig::new(fleet.clone()) };
         Self {
+            other: has_replicas.then(|| rig.another_replica(fleet, 0)),
             random: Rng::with_seed(seed),
-            rig: Rig::new(files.read().unwrap()),
+            rig,
             files,
             is_calm: seed.is_multiple_of(3),
             running: Default::default(),
@@ -104,6 +122,15 @@ impl<'a> World<'a> {
     }
 
     fn step(&mut self) -> Result<(), String> {
+        if let Some(other) = &mut self.other
+            && self.random.bool()
+        {
+            self.log.push("the other replica's turn".into());
+            other.files = self.rig.files.clone();
+            std::mem::swap(&mut self.rig, other);
+            // What one replica could not write, the other cannot know.
+            self.promise.lost_what_was_unwritten();
+        }
         let machine = self.random.usize(..MACHINES);
         match self.random.u32(..112) {
             0..44 if self.is_calm && self.random.u32(..4) > 0 => return self.go_on(machine),
@@ -202,12 +229,17 @@ impl<'a> World<'a> {
                 let (bytes, promise) = self.backup.take().unwrap();
                 std::fs::write(database, bytes).unwrap();
                 self.rig.restart();
+                if let Some(other) = &mut self.other {
+                    other.restart();
+                }
                 self.promise = promise;
             }
             _ => {
                 self.log.push("the store is well".into());
                 self.fault = None;
-                self.rig.tracker.work_off();
+                for rig in self.other.iter().chain([&self.rig]) {
+                    rig.tracker.work_off();
+                }
             }
         }
     }

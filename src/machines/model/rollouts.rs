@@ -57,7 +57,11 @@ impl World<'_> {
             pace: Pace { batch: self.random.usize(1..3), by: None, max_failures: self.random.usize(..3) },
             files: files.files_digest.clone(),
         };
-        if matches!(self.rig.command(|service| service.start_rollout(&order)), Ok(Ok(_))) {
+        let started = self.rig.command(|service| {
+            service.confirm_files(&order.files, None)?;
+            service.start_rollout(&order)
+        });
+        if matches!(started, Ok(Ok(_))) {
             self.log.push(format!("rollout start {:?} {:?}", order.machines, order.pace));
             self.promise.rollout_confirmed(&hosts);
         }

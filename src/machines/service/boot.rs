@@ -1,13 +1,14 @@
 //! The operations that a machine's own requests bring about.
 
-use super::Service;
+use super::files::BEHIND;
 use super::ownership::Owner;
+use super::{Service, Standing};
 use crate::fleet::{Fleet, Host};
 use crate::machines::credential::{Purpose, Serial};
 use crate::machines::event::{BootEvent, Contact};
 use crate::machines::identity::{Doubt, overlap, row_of};
 use crate::machines::plan::{Case, Past, decide};
-use crate::machines::record::Record;
+use crate::machines::record::{Record, key_of};
 use crate::machines::{BootPlan, BootRequest, MachineIdentity, Millis, Receipt, Report, State, StoreError};
 use crate::refusal::{Reason, Refusal};
 
@@ -17,6 +18,16 @@ impl<'a> Service<'a> {
     /// Returns what the machine is to do, and records nothing. `fleet` is the one that the request was identified in.
     pub fn plan(&mut self, fleet: &Fleet, request: &BootRequest) -> Result<BootPlan, StoreError> {
         let past = self.past_of(&request.identity)?;
+        if past.record.arming.is_some()
+            && let Some(why) = self.obstacle_as_a_replica(&past.record)?
+        {
+            let name = request.identity.name();
+            return Ok(if self.context.standing() == (Standing::Behind { is_passing: false }) {
+                BootPlan::Disk(Reason::NotArmed.because(format!("{name} is armed, but boots from its disk: {why}")))
+            } else {
+                BootPlan::Wait(Reason::NotSynced.because(format!("{name} is armed, but {why}; ask again")))
+            });
+        }
         let case = Case {
             definition: &fleet.definition,
             inventory: &fleet.inventory,
@@ -88,6 +99,9 @@ impl<'a> Service<'a> {
         identity: &MachineIdentity,
         installer: Serial,
     ) -> Result<Result<(&'a Host, Record), Refusal>, StoreError> {
+        if self.firm_standing()?.is_behind() {
+            return Ok(Err(Reason::StateUnavailable.because(BEHIND)));
+        }
         let ended = |why: &str| Ok(Err(Reason::ReportSuperseded.because(why)));
         let Some(host) = row_of(self.context.inventory, &identity.named) else {
             return ended("this machine's row has left the inventory");
@@ -99,7 +113,7 @@ impl<'a> Service<'a> {
                 record.lapse.as_deref().unwrap_or("this installation was cancelled, or a later one has begun"),
             );
         }
-        Ok(match self.context.hold() {
+        Ok(match self.obstacle_as_a_replica(&record)?.as_deref().or(self.context.hold()) {
             Some(hold) => Err(Reason::StateUnavailable.because(hold)),
             None => Ok((host, record)),
         })
@@ -120,7 +134,10 @@ impl<'a> Service<'a> {
             return Ok(());
         }
         let Some((owner, mut record)) = self.record_for(identity)? else { return Ok(()) };
+        // Each replica has its own queue, so another may have written a later step of this boot already.
+        let is_late = self.context.standing() != Standing::Alone && event.contact.serial < record.oldest_check_in;
         match owner {
+            Owner::Row(_) | Owner::Unlisted if is_late => record.observe_late(event),
             Owner::Row(_) => {
                 record.observe(event, true);
                 if identity.doubt.is_none() {
@@ -189,13 +206,26 @@ impl<'a> Service<'a> {
     /// Returns the row's record, without an arming that the fleet has outgrown.
     pub(super) fn armed_record_of(&mut self, host: &Host) -> Result<Record, StoreError> {
         let mut record = self.record_of(host)?;
-        if let Some(server) = self.context.server
+        // A replica has left it under the name for which it was armed.
+        if key_of(&record.name) != key_of(&host.name) && !self.context.standing().is_behind() {
+            record.void_arming("its row has changed", self.context.now);
+        }
+        if let Some(server) = self.context.server.filter(|server| !server.standing.is_behind())
             && let Some(arming) = record.arming.as_ref().filter(|arming| arming.holds_for(host))
             && let Some(why) = arming.unconfirmed_loss(&server.served.fleet, host)
         {
             record.void_arming(&server.served.fleet.without_secrets(&why), self.context.now);
         }
         Ok(record)
+    }
+
+    /// Returns why this replica must leave an armed machine to another.
+    fn obstacle_as_a_replica(&mut self, record: &Record) -> Result<Option<String>, StoreError> {
+        match self.firm_standing()? {
+            Standing::Behind { .. } => Ok(Some(BEHIND.into())),
+            Standing::Current if !record.is_erasing() => self.departure_from_rollout(&record.name),
+            Standing::Current | Standing::Alone => Ok(None),
+        }
     }
 
     fn serves(&self, fleet: &Fleet) -> bool {

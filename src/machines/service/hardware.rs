@@ -72,7 +72,7 @@ impl Service<'_> {
                 Err(Reason::HardwareRefused.because(why))
             }
         };
-        self.keep_report(&mut record, report, contact);
+        self.keep_report(&mut record, report, contact)?;
         self.records.put(record)?;
         Ok(answer)
     }
@@ -91,7 +91,7 @@ impl Service<'_> {
         if !record.end_inspection(inspector, contact) {
             return Ok(Err(superseded));
         }
-        self.keep_report(&mut record, report, contact);
+        self.keep_report(&mut record, report, contact)?;
         self.records.put(record)?;
         Ok(Ok(()))
     }
@@ -111,11 +111,22 @@ impl Service<'_> {
         }
     }
 
-    fn keep_report(&mut self, record: &mut Record, report: &HardwareReport, contact: Contact) {
+    fn keep_report(
+        &mut self,
+        record: &mut Record,
+        report: &HardwareReport,
+        contact: Contact,
+    ) -> Result<(), StoreError> {
         self.drop_report(record);
+        // Two replicas can give out the same serial.
+        let mut number = contact.serial;
+        while self.records.note_to_change(&note_name(number))?.is_some() {
+            number += 1;
+        }
         let hardware = Hardware { reported_at: time_text(contact.time), ..report.hardware().clone() };
-        self.records.set_note(note_name(contact.serial), Some(json::compact(&hardware)));
-        record.hardware = Some(contact.serial);
+        self.records.set_note(note_name(number), Some(json::compact(&hardware)));
+        record.hardware = Some(number);
+        Ok(())
     }
 }
 

@@ -57,6 +57,7 @@ impl Service<'_> {
             selected.machines.sort_by_cached_key(Machine::place_in_a_list);
             return Ok(selected);
         }
+        self.read_ahead_of(selection.names.iter().map(|name| &**name))?;
         for name in &selection.names {
             match self.find(name)? {
                 Some(machine) => add(machine),
@@ -160,6 +161,7 @@ impl Service<'_> {
             }
             Ok(())
         })?;
+        self.read_ahead_of(unsettled.iter().copied())?;
         for host in inventory.hosts.iter().filter(|host| !settled.contains(&*host.name)) {
             if unsettled.contains(&*host.name) {
                 visit(self.machine_of(host)?, Some(host));

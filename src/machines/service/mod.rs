@@ -1,12 +1,15 @@
 //! Every operation on machines. The commands and the server both come through here.
 
 mod boot;
+mod files;
 mod hardware;
+mod keys;
 mod listing;
 mod operator;
 mod ownership;
 mod pins;
 mod power;
+mod read_ahead;
 mod review;
 pub mod rollout;
 
@@ -15,6 +18,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::files::{BEHIND, Claim, FILES_NOTE, Standing, edition_of};
 pub use self::listing::Tally;
 pub use self::operator::Order;
 use super::event::BootEvent;
@@ -25,7 +29,7 @@ use crate::fleet::{Definition, Host, Inventory};
 
 /// Work is done afresh this often when another process has changed one of its records meanwhile.
 const MOST_TRIES: usize = 20;
-const SERVER_NOTE: &str = "server";
+pub(super) const SERVER_NOTE: &str = "server";
 
 /// The context is what the records are held against.
 #[derive(Clone, Copy)]
@@ -45,6 +49,7 @@ pub(super) struct ServerContext<'a> {
     pub served: &'a Served,
     /// This is why the server installs nothing just now.
     pub hold: Option<&'a str>,
+    pub standing: Standing,
     /// These have happened, but could not be written yet.
     pub backlog: &'a [BootEvent],
     /// Many machines are booting, so work that can wait is left for later.
@@ -81,8 +86,13 @@ impl<'a> Context<'a> {
         self.server?.hold
     }
 
+    pub(super) fn standing(&self) -> Standing {
+        self.server.map_or(Standing::Alone, |server| server.standing)
+    }
+
+    /// Old files end no arming.
     pub(super) fn arm_for(&self) -> Option<Duration> {
-        self.definition?.arm_for
+        self.definition?.arm_for.filter(|_| !self.standing().is_behind())
     }
 
     pub(super) fn kept_partitions(&self, host: &Host) -> Vec<Text> {
@@ -112,6 +122,7 @@ impl Service<'_> {
         context: Context<'_>,
         work: impl FnOnce(&mut Service<'_>) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
+        store.read_afresh();
         work(&mut Service { context, records: Transaction::new(store) })
     }
 

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::Service;
 use super::rollout::is_rollout_note;
+use super::{FILES_NOTE, SERVER_NOTE, Service};
 use crate::document::Text;
+use crate::machines::credential::{KEY_NOTE, SPARE_KEYS_NOTE};
 use crate::machines::record::{Record, key_of};
 use crate::machines::store::{Change, Changes};
 use crate::machines::{Machine, Selected, Selection, State, Store, StoreError, after};
@@ -32,6 +33,7 @@ impl Service<'_> {
         let now = self.context.now;
         let until = span.or(self.context.arm_for()).map(|span| after(now, span));
         let mut armed = Vec::new();
+        self.read_ahead_of(orders.iter().map(|order| &*order.name))?;
         for order in orders {
             let Some(host) = self.context.inventory.named(&order.name) else { continue };
             let mut record = self.record_of(host)?;
@@ -50,7 +52,7 @@ impl Service<'_> {
         let names: HashSet<_> = machines.iter().map(|machine| key_of(&machine.name)).collect();
         let hardware: HashSet<_> =
             machines.iter().flat_map(|machine| &machine.identities).map(|id| id.folded()).collect();
-        for key in self.records.store.armed_keys()? {
+        for key in self.armed_keys()? {
             let Some(mut record) = self.records.get(&key)? else { continue };
             let as_recorded = Machine { armed: true, ..Machine::of(record.clone()) };
             let is_selected =
@@ -89,6 +91,7 @@ impl Service<'_> {
         const DETAIL: &str = "adopted with `machines adopt`";
         let now = self.context.now;
         let mut adopted = Vec::new();
+        self.read_ahead_of(machines.iter().map(|machine| &*machine.record_name))?;
         for machine in machines {
             let Some(mut record) = self.record_behind(machine)? else { continue };
             if record.disarm("`machines adopt`", now) {
@@ -109,6 +112,7 @@ impl Service<'_> {
     /// Returns the machines that had a record.
     pub fn forget(&mut self, machines: &[Machine]) -> Result<Vec<Machine>, StoreError> {
         let mut forgotten = Vec::new();
+        self.read_ahead_of(machines.iter().map(|machine| &*machine.record_name))?;
         for machine in machines {
             let Some(mut record) = self.record_behind(machine)? else { continue };
             self.drop_report(&mut record);
@@ -127,6 +131,8 @@ impl Service<'_> {
         copy.connect()?;
         self.each_page(|page| {
             let mut changes = Changes::default();
+            store.read_afresh();
+            self.read_ahead_of(page.iter().map(|record| &*record.name))?;
             for key in page.iter().map(|record| key_of(&record.name)) {
                 let Some((mut record, _)) = store.get(&key)? else { continue };
                 record.void_arming("the state is from a backup, which holds no arming", self.context.now);
@@ -136,8 +142,12 @@ impl Service<'_> {
             copy.swap(&changes).map(drop)
         })?;
         let mut changes = Changes::default();
-        for name in store.note_names()?.into_iter().filter(|name| name != super::SERVER_NOTE && !is_rollout_note(name))
-        {
+        let mut names = store.note_names()?;
+        names.retain(|name| {
+            ![SERVER_NOTE, FILES_NOTE, KEY_NOTE, SPARE_KEYS_NOTE].contains(&name.as_str()) && !is_rollout_note(name)
+        });
+        self.read_notes_ahead(&names)?;
+        for name in names {
             let text = store.note(&name)?;
             changes.notes.push((name, text));
         }

@@ -1,6 +1,6 @@
 //! Which record is whose. A record follows the hardware, and is kept under the name of that hardware's row.
 
-use super::Service;
+use super::{Service, Standing};
 use crate::document::Text;
 use crate::fleet::Host;
 use crate::machines::identity::{differ_in, includes, of_kind, overlap, row_of};
@@ -52,6 +52,7 @@ impl<'a> Service<'a> {
     pub(super) fn record_of(&mut self, host: &Host) -> Result<Record, StoreError> {
         let mut record = match self.records.get(&host.name)? {
             Some(settled) if settled.identities == *host.identities => settled,
+            namesake if !self.may_move_records_for(host, namesake.as_ref())? => return self.record_in_place(host),
             namesake => self.take_over(host, namesake)?,
         };
         record.name = host.name.clone();
@@ -100,10 +101,34 @@ impl<'a> Service<'a> {
         shares(HostKind::Mac) || (is_same_board && (record.installed || self.row_holding(record).is_some()))
     }
 
+    /// A replica cannot be sure that its row is newer than an arming, and one that is behind knows that it is not.
+    fn may_move_records_for(&mut self, host: &Host, namesake: Option<&Record>) -> Result<bool, StoreError> {
+        let standing = self.context.standing();
+        if standing == Standing::Alone {
+            return Ok(true);
+        }
+        let related = self.records.with_any(&with_hostname(host))?;
+        let mut concerned = related.iter().chain(namesake);
+        Ok(!concerned.any(|record| standing.is_behind() || record.arming.is_some()))
+    }
+
+    /// Returns the record of the row's hardware, under whatever name it has.
+    fn record_in_place(&mut self, host: &Host) -> Result<Record, StoreError> {
+        let related = self.records.with_any(&host.identities)?;
+        let best = related.into_iter().max_by_key(|record| (!record.is_named_by_identity(), record.installed));
+        let mut record = best.unwrap_or_else(|| {
+            let identities = with_hostname(host);
+            let first = identities.iter().find(|identity| !identity.is_placeholder());
+            let name = first.map_or_else(|| format!("hostname={}", host.name), HostId::to_string);
+            Record { name: name.into(), identities: host.identities.to_vec(), ..Record::default() }
+        });
+        record.void_arming_if_run_out(self.context.now, self.context.arm_for());
+        Ok(record)
+    }
+
     /// `namesake` is the record under the row's name, which has other identities than the row.
     fn take_over(&mut self, host: &Host, namesake: Option<Record>) -> Result<Record, StoreError> {
-        let hostname = HostId::new(HostKind::Hostname, &host.name).ok();
-        let wanted: Vec<_> = host.identities.iter().cloned().chain(hostname).collect();
+        let wanted = with_hostname(host);
         let related = self.records.with_any(&wanted)?;
         if related.is_empty() && namesake.is_none() {
             return Ok(Record { identities: host.identities.to_vec(), ..Record::default() });
@@ -195,4 +220,9 @@ impl<'a> Service<'a> {
         }
         self.records.put(other)
     }
+}
+
+/// A row's record may be under any of these.
+pub(super) fn with_hostname(host: &Host) -> Vec<HostId> {
+    host.identities.iter().cloned().chain(HostId::new(HostKind::Hostname, &host.name)).collect()
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::Service;
 use super::hardware::{HARDWARE_NOTE, note_name};
+use super::{Service, Standing};
 use crate::fleet::Fleet;
 use crate::machines::identity::row_of;
 use crate::machines::outdated::{Outline, OutlineParts, differences, image_difference, is_same_config};
@@ -14,19 +14,24 @@ const OUTLINE_NOTE: &str = "outline ";
 
 impl Service<'_> {
     /// Voids the armings that have run out, and those whose row has changed since `previous` or before `read_at`. One
-    /// that was made later may be for files that the server has yet to read, so it only waits.
+    /// that was made later may be for files that the server has yet to read, so it only waits. A replica
+    /// may have been started on old files, so it voids only for a change that it has seen.
     pub(in crate::machines) fn review_armings(
         &mut self,
         previous: Option<&Fleet>,
         read_at: Millis,
     ) -> Result<(), StoreError> {
         let now = self.context.now;
-        for key in self.records.store.armed_keys()? {
+        let standing = self.firm_standing()?;
+        if standing.is_behind() {
+            return Ok(());
+        }
+        for key in self.armed_keys()? {
             let Some(mut record) = self.records.get(&key)? else { continue };
             let Some(arming) = &record.arming else { continue };
             let host = self.context.inventory.named(&key).filter(|host| arming.holds_for(host));
             let held = previous.and_then(|fleet| fleet.inventory.named(&key)).is_some_and(|row| arming.holds_for(row));
-            let is_seen = held || arming.time < read_at;
+            let is_seen = held || (standing == Standing::Alone && arming.time < read_at);
             match host {
                 Some(host) if is_seen => record = self.armed_record_of(host)?,
                 None if is_seen => record.void_arming("its row has changed", now),
@@ -41,7 +46,7 @@ impl Service<'_> {
 
     /// Voids the armings that have run out, so that setting the clock back cannot revive them.
     pub(in crate::machines) fn expire_armings(&mut self) -> Result<(), StoreError> {
-        for key in self.records.store.armed_keys()? {
+        for key in self.armed_keys()? {
             let Some(mut record) = self.records.get(&key)? else { continue };
             if record.void_arming_if_run_out(self.context.now, self.context.arm_for()) {
                 self.records.put(record)?;
@@ -52,7 +57,7 @@ impl Service<'_> {
 
     pub(in crate::machines) fn armed_machines(&self) -> Result<Vec<Machine>, StoreError> {
         let mut armed = Vec::new();
-        for key in self.records.store.armed_keys()? {
+        for key in self.armed_keys()? {
             armed.extend(self.find(&key)?.filter(|machine| machine.armed));
         }
         Ok(armed)
@@ -63,6 +68,7 @@ impl Service<'_> {
         let inventory = self.context.inventory;
         let page = self.records.store.page_after(after)?;
         let last = page.last().map(|record| key_of(&record.name));
+        self.read_ahead_of(page.iter().map(|record| &*record.name))?;
         for mut brief in page {
             let rows = row_of(inventory, &brief.identities).into_iter().chain(inventory.named(&brief.name));
             let mut changed = Vec::new();
@@ -93,6 +99,8 @@ impl Service<'_> {
 
     /// Drops the outlines and the hardware reports that no record names, as after an eviction.
     pub(in crate::machines) fn drop_unused_notes(&mut self) -> Result<(), StoreError> {
+        // The names are read first, so that none is newer than the records, whatever other replicas write.
+        let names = self.records.store.note_names()?;
         let mut used = HashSet::new();
         self.each_page(|page| {
             used.extend(
@@ -101,7 +109,7 @@ impl Service<'_> {
             used.extend(page.iter().filter_map(|record| record.hardware).map(note_name));
             Ok(())
         })?;
-        for name in self.records.store.note_names()? {
+        for name in names {
             if (name.starts_with(OUTLINE_NOTE) || name.starts_with(HARDWARE_NOTE)) && !used.contains(&name) {
                 self.records.set_note(name, None);
             }
@@ -111,7 +119,8 @@ impl Service<'_> {
 
     /// Works out whether and why the machine is outdated. Returns whether that has changed its record.
     pub(super) fn compare_with_today(&mut self, record: &mut Record) -> Result<bool, StoreError> {
-        let Some(served) = self.context.server.map(|server| server.served) else { return Ok(false) };
+        let up_to_date = self.context.server.filter(|server| !server.standing.is_behind());
+        let Some(served) = up_to_date.map(|server| server.served) else { return Ok(false) };
         let had_outlines = !record.outlines.is_empty();
         let mut reasons = self.config_differences(record, &served.fleet)?;
         if let Some(booted) = &record.image {

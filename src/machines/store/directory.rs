@@ -24,7 +24,7 @@ pub fn create_state_directory(directory: &Path) -> io::Result<()> {
 }
 
 /// Makes an empty file in the directory, unless it is there.
-pub(super) fn create_file(directory: &Path, path: &Path) -> io::Result<()> {
+pub fn create_file(directory: &Path, path: &Path) -> io::Result<()> {
     create_state_directory(directory)?;
     match File::options().write(true).create_new(true).mode(SECRET_MODE).open(path) {
         Ok(file) => {

@@ -1,23 +1,47 @@
 //! Where the records are kept. A store only reads, and compares and swaps, so it holds no rule about machines.
 
 mod directory;
+mod place;
+mod postgres;
+mod replicas;
 mod schema;
+#[cfg(test)]
+pub(super) mod shared_file;
 mod sqlite;
 mod transaction;
 
 use std::io;
 
+pub(super) use self::directory::create_file;
 pub use self::directory::create_state_directory;
+pub use self::place::StatePlace;
+pub use self::postgres::DatabaseUrl;
+use self::postgres::Postgres;
+pub use self::replicas::{Attendance, Company, LEASE, Replicas};
 pub use self::sqlite::Sqlite;
 pub(super) use self::transaction::Transaction;
 use super::credential::Serial;
 use super::record::Record;
 use crate::resource::HostId;
 
+/// Anyone can make up a MAC, so only this many machines that the inventory lacks are remembered.
+const MOST_UNLISTED: i64 = 1000;
+
 /// Each call is short and stands alone, so that no reader can keep a writer out.
 pub trait Store: Send {
     /// Makes sure that the calls which follow reach today's database. Returns whether that took a new connection.
     fn connect(&mut self) -> Result<bool, StoreError>;
+
+    /// Whether the last `connect` found a state, or made one.
+    fn exists(&self) -> bool;
+
+    /// A store across a network fetches these together. It may then answer from what it has read, until `connect`,
+    /// `swap` or `read_afresh`.
+    fn read_ahead(&self, _wanted: &dyn Fn() -> Wanted) -> Result<(), StoreError> {
+        Ok(())
+    }
+
+    fn read_afresh(&self) {}
 
     fn get(&self, key: &str) -> Result<Option<(Record, Version)>, StoreError>;
 
@@ -40,14 +64,30 @@ pub trait Store: Send {
     /// read. It also evicts the records that are past the limit on machines without a row.
     fn swap(&mut self, changes: &Changes) -> Result<bool, StoreError>;
 
-    /// Returns whether this server may install machines, which it may not while another server uses the same store.
+    /// Returns whether this server may install machines, which it may not beside another that is no replica of it.
     fn claim_for_server(&mut self) -> Result<bool, StoreError>;
 
     fn server(&self) -> ServerPresence;
+
+    /// There are none if the store serves only one server.
+    fn replicas(&self) -> Option<&dyn Replicas> {
+        None
+    }
 }
 
 /// A version is opaque, and differs after each write of a record.
-pub struct Version(String);
+pub enum Version {
+    Text(String),
+    Count(i64),
+}
+
+#[derive(Default)]
+pub struct Wanted {
+    pub keys: Vec<String>,
+    /// The records that have these are wanted too.
+    pub identities: Vec<HostId>,
+    pub notes: Vec<String>,
+}
 
 #[derive(Default)]
 pub struct Changes {

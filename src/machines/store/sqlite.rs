@@ -10,7 +10,7 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, TransactionBehavior};
 
 use super::directory::{self, ServerLock, file_id};
-use super::{Cause, Change, Changes, ServerPresence, Store, StoreError, Version, schema};
+use super::{Cause, Change, Changes, MOST_UNLISTED, ServerPresence, Store, StoreError, Version, schema};
 use crate::fs::shown;
 use crate::machines::credential::Serial;
 use crate::machines::history::History;
@@ -19,8 +19,6 @@ use crate::resource::HostId;
 
 const FILE: &str = "machines.db";
 const RECORDS_A_PAGE: i64 = 256;
-/// Anyone can make up a MAC, so only this many machines that the inventory lacks are remembered.
-const MOST_UNLISTED: i64 = 1000;
 
 pub struct Sqlite {
     directory: PathBuf,
@@ -134,12 +132,16 @@ impl Store for Sqlite {
         Ok(true)
     }
 
+    fn exists(&self) -> bool {
+        self.open.as_ref().is_some_and(|open| open.file.is_some())
+    }
+
     fn get(&self, key: &str) -> Result<Option<(Record, Version)>, StoreError> {
         self.with(|connection| {
             let mut select = connection.prepare_cached("SELECT record, history FROM machines WHERE key = ?1")?;
             let both = |row: &rusqlite::Row<'_>| Ok((row.get::<_, String>(0)?, row.get(1)?));
             let Some((text, history)) = select.query_row([key], both).optional()? else { return Ok(None) };
-            Ok(Some((Record { history: History(history), ..serde_json::from_str(&text)? }, Version(text))))
+            Ok(Some((Record { history: History(history), ..serde_json::from_str(&text)? }, Version::Text(text))))
         })
     }
 
@@ -223,14 +225,19 @@ fn note(connection: &Connection, name: &str) -> Result<Option<String>, Cause> {
 
 /// The record's own text is its version.
 fn swap_record(connection: &Connection, Change { key, read, record }: &Change) -> Result<bool, Cause> {
+    let read = match read {
+        Some(Version::Text(old)) => Some(old),
+        Some(Version::Count(_)) => return Ok(false),
+        None => None,
+    };
     let Some(record) = record else {
-        let Some(Version(old)) = read else { return Ok(true) };
+        let Some(old) = read else { return Ok(true) };
         return execute(connection, "DELETE FROM machines WHERE key = ?1 AND record = ?2", [key, old]);
     };
     let text = serde_json::to_string(record)?;
     let history = &record.history.0;
     match read {
-        Some(Version(old)) => execute(
+        Some(old) => execute(
             connection,
             "UPDATE machines SET unlisted_seen = ?2, record = ?3, history = ?4 WHERE key = ?1 AND record = ?5",
             (key, record.evictable_since(), text, history, old),

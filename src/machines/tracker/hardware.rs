@@ -23,11 +23,12 @@ impl Tracker {
         let contact = self.contact(address);
         let is_a_stranger = identity.row.is_none();
         let serial = credential.serial;
+        let asking = identity.clone();
         let work = move |service: &mut Service<'_>| match credential.purpose {
             Purpose::Install => Ok(service.check_hardware(&identity, serial, &report, contact)?.map(Some)),
             _ => Ok(service.receive_inspection(&identity, serial, &report, contact)?.map(|()| None)),
         };
-        let answer = if is_a_look { self.read(work).await? } else { self.write(work).await? };
+        let answer = if is_a_look { self.read(work).await? } else { self.write_about(asking, work).await? };
         self.has_met_strangers.fetch_or(is_a_stranger, Ordering::Relaxed);
         answer
     }

@@ -1,5 +1,6 @@
 //! Questions to the records that do not join the queue, for requests that must work without the records too.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::task::spawn_blocking;
@@ -24,7 +25,7 @@ impl Tracker {
 
     /// Sees only what is on the disk. The answer is no if the store does not give one at once.
     async fn peek(&self, identity: &MachineIdentity, is_so: impl FnOnce(&Record) -> bool + Send + 'static) -> bool {
-        let Some(served) = (self.served)() else { return false };
+        let Some(served) = (self.served)().filter(|_| !self.is_failing.load(Ordering::Relaxed)) else { return false };
         let identity = identity.clone();
         let writer = self.writer.clone();
         let now = (self.clock)();

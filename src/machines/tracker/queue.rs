@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tokio::sync::oneshot;
 
 use crate::machines::event::BootEvent;
-use crate::machines::{Service, StoreError};
+use crate::machines::{MachineIdentity, Service, StoreError};
 
 /// So many events wait while the store cannot be written. Made-up MACs have their own, smaller share.
 const MOST_LISTED_WAITING: usize = 50_000;
@@ -16,6 +16,8 @@ const MOST_NAMES_LOGGED: usize = 50;
 pub(super) struct Queue {
     pub events: Vec<BootEvent>,
     pub writes: Vec<Box<dyn Job>>,
+    /// The writes are about these machines.
+    pub asking: Vec<MachineIdentity>,
     pub reads: Vec<Box<dyn Job>>,
     unlisted: usize,
     /// So many events have found the queue full.

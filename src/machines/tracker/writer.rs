@@ -1,5 +1,7 @@
 //! The task that works off the tracker's queue, and keeps the records in line with what is served.
 
+mod upkeep;
+
 use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -7,13 +9,15 @@ use std::time::Duration;
 
 use tokio::task::{JoinError, spawn_blocking};
 use tokio::time::{sleep, timeout};
-use tracing::{error, warn};
+use tracing::error;
 
 use super::queue::{Job, Queue};
+use super::replica::Replica;
 use super::{Served, Tracker};
+use crate::machines::credential::SPARE_KEYS_NOTE;
 use crate::machines::event::BootEvent;
-use crate::machines::service::ServerContext;
-use crate::machines::{Context, Millis, RolloutProgress, ServerNote, Service, Store, StoreError, time_text};
+use crate::machines::service::{ServerContext, Standing};
+use crate::machines::{Context, MachineIdentity, Millis, RolloutProgress, ServerNote, Service, Store, StoreError};
 use crate::telemetry::Problem;
 
 const STATE: &str = "state";
@@ -23,8 +27,6 @@ const RECHECK: Duration = Duration::from_secs(1);
 /// This is half a minute.
 const EXPIRY_INTERVAL: u64 = 30_000;
 const MOST_IN_A_CALM_BATCH: u32 = 8;
-/// This is ten seconds.
-const CALM_AFTER: u64 = 10_000;
 const EVENTS_A_COMMIT: usize = 2000;
 /// A commit costs as much as many records, so the busier the server is, the longer it gathers them. The pause also
 /// lets the `machines` commands take the lock.
@@ -41,11 +43,14 @@ enum Fault {
 
 pub(super) struct Writer {
     store: Box<dyn Store>,
+    /// There is none if the store serves only one server.
+    replica: Option<Replica>,
     is_failing: bool,
     /// The store may be another than before, as after a restore, and its armings have yet to be logged.
     is_new: bool,
     /// The armings have been held against this.
     reviewed: Option<Served>,
+    was_behind: bool,
     /// The records after this key have yet to be.
     unreviewed_after: Option<String>,
     /// So has the rollout.
@@ -63,6 +68,7 @@ struct Round<'a> {
     served: &'a Served,
     now: Millis,
     hold: Option<String>,
+    standing: Standing,
     is_busy: bool,
 }
 
@@ -87,8 +93,14 @@ impl Tracker {
         let size = (batch.events.len() + batch.writes.len()).try_into().unwrap_or(u32::MAX);
         let Some(served) = (self.served)() else { return (LONGEST_PAUSE, false) };
         let stale = served.stale_because.as_ref().map(|why| format!("the fleet's files cannot be used: {why}"));
-        let mut round =
-            Round { served: &served, now: (self.clock)(), hold: stale, is_busy: size > MOST_IN_A_CALM_BATCH };
+        let now = (self.clock)();
+        let mut round = Round {
+            served: &served,
+            now,
+            hold: stale,
+            standing: writer.standing(now),
+            is_busy: size > MOST_IN_A_CALM_BATCH,
+        };
         if batch.dropped > 0 {
             error!(events = batch.dropped, "events are lost, since too many wait for the state");
         }
@@ -115,7 +127,9 @@ impl Tracker {
         }
         // The jobs that are left are dropped only now, so that their callers find the events back in the queue.
         self.queue.lock().put_back(take(&mut batch.events));
+        self.is_failing.store(writer.is_failing, Ordering::Relaxed);
         if writer.is_failing {
+            writer.note_failure(self);
             return (LONGEST_PAUSE, false);
         }
         (LONGEST_PAUSE.min(PAUSE_FOR_EACH.saturating_mul(size)), writer.unreviewed_after.is_some())
@@ -131,10 +145,12 @@ impl Tracker {
 impl Writer {
     pub fn new(store: Box<dyn Store>) -> Self {
         Self {
+            replica: store.replicas().map(|_| Replica::new()),
             store,
             is_failing: false,
             is_new: true,
             reviewed: None,
+            was_behind: false,
             unreviewed_after: None,
             is_rollout_unreviewed: false,
             note: None,
@@ -149,11 +165,60 @@ impl Writer {
         (!self.is_failing).then_some(&*self.store)
     }
 
+    /// Does what must come before the first request. The first round tries again after a failure, and reports it.
+    pub fn begin(&mut self, tracker: &Tracker) {
+        match (&mut self.replica, (tracker.served)()) {
+            (Some(replica), Some(served)) => {
+                if replica.take_stand(&mut *self.store, &served, tracker, true).is_err() {
+                    self.note_failure(tracker);
+                }
+            }
+            (Some(_), None) => {}
+            (None, _) => {
+                _ = self.store.claim_for_server();
+                _ = self.read_keys(tracker);
+            }
+        }
+    }
+
+    fn read_keys(&self, tracker: &Tracker) -> Result<(), Fault> {
+        tracker.signer.store()?;
+        // The state may have been copied from replicas.
+        tracker.signer.take_spares(self.store.note(SPARE_KEYS_NOTE)?.as_deref());
+        Ok(())
+    }
+
+    fn note_failure(&mut self, tracker: &Tracker) {
+        if let Some(replica) = &mut self.replica {
+            replica.note_failure(&tracker.signer, (tracker.clock)());
+        }
+        self.end_tasks_unless_leading(tracker);
+    }
+
+    fn end_tasks_unless_leading(&self, tracker: &Tracker) {
+        if !self.leads((tracker.clock)()) {
+            tracker.publish_rollout(None);
+        }
+    }
+
+    fn standing(&self, now: Millis) -> Standing {
+        self.replica.as_ref().map_or(Standing::Alone, |replica| replica.standing(now))
+    }
+
+    fn leads(&self, now: Millis) -> bool {
+        self.replica.as_ref().is_none_or(|replica| replica.leads(now))
+    }
+
     /// Takes from the batch whatever it has written.
     fn write(&mut self, tracker: &Tracker, round: &mut Round<'_>, batch: &mut Queue) -> Result<(), Fault> {
-        if self.store.connect()? {
+        let has_connected = self.store.connect()?;
+        if has_connected {
             self.is_new = true;
             tracker.serials.go_past(self.store.newest_serial()?);
+        }
+        if let Some(replica) = &mut self.replica {
+            replica.take_stand(&mut *self.store, round.served, tracker, has_connected)?;
+            round.standing = replica.standing(round.now);
         }
         let is_alone = self.store.claim_for_server()?;
         if is_alone {
@@ -164,28 +229,41 @@ impl Writer {
             self.is_new = true;
             tracker.publish_rollout(None);
         }
-        let needs_key = self.is_new || self.is_failing;
+        let needs_key = self.replica.is_none() && (self.is_new || self.is_failing);
+        // The files of a second server, or of a replica that is behind, must not be held against the records.
+        let may_review = is_alone && !round.standing.is_behind();
+        let leads = may_review && self.leads((tracker.clock)());
+        if round.standing.is_behind() {
+            self.unreviewed_after = None;
+            self.was_behind = true;
+        }
+        if !leads {
+            self.note = None;
+            self.is_rollout_unreviewed = true;
+        }
+        self.end_tasks_unless_leading(tracker);
 
         while batch.events.len() > EVENTS_A_COMMIT {
-            self.commit(round, &batch.events[..EVENTS_A_COMMIT], &mut [])?;
+            self.commit(round, &batch.events[..EVENTS_A_COMMIT], &mut [], &[])?;
             batch.events.drain(..EVENTS_A_COMMIT);
         }
-        // A second server's files may be others, so it leaves the records as the first has them.
-        if is_alone {
+        if may_review {
             self.review_armings(round)?;
         }
         // An installer in this batch must not pass its last check for something that its rollout did not confirm.
-        if is_alone && self.is_rollout_unreviewed {
+        if leads && self.is_rollout_unreviewed {
             self.advance_rollout(tracker, round)?;
         }
-        self.commit(round, &batch.events, &mut batch.writes)?;
+        self.commit(round, &batch.events, &mut batch.writes, &batch.asking)?;
         batch.events.clear();
         for job in take(&mut batch.writes) {
             job.answer();
         }
-        if is_alone {
+        if leads {
             self.advance_rollout(tracker, round)?;
             self.leave_note(round)?;
+        }
+        if may_review {
             self.review_some_records(round)?;
             if round.now.abs_diff(self.swept_at) >= EXPIRY_INTERVAL
                 && tracker.has_met_strangers.swap(false, Ordering::Relaxed)
@@ -195,107 +273,38 @@ impl Writer {
             }
         }
         if needs_key {
-            tracker.signer.store()?;
+            self.read_keys(tracker)?;
         }
         Ok(())
     }
 
-    fn commit(&mut self, round: &Round<'_>, events: &[BootEvent], jobs: &mut [Box<dyn Job>]) -> Result<(), StoreError> {
+    fn commit(
+        &mut self,
+        round: &Round<'_>,
+        events: &[BootEvent],
+        jobs: &mut [Box<dyn Job>],
+        asking: &[MachineIdentity],
+    ) -> Result<(), StoreError> {
         Service::write(&mut *self.store, round.context(&[]), |service| {
+            service.read_ahead_for(events.iter().map(|event| &event.identity).chain(asking))?;
             for event in events {
                 service.observe(event)?;
             }
             jobs.iter_mut().try_for_each(|job| job.run(service))
         })
     }
-
-    fn review_armings(&mut self, round: &Round<'_>) -> Result<(), StoreError> {
-        let served = round.served;
-        let previous = self.reviewed.as_ref().filter(|_| !self.is_new);
-        let is_reviewed = previous.is_some_and(|previous| previous.fleet == served.fleet);
-        if !is_reviewed {
-            let previous = previous.map(|previous| &*previous.fleet);
-            Service::write(&mut *self.store, round.context(&[]), |service| {
-                service.review_armings(previous, served.read_at)
-            })?;
-        } else if round.now.abs_diff(self.expired_at) >= EXPIRY_INTERVAL {
-            Service::write(&mut *self.store, round.context(&[]), |service| service.expire_armings())?;
-            self.expired_at = round.now;
-        }
-        if !is_reviewed || previous.is_some_and(|previous| previous.images != served.images) {
-            self.unreviewed_after = Some(String::new());
-            self.is_rollout_unreviewed = true;
-        }
-        self.reviewed = Some(served.clone());
-        if self.is_new {
-            self.log_armings(round)?;
-            self.is_new = false;
-            self.note = None;
-        }
-        Ok(())
-    }
-
-    fn advance_rollout(&mut self, tracker: &Tracker, round: &Round<'_>) -> Result<(), StoreError> {
-        let progress = Service::write(&mut *self.store, round.context(&[]), |service| {
-            service.advance_rollout(tracker.rollout_means, self.is_rollout_unreviewed)
-        })?;
-        self.is_rollout_unreviewed = false;
-        tracker.publish_rollout(progress);
-        Ok(())
-    }
-
-    fn log_armings(&mut self, round: &Round<'_>) -> Result<(), StoreError> {
-        for machine in Service::read(&mut *self.store, round.context(&[]), |service| service.armed_machines())? {
-            warn!(
-                machine = &*machine.name,
-                disk = machine.install_disk.as_deref(),
-                since = machine.armed_at.map(time_text),
-                until = machine.armed_until.map(time_text),
-                "a machine is armed, so its next network boot erases its disk"
-            );
-        }
-        Ok(())
-    }
-
-    /// After a fault the note is written again, which shows whether writing works.
-    fn leave_note(&mut self, round: &Round<'_>) -> Result<(), StoreError> {
-        let images = round.served.images.as_deref();
-        let note = ServerNote {
-            hold: round.hold.clone(),
-            has_boot_port: images.is_some(),
-            unready_images: images.map(|images| images.unready.clone()).unwrap_or_default(),
-        };
-        if self.is_failing || self.note.as_ref() != Some(&note) {
-            Service::write(&mut *self.store, round.context(&[]), |service| {
-                service.leave_server_note(&note);
-                Ok(())
-            })?;
-            self.note = Some(note);
-        }
-        Ok(())
-    }
-
-    /// A large fleet takes seconds to review, so requests get their turn between its pages.
-    fn review_some_records(&mut self, round: &Round<'_>) -> Result<(), StoreError> {
-        if round.is_busy {
-            self.busy_at = Some(round.now);
-        } else if self.busy_at.take_if(|time| round.now.abs_diff(*time) >= CALM_AFTER).is_some() {
-            self.unreviewed_after = Some(String::new());
-        }
-        let Some(after) = &self.unreviewed_after else { return Ok(()) };
-        let next = Service::write(&mut *self.store, round.context(&[]), |service| service.review_page(after))?;
-        if next.is_none() {
-            Service::write(&mut *self.store, round.context(&[]), |service| service.drop_unused_notes())?;
-        }
-        self.unreviewed_after = next;
-        Ok(())
-    }
 }
 
 impl Round<'_> {
     fn context<'a>(&'a self, backlog: &'a [BootEvent]) -> Context<'a> {
         let fleet = &self.served.fleet;
-        let server = ServerContext { served: self.served, hold: self.hold.as_deref(), backlog, is_busy: self.is_busy };
+        let server = ServerContext {
+            served: self.served,
+            hold: self.hold.as_deref(),
+            standing: self.standing,
+            backlog,
+            is_busy: self.is_busy,
+        };
         Context { server: Some(server), ..Context::new(Some(&fleet.definition), &fleet.inventory, self.now) }
     }
 }

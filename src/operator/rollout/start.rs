@@ -99,7 +99,7 @@ impl Operation for StartRollout {
             let change = "the selected machines or the fleet's files have changed since the plan was shown";
             return Err(Cause::PlanChanged.because(format!("{change}, so {NOT_STARTED}; look at it again")));
         }
-        let status = site.write(&roster, |service| service.start_rollout(&order))??;
+        let status = site.write_confirmed(&roster, Some(&order.files), |service| service.start_rollout(&order))??;
         site.note_changed(order.machines.iter().map(|(name, _)| name));
         Ok(status)
     }

@@ -21,7 +21,7 @@ pub use self::trust::{Authorities, AuthoritySource};
 use super::snapshot::View;
 use crate::bmc::Bmcs;
 use crate::machines::credential::Signer;
-use crate::machines::{self, ReadyImages, Served, Sqlite, Tracker, TrackerOptions};
+use crate::machines::{self, ReadyImages, Served, StatePlace, Tracker, TrackerOptions};
 use crate::pki::Identity;
 use crate::runtime::supervisor::{Supervisor, TaskResult};
 use crate::telemetry::metrics::Registry;
@@ -34,6 +34,7 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 /// The flags of `serve` that matter once its directory is a fleet.
 pub struct FleetOptions {
     pub state_dir: PathBuf,
+    pub state: StatePlace,
     pub boot_deadline: Duration,
     pub rollout_hook: Option<Hook>,
     /// This is a DNS name or an IP address, without brackets.
@@ -135,7 +136,7 @@ impl FleetState {
         let views = self.surroundings.views.clone();
         let images = self.images.subscribe();
         let tracker = Tracker::new(TrackerOptions {
-            store: Box::new(Sqlite::for_server(&self.options.state_dir, LOCK_PATIENCE)),
+            store: self.options.state.for_server(LOCK_PATIENCE),
             signer: Signer::new(&self.options.state_dir)?,
             served: Box::new(move || served(&views.borrow(), images.borrow().clone())),
             clock: Box::new(machines::now),

@@ -14,6 +14,7 @@ use super::limits::read_body;
 use super::problem;
 use crate::auth::harmless;
 use crate::fs::{Stamp, about};
+use crate::machines::StatePlace;
 use crate::operator::catalog::Entry;
 use crate::operator::{self, BACKUP, BACKUP_MEDIA_TYPE, Cause, Failure, LARGEST_PAGE, RECORDS_HEADER, Route, Site};
 use crate::runtime::net::FileBody;
@@ -43,7 +44,11 @@ pub async fn operate(
 pub async fn back_up(Extension(call): Extension<Call>, body: Body) -> Result<Response, Failure> {
     read_body(body).await?;
     call.run(BACKUP, None, |site| {
-        let folder = site.state_dir().to_owned();
+        let folder = match site.place() {
+            StatePlace::Directory(directory) => directory.clone(),
+            StatePlace::Database(_) if site.state_dir().is_dir() => site.state_dir().to_owned(),
+            StatePlace::Database(_) => std::env::temp_dir(),
+        };
         let copy = tempfile::NamedTempFile::new_in(&folder).map_err(|error| about("write in", &folder, &error))?;
         let records = operator::back_up(site, copy.path())?;
         // This deletes it, so it is gone once the download ends.
@@ -67,8 +72,16 @@ impl Call {
         let running = tokio::task::spawn_blocking(move || {
             let _turn = turn;
             let api = &self.api;
-            let mut site = Site::new(api.files.clone(), api.state_dir.clone(), self.operator.clone(), LARGEST_PAGE);
+            let mut site = Site::new(
+                api.files.clone(),
+                api.state_dir.clone(),
+                api.state.clone(),
+                self.operator.clone(),
+                LARGEST_PAGE,
+            );
             site.bmcs = api.server.fleet.as_ref().and_then(|fleet| fleet.bmcs()).cloned();
+            site.served_files =
+                api.server.tracker().ok().and_then(|tracker| Some(tracker.fleet()?.files_digest.clone()));
             let outcome = work(&mut site);
             self.log(route, request.as_deref(), &site, outcome.as_ref().err());
             if let (true, Ok(tracker)) = (route.is_change(), api.server.tracker()) {

@@ -18,6 +18,7 @@ use self::limits::Lanes;
 use super::Server;
 use super::ports::Port;
 use crate::document::json;
+use crate::machines::StatePlace;
 use crate::operator::{BACKUP, Cause, Failure, Files, Problem, Route, catalog, description};
 use crate::runtime::StartError;
 use crate::runtime::net::{ConnectionMetrics, Connections, Limits};
@@ -36,12 +37,14 @@ pub struct OperatorOptions {
     pub operators_file: PathBuf,
     pub files: Arc<Files>,
     pub state_dir: PathBuf,
+    pub state: StatePlace,
 }
 
 struct Api {
     server: Arc<Server>,
     files: Arc<Files>,
     state_dir: PathBuf,
+    state: StatePlace,
     gate: Gate,
     lanes: Lanes,
 }
@@ -52,9 +55,10 @@ pub(super) fn port(
     server: &Arc<Server>,
     supervisor: &Supervisor,
 ) -> Result<Port, StartError> {
-    let OperatorOptions { port, address, operators_file, files, state_dir } = options;
+    let OperatorOptions { port, address, operators_file, files, state_dir, state } = options;
     let gate = Gate::new(operators_file, server.problems.clone())?;
-    let router = router(Arc::new(Api { server: server.clone(), files, state_dir, gate, lanes: Lanes::default() }));
+    let router =
+        router(Arc::new(Api { server: server.clone(), files, state_dir, state, gate, lanes: Lanes::default() }));
     let unexported = ConnectionMetrics::new(&Registry::new()?, "")?;
     let limits = Limits { connections: CONNECTIONS, ..limits };
     let connections = Connections::new(limits, unexported, supervisor.stopping.clone());

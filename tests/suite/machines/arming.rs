@@ -11,7 +11,7 @@ fn armed(site: &Site) -> Vec<String> {
 #[test]
 fn install_names_the_disks_and_cancel_and_forget_undo_it() {
     let site = Site::of(3);
-    site.machines("cancel", &["w1"]).exits(1, &["nothing is disarmed", "--state-dir"]);
+    site.machines("cancel", &["w1"]).exits(1, &["nothing is disarmed", "pass the server's --state-"]);
     site.machines("install", &["W1"]).exits(0, &["ERASES", "/dev/sda", &mac(1), "Armed 1 machine"]);
     assert_eq!(armed(&site), ["w1"]);
 

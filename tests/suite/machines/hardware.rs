@@ -6,6 +6,7 @@ use super::rack::{Rack, VERSIONS, define, site};
 use super::site::{detail, mac};
 use crate::support::assert_has;
 use crate::support::client::Response;
+use crate::support::postgres::sql;
 
 /// Machine `number` has an SSD, two equal data disks and a USB stick.
 pub fn report(number: usize) -> Value {
@@ -71,7 +72,10 @@ fn the_answer_names_the_disk_and_the_record_keeps_the_hardware() {
         assert_has(&rack.site.machines("show", &["renamed"]).ok(), &["SN-1", "/dev/disk/by-id/ata-OS"]);
         rack.site.machines("forget", &["renamed"]).ok();
         let reports = "SELECT count(*) FROM notes WHERE name LIKE 'hardware %'";
-        assert_eq!(rack.site.database().query_row(reports, [], |row| row.get(0)), Ok(0));
+        match &rack.site.state_url {
+            Some(url) => assert_eq!(sql(url, &reports.replace("notes", "mcs_notes")), "0"),
+            None => assert_eq!(rack.site.database().query_row(reports, [], |row| row.get(0)), Ok(0)),
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use serde_json::{Value, json};
 
 use crate::support::client::{Client, Response, accept};
+use crate::support::postgres::empty_schema_in;
 use crate::support::process::{Daemon, PRODUCT, Ran, command, mcs};
 use crate::support::server::metric;
 use crate::support::{Folder, from_base64, wait_for, wait_until};
@@ -20,9 +21,14 @@ spec:
     live: {configs: [base.ign]}
 ";
 
+/// With a URL in this variable, each site has its state in a schema of its own in that database.
+pub const POSTGRES_VARIABLE: &str = "MCS_TEST_POSTGRES";
+
 pub struct Site {
     /// This holds `fleet`, `state` and `certs`.
     pub files: Folder,
+    /// With one, the state is in PostgreSQL.
+    pub state_url: Option<String>,
 }
 
 pub struct Running {
@@ -44,7 +50,8 @@ pub fn motd(text: &str) -> Value {
 impl Site {
     /// The machines are `w1` to `wN`, in the pool `metal`.
     pub fn of(machines: usize) -> Self {
-        let site = Self { files: Folder::new() };
+        let state_url = std::env::var(POSTGRES_VARIABLE).ok().map(|url| empty_schema_in(&url));
+        let site = Self { files: Folder::new(), state_url };
         let rows: String = (1..=machines).map(|number| format!("w{number},{},metal\n", mac(number))).collect();
         site.files.write("fleet/hosts.csv", format!("name,mac,pool\n{rows}"));
         site.files.write("fleet/fleet.yaml", FLEET);
@@ -58,7 +65,9 @@ impl Site {
 
     /// `launcher` runs the product with the arguments that are added to it.
     pub fn serve_through(&self, mut launcher: std::process::Command, flags: &[&str]) -> Running {
-        launcher.args(["serve", "fleet", "--secure-port=0", "--admin-address=127.0.0.1:0", "--log-format=json"]);
+        launcher.args(["serve", "fleet", "--admin-address=127.0.0.1:0", "--log-format=json"]);
+        launcher.args(flags.iter().all(|flag| !flag.starts_with("--secure-port")).then_some("--secure-port=0"));
+        launcher.args(self.state_url.iter().flat_map(|url| ["--state-url", url]));
         launcher.args(flags).current_dir(self.files.root());
         let mut daemon = Daemon::start(launcher);
         let listening = daemon.logged("listening");
@@ -70,8 +79,14 @@ impl Site {
     }
 
     pub fn machines(&self, verb: &str, arguments: &[&str]) -> Ran {
+        self.command(&["machines", verb], arguments)
+    }
+
+    /// Runs a command that takes the fleet's directory and its state.
+    pub fn command(&self, words: &[&str], arguments: &[&str]) -> Ran {
         let (fleet, state) = (self.files.path("fleet"), self.files.path("state"));
-        mcs(&[&["machines", verb, &fleet, "--state-dir", &state], arguments].concat())
+        let url: Vec<_> = self.state_url.iter().flat_map(|url| ["--state-url", url]).collect();
+        mcs(&[words, &[&fleet, "--state-dir", &state], &url, arguments].concat())
     }
 
     #[track_caller]

@@ -81,7 +81,9 @@ pub fn flood(macs: usize) {
     server.reaches("w3", "configured");
     let all = site.list();
     assert_eq!((&all[0]["state"], &all[1]["armed"], all.len()), (&json!("ready"), &json!(true), 1003));
-    assert!(std::fs::metadata(site.files.path("state/machines.db")).unwrap().len() < 8 << 20);
+    assert!(
+        site.state_url.is_some() || std::fs::metadata(site.files.path("state/machines.db")).unwrap().len() < 8 << 20
+    );
 }
 
 #[test]

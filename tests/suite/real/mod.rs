@@ -16,5 +16,6 @@ mod operator_api;
 mod page;
 mod pointer_check;
 mod power;
+mod replicas;
 mod sync;
 mod tutorials;

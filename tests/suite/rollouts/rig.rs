@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::machines::rack::{self, Rack};
 use crate::machines::site::{Site, credential, mac, motd};
 use crate::support::client::accept;
-use crate::support::process::{Ran, mcs};
+use crate::support::process::Ran;
 use crate::support::redfish::{self, Bmc};
 use crate::support::{wait_for, wait_until};
 
@@ -57,8 +57,7 @@ impl Rig {
     }
 
     pub fn rollout(&self, verb: &str, arguments: &[&str]) -> Ran {
-        let files = &self.rack.site.files;
-        mcs(&[&["rollout", verb, &files.path("fleet"), "--state-dir", &files.path("state")], arguments].concat())
+        self.rack.site.command(&["rollout", verb], arguments)
     }
 
     #[track_caller]

@@ -68,6 +68,7 @@ impl Service<'_> {
             skipped: 0,
             revision: 0,
         };
+        self.read_ahead_of(order.machines.iter().map(|(name, _)| &**name))?;
         for (name, group) in &order.machines {
             let Some(host) = self.context.inventory.named(name) else { continue };
             let record = self.scratch().record_of(host)?;

@@ -46,7 +46,9 @@ impl Service<'_> {
 
     /// A member is missing only while another process puts a smaller rollout in this one's place.
     fn members(&self, positions: impl IntoIterator<Item = usize>) -> Result<Vec<Member>, StoreError> {
-        positions.into_iter().filter_map(|position| self.member(position).transpose()).collect()
+        let names: Vec<_> = positions.into_iter().map(note_of_member).collect();
+        self.read_notes_ahead(&names)?;
+        names.iter().filter_map(|name| self.records.note(name).and_then(parsed).transpose()).collect()
     }
 
     fn member(&self, position: usize) -> Result<Option<Member>, StoreError> {

@@ -5,10 +5,27 @@ use std::time::Duration;
 use super::steps::Pass;
 use crate::fleet::Host;
 use crate::machines::rollout::{Member, Terms};
-use crate::machines::{Stage, StoreError, after};
+use crate::machines::{Service, Stage, StoreError, after};
 
 /// A command may have read an edit that the server has yet to, and a large fleet takes seconds to read.
 const LONGEST_LAG: Duration = Duration::from_secs(20);
+
+impl Service<'_> {
+    /// Only the leader halts a rollout, so each replica holds its own files and images against the terms too. Returns
+    /// how they differ, if a rollout has armed this machine.
+    pub(in crate::machines::service) fn departure_from_rollout(
+        &self,
+        name: &str,
+    ) -> Result<Option<String>, StoreError> {
+        let (Some(server), Some(host)) = (self.context.server, self.context.inventory.named(name)) else {
+            return Ok(None);
+        };
+        let in_flight = self.members(self.rollout()?.into_iter().flat_map(|rollout| rollout.in_flight))?;
+        let member = in_flight.into_iter().find(|member| member.may_be_armed() && member.name == host.name);
+        let part = member.and_then(|member| member.terms?.difference(&Terms::of(host, server.served)));
+        Ok(part.map(|part| format!("this replica has another {part} for it than its rollout confirmed")))
+    }
+}
 
 impl<'a> Pass<'_, 'a> {
     /// Halts the rollout if a machine that is still untouched would now get something else.

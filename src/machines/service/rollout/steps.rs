@@ -42,6 +42,10 @@ impl Service<'_> {
     ) -> Result<Option<RolloutProgress>, StoreError> {
         let Some(served) = self.context.server.map(|server| server.served) else { return Ok(None) };
         let Some(before) = self.rollout_to_change()? else { return Ok(None) };
+        // Other files may have been confirmed since this replica last looked.
+        if !before.state.is_final() && self.firm_standing()?.is_behind() {
+            return Ok(None);
+        }
         let mut pass = Pass { service: self, served, rollout: before.clone(), means };
         if !before.state.is_final() {
             pass.advance(is_fleet_new)?;
