@@ -69,8 +69,7 @@ fn each_version_has_its_defaults_and_takes_the_others() {
     assert_eq!(lines.iter().filter(|line| line.contains("->")).collect::<Vec<_>>(), ["version v1alpha1 -> v1beta1"]);
     for (setting, saying) in [
         ("armFor: 24", "such as 90m"),
-        ("strangers: inspect", "cannot inspect"),
-        ("strangers: halt", "`wait` or `disk`"),
+        ("strangers: halt", "`wait`, `disk` or `inspect`"),
         ("showColumns: [BMC Password]", "never shown"),
     ] {
         fleet("v1beta1", &format!("{DISK}  {setting}\n"), ROWS)
