@@ -34,11 +34,13 @@ pub struct Options {
     pub compress: bool,
     /// Whether a string may stand for a number or a boolean. A template yields only strings.
     pub templated: bool,
+    /// The caller has validated this very document before, and so wants neither the last checks nor findings' places.
+    pub is_repeat: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { compress: true, templated: false }
+        Self { compress: true, templated: false, is_repeat: false }
     }
 }
 
@@ -100,7 +102,8 @@ pub fn translate(root: &Element, files: &mut dyn LocalFiles, options: &Options) 
     let Some(version) = Version::declared(root, &mut findings) else {
         return (None, findings);
     };
-    let mut context = Context { version, options: *options, files, findings, origins: Origins::default(), embedded: 0 };
+    let origins = if options.is_repeat { Origins::unrecorded() } else { Origins::default() };
+    let mut context = Context { version, options: *options, files, findings, origins, embedded: 0 };
     let built = build(root, &mut context);
     let Context { findings, origins, .. } = context;
     (built.map(|(config, machine_config)| Translated { config, machine_config, origins }), findings)
@@ -130,8 +133,10 @@ fn build(root: &Element, context: &mut Context<'_>) -> Option<(v3::Config, Optio
         parts.complete(&mut config, context);
         openshift::check(&config, context.version, &mut findings);
     }
-    findings.0.extend(validate::spec3(&config).0);
-    rules::check(&config, context.version, &mut findings);
+    if !context.options.is_repeat {
+        findings.0.extend(validate::spec3(&config).0);
+        rules::check(&config, context.version, &mut findings);
+    }
     context.report(findings);
     (!context.findings.has_errors()).then_some((config, machine_config))
 }

@@ -10,6 +10,7 @@ pub struct Origins {
     all: Vec<Origin>,
     /// Positions in `all`, so that a finding is compared only with the origins that could cover it.
     by_item: HashMap<FirstItem, Vec<usize>>,
+    is_unrecorded: bool,
 }
 
 /// The outermost list item on the path of an origin's product.
@@ -32,14 +33,19 @@ struct Origin {
 }
 
 impl Origins {
+    /// These origins stay empty, since no finding will need them.
+    pub fn unrecorded() -> Self {
+        Self { is_unrecorded: true, ..Self::default() }
+    }
+
     /// Records that everything beneath `product` was made from the one field `source`.
     pub fn generated(&mut self, product: &At<'_>, source: &At<'_>) {
-        self.add(Origin { product: product.path().0, source: source.path().0, same_shape: false });
+        self.add(product, source, false);
     }
 
     /// Records that `product` is what was written at `source`, field for field.
     pub fn moved(&mut self, product: &At<'_>, source: &At<'_>) {
-        self.add(Origin { product: product.path().0, source: source.path().0, same_shape: true });
+        self.add(product, source, true);
     }
 
     pub fn relocate(&self, mut finding: Finding) -> Finding {
@@ -65,7 +71,11 @@ impl Origins {
         finding
     }
 
-    fn add(&mut self, origin: Origin) {
+    fn add(&mut self, product: &At<'_>, source: &At<'_>, same_shape: bool) {
+        if self.is_unrecorded {
+            return;
+        }
+        let origin = Origin { product: product.path().0, source: source.path().0, same_shape };
         let keys = match first_item(&origin.product) {
             None => vec![FirstItem::Absent],
             Some((index, None)) => vec![FirstItem::AnyAt(index), FirstItem::Unnamed(index)],

@@ -24,9 +24,6 @@ use crate::document::{Code, Diagnostic, Severity, Span, json};
 use crate::ignition::content::sha256_hex;
 use crate::ignition::v3;
 
-/// Compressing costs more than the rest of an expansion, and a host's own files are small.
-const OPTIONS: butane::Options = butane::Options { compress: false, templated: true };
-
 pub(super) struct Template {
     pub document: Arc<Document>,
     compiled: Compiled,
@@ -92,7 +89,10 @@ impl Template {
             faults: Vec::new(),
             has_stand_in: false,
         };
-        let (mut translated, findings) = butane::translate(&root, &mut files, &OPTIONS);
+        // Compressing costs more than the rest of an expansion, and a host's own files are small.
+        let options =
+            butane::Options { compress: false, templated: true, is_repeat: matches!(env.purpose, Purpose::Serving) };
+        let (mut translated, findings) = butane::translate(&root, &mut files, &options);
         if !files.faults.is_empty() || env.is_past_limit() {
             return Expansion::failed(files.faults);
         }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use tokio::time::timeout;
 
+use super::packed_text::PackedText;
 use crate::document::{Text, json};
 use crate::fleet::Fleet;
 use crate::machines::{Machine, Service, StoreError, Unavailable};
@@ -13,8 +13,6 @@ use crate::server::Server;
 
 /// A scrape must end in time to tell Prometheus that the state has a problem.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// The allocator would hold on to one buffer of many megabytes long after the response.
-const CHUNK_BYTES: usize = 32 << 10;
 
 /// A reading is what one request has learnt from the machines' records.
 pub struct Reading<T> {
@@ -46,24 +44,20 @@ pub fn add_shown_columns(machine: &mut Machine, service: &Service<'_>) {
 }
 
 /// The machines are put in order first and read one at a time after that, so that they are never all in memory.
-pub fn as_json(service: &Service<'_>) -> Result<Vec<Bytes>, StoreError> {
+pub fn as_json(service: &Service<'_>) -> Result<PackedText, StoreError> {
     let mut names = Vec::new();
     service.each_machine(|machine| names.push((machine.place_in_a_list(), machine.record_name)))?;
     names.sort_unstable();
-    let mut chunks = Vec::new();
-    let mut text = String::from("[");
+    let mut text = PackedText::default();
+    text.push("[");
     let mut separator = "\n  ";
     for (_, name) in names {
         let Some(mut machine) = service.find(&name)? else { continue };
         add_shown_columns(&mut machine, service);
-        text += separator;
-        text += &json::pretty(&machine).replace('\n', "\n  ");
+        text.push(separator);
+        text.push(&json::pretty(&machine).replace('\n', "\n  "));
         separator = ",\n  ";
-        if text.len() >= CHUNK_BYTES {
-            chunks.push(Bytes::copy_from_slice(text.as_bytes()));
-            text.clear();
-        }
     }
-    chunks.push((text + "\n]\n").into());
-    Ok(chunks)
+    text.push("\n]\n");
+    Ok(text)
 }

@@ -3,6 +3,7 @@
 mod debug_config;
 mod gauges;
 mod machines;
+mod packed_text;
 mod page;
 pub mod recent;
 mod status;
@@ -63,9 +64,8 @@ async fn status(State(server): State<Arc<Server>>) -> Response {
 
 async fn machines(State(server): State<Arc<Server>>) -> Result<Response, Refusal> {
     let reading = Reading::take(&server, machines::as_json).await;
-    let chunks = reading.ok_or_else(|| Reason::NotFound.because("only a fleet has machines"))?.answer?;
-    let length = chunks.iter().map(|chunk| chunk.len()).sum();
-    Ok(response::document(StatusCode::OK, "application/json", response::body_of(chunks.into(), length)))
+    let text = reading.ok_or_else(|| Reason::NotFound.because("only a fleet has machines"))?.answer?;
+    Ok(text.into_response("application/json"))
 }
 
 async fn readiness(State(server): State<Arc<Server>>) -> Response {
