@@ -135,8 +135,10 @@ impl Service<'_> {
         for _ in 0..MOST_TRIES {
             store.connect()?;
             let mut service = Service { context, records: Transaction::new(store) };
-            let result = work(&mut service)?;
+            let result = work(&mut service);
             let changes = service.records.into_changes();
+            store.read_afresh();
+            let result = result?;
             if (changes.records.is_empty() && changes.notes.is_empty()) || store.swap(&changes)? {
                 return Ok(result);
             }

@@ -13,6 +13,7 @@ impl Service<'_> {
         &self,
         asking: impl Iterator<Item = &'i MachineIdentity> + Clone,
     ) -> Result<(), StoreError> {
+        self.records.store.read_together()?;
         self.records.store.read_ahead(&|| {
             let mut wanted = Wanted::default();
             for identity in asking.clone() {

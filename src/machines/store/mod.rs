@@ -41,6 +41,11 @@ pub trait Store: Send {
         Ok(())
     }
 
+    /// A store in a file takes its lock once for the reads until `read_afresh`. That keeps writers out, so be quick.
+    fn read_together(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
     fn read_afresh(&self) {}
 
     fn get(&self, key: &str) -> Result<Option<(Record, Version)>, StoreError>;

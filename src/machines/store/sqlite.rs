@@ -124,12 +124,24 @@ impl Sqlite {
 impl Store for Sqlite {
     /// An open file outlives its deletion, and what it says must then count no more.
     fn connect(&mut self) -> Result<bool, StoreError> {
+        self.read_afresh();
         if self.open.as_ref().is_some_and(|open| self.file().is_ok_and(|file| file == open.file)) {
             return Ok(false);
         }
         self.open = None;
         self.open = Some(self.open().map_err(|cause| self.fault(cause))?);
         Ok(true)
+    }
+
+    fn read_together(&self) -> Result<(), StoreError> {
+        self.with(|connection| Ok(connection.execute_batch("BEGIN")?))
+    }
+
+    fn read_afresh(&self) {
+        if let Some(open) = self.open.as_ref().filter(|open| !open.connection.is_autocommit()) {
+            // Nothing was written, so ending the transaction cannot fail.
+            _ = open.connection.execute_batch("ROLLBACK");
+        }
     }
 
     fn exists(&self) -> bool {
