@@ -24,6 +24,7 @@ pub enum Cause {
     UnknownPool,
     UnknownColumn,
     NothingSelected,
+    NoRollout,
     MethodNotAllowed,
     BodyIncomplete,
     NotInstallable,
@@ -81,9 +82,12 @@ impl Cause {
             Self::BadRequest | Self::NoSelection => Status::BAD_REQUEST,
             Self::TokenMissing | Self::TokenInvalid => Status::UNAUTHORIZED,
             Self::RoleTooLow => Status::FORBIDDEN,
-            Self::NotFound | Self::UnknownMachine | Self::UnknownPool | Self::UnknownColumn | Self::NothingSelected => {
-                Status::NOT_FOUND
-            }
+            Self::NotFound
+            | Self::UnknownMachine
+            | Self::UnknownPool
+            | Self::UnknownColumn
+            | Self::NothingSelected
+            | Self::NoRollout => Status::NOT_FOUND,
             Self::MethodNotAllowed => Status::METHOD_NOT_ALLOWED,
             Self::BodyIncomplete => Status::REQUEST_TIMEOUT,
             Self::NotInstallable | Self::PlanChanged | Self::Conflict => Status::CONFLICT,

@@ -103,7 +103,7 @@ fn warn_without_server(site: &mut Site) {
 
 impl From<Declined> for Failure {
     fn from(declined: Declined) -> Self {
-        let cause = if matches!(declined, Declined::NoRollout) { Cause::NotFound } else { Cause::Conflict };
+        let cause = if matches!(declined, Declined::NoRollout) { Cause::NoRollout } else { Cause::Conflict };
         cause.because(declined.to_string())
     }
 }
