@@ -70,7 +70,7 @@ impl Wired {
 #[test]
 #[ignore = "needs QEMU, dnsmasq and sushy-tools"]
 fn long_install_now_and_a_rollout_reach_ready_through_redfish() {
-    let pool = json!({"configs": ["name.tmpl.bu"], "image": "os", "kernelArguments": ["console=ttyS0", "quiet"], "installDisk": "/dev/vda"});
+    let pool = json!({"configs": ["name.tmpl.bu"], "image": "os", "kernelArguments": ["console=ttyS0", "quiet", "norandmaps", "no_timer_check"], "installDisk": "/dev/vda"});
     let bmc = json!({"user": USER, "passwordSecret": "bmc", "trust": "first-use"});
     let fleet = Fleet::new(json!({"checkIn": true, "bmc": bmc, "images": {"os": coreos()}, "pools": {"worker": pool}}));
     fleet.0.write("name.tmpl.bu", butane("/etc/hostname", "{{ name }}{{ suffix | default('') }}"));
@@ -95,9 +95,10 @@ fn long_install_now_and_a_rollout_reach_ready_through_redfish() {
         while !is_done() {
             for machine in &mut *machines {
                 machine.obey(&site, &emulator.log());
-                let console = machine.console();
-                assert!(!console.contains("EMERGENCY") && start.elapsed() < BOOT_PATIENCE, "{console}");
             }
+            let consoles = machines.each_ref().map(Wired::console).join("\n--- the other machine ---\n");
+            let is_stuck = ["EMERGENCY", "Kernel panic"].iter().any(|end| consoles.contains(end));
+            assert!(!is_stuck && start.elapsed() < BOOT_PATIENCE, "{consoles}");
             std::thread::sleep(Duration::from_secs(1));
         }
     };
