@@ -1,5 +1,7 @@
 //! A real etcd and kube-apiserver on loopback, with RBAC on.
 
+use std::net::SocketAddr;
+
 use serde_json::{Value, json};
 
 use super::client::{Client, Response};
@@ -24,6 +26,11 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Starts one with OpenShift's namespaces, and no CRDs.
     pub fn bare() -> Self {
+        Self::bare_at(([127, 0, 0, 1], free_port()).into())
+    }
+
+    /// An address off loopback is for a node, and belongs in a network namespace of the test's own.
+    pub fn bare_at(address: SocketAddr) -> Self {
         let (files, ca) = (Folder::new(), Ca::new("API CA"));
         let loopback = || ([127, 0, 0, 1], free_port()).into();
         let (etcd, peer) = (Client::plain(loopback()), Client::plain(loopback()).url(""));
@@ -32,11 +39,11 @@ impl ControlPlane {
         store.args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer]);
         store.arg("--max-request-bytes=4000000");
         store.arg(format!("--initial-cluster=default={peer}"));
-        ca.leaf().install(&files);
+        ca.leaf_for(&address.ip().to_string()).install(&files);
         files.write("ca.crt", &ca.pem);
         files.write("accounts.key", ca.rsa_leaf().key);
         files.write("tokens.csv", format!("{ADMIN_TOKEN},admin,admin,system:masters\n"));
-        let api = Client::secure(loopback(), &ca.pem);
+        let api = Client::secure(address, &ca.pem);
         let mut plane = Self { api_server: None, store: Daemon::start(store), etcd, api, files };
         plane.write_bootstrap_token();
         plane.start_api_server();
@@ -69,9 +76,13 @@ impl ControlPlane {
     pub fn start_api_server(&mut self) {
         let mut api = command(&asset("kube-apiserver"), &["--etcd-servers", &self.etcd.url("")]);
         api.arg(format!("--secure-port={}", self.api.address.port()));
-        api.args(["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"]);
+        let address = self.api.address.ip();
+        api.args([format!("--bind-address={address}"), format!("--advertise-address={address}")]);
         api.args(["--service-cluster-ip-range=10.0.0.0/24", "--service-account-issuer=https://kubernetes.default.svc"]);
-        api.args(["--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount"]);
+        api.args(["--authorization-mode=RBAC", "--endpoint-reconciler-type=none"]);
+        // Each of these waits for a controller that the tests do not run.
+        let unattended = if address.is_loopback() { "ServiceAccount" } else { "TaintNodesByCondition" };
+        api.arg(format!("--disable-admission-plugins={unattended}"));
         for (flag, name) in [
             ("tls-cert-file", "tls.crt"),
             ("tls-private-key-file", "tls.key"),
@@ -261,7 +272,7 @@ fn path_of(object: &Value) -> String {
 }
 
 /// Finds a program in `KUBEBUILDER_ASSETS` if it is there, and else on the path.
-fn asset(name: &str) -> String {
+pub fn asset(name: &str) -> String {
     let given = std::env::var("KUBEBUILDER_ASSETS").map(|folder| format!("{folder}/{name}"));
     given.ok().filter(|path| std::path::Path::new(path).exists()).unwrap_or(name.into())
 }

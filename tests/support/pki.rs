@@ -25,7 +25,11 @@ impl Ca {
 
     /// ECDSA, for loopback.
     pub fn leaf(&self) -> Leaf {
-        self.issue("127.0.0.1", -1..90, KeyPair::generate().unwrap())
+        self.leaf_for("127.0.0.1")
+    }
+
+    pub fn leaf_for(&self, name: &str) -> Leaf {
+        self.issue(name, -1..90, KeyPair::generate().unwrap())
     }
 
     pub fn rsa_leaf(&self) -> Leaf {

@@ -1,7 +1,18 @@
 //! What deploy/ ships.
 
+mod cluster_pods;
+mod fleet_pod;
+mod guest;
+mod images;
+mod kubernetes;
+mod package;
+mod rack;
+mod units;
+
 use serde_json::json;
 
+use self::guest::Guest;
+use self::kubernetes::Cluster;
 use super::cluster::{add_pool, wait_for_file};
 use super::sync::{controller, wait_for_pointer};
 use crate::support::control_plane::{ControlPlane, MACHINE_API, MCO_NAMESPACE, ca_bundle};
@@ -9,6 +20,18 @@ use crate::support::objects::*;
 use crate::support::pki::Ca;
 use crate::support::process::{PRODUCT, command, mcs, run};
 use crate::support::{Folder, in_repository, wait_until};
+
+/// One boot serves all three, since it costs minutes without KVM.
+#[test]
+#[ignore = "needs root, QEMU, buildah, debootstrap and Kubernetes"]
+fn long_the_package_and_the_pods_run_on_a_node() {
+    Guest::with(|guest| {
+        units::install_use_and_purge(guest);
+        let cluster = Cluster::around(guest);
+        cluster_pods::deploy_and_boot_a_node(&cluster);
+        fleet_pod::deploy_and_boot_a_machine(&cluster);
+    });
+}
 
 #[test]
 #[ignore = "needs kube-apiserver"]
@@ -49,6 +72,7 @@ fn both_programs_work_under_exactly_the_shipped_accounts() {
             mcs(&arguments.split(' ').collect::<Vec<_>>()).exits(1, &["there is no kubeconfig"]);
         }
     }
+    plane.kubectl(&["apply", "--validate=strict", "-k", &in_repository("deploy/fleet-server")]).ok();
     for matching in [json!({}), json!({"macs": ["52:54"]})] {
         let file = plane.files.put("bad.json", &host_config("bad", matching, with_files(&[])));
         plane.kubectl(&["create", "-f", &file]).exits(1, &["spec.match"]);
@@ -76,7 +100,8 @@ fn the_manifests_fit_beside_the_operator_and_stay_non_root() {
     }
     // The installer's bootstrap pod sets no user and needs root, so it is the manifests that must choose one.
     let image = std::fs::read_to_string(in_repository("deploy/Containerfile")).unwrap();
-    assert!(!image.lines().any(|line| line.starts_with("USER")));
+    let (_, last_stage) = image.rsplit_once("\nFROM ").unwrap();
+    assert!(!last_stage.lines().any(|line| line.starts_with("USER")));
     for workload in ["daemonset/machine-config-server", "deployment/pointer-sync"] {
         let plain = get("machine-config-server", workload)["spec"]["template"]["spec"]["securityContext"].take();
         assert_eq!([&plain["runAsNonRoot"], &plain["runAsUser"]], [&json!(true), &json!(65532)]);
