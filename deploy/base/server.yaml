@@ -41,7 +41,14 @@ spec:
             - {name: admin, containerPort: 22680}
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
+            timeoutSeconds: 5
             periodSeconds: 5
+          # A node that is very busy must not have it killed before it listens.
+          startupProbe:
+            httpGet: {path: /healthz, port: admin}
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 120
           livenessProbe:
             httpGet: {path: /healthz, port: admin}
             timeoutSeconds: 5

@@ -54,7 +54,14 @@ spec:
           # The admin address has no authentication, so it stays on the node's loopback.
           readinessProbe:
             httpGet: {host: 127.0.0.1, port: 22680, path: /readyz}
+            timeoutSeconds: 5
             periodSeconds: 5
+          # A node that is very busy must not have it killed before it listens.
+          startupProbe:
+            httpGet: {host: 127.0.0.1, port: 22680, path: /healthz}
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 120
           livenessProbe:
             httpGet: {host: 127.0.0.1, port: 22680, path: /healthz}
             timeoutSeconds: 5
