@@ -4,3 +4,5 @@ enableServer: false
 makeIPTablesUtilChains: false
 evictionHard: {nodefs.available: 1%}
 localStorageCapacityIsolation: false
+# A starved emulator can take more than the usual two minutes to start a container.
+runtimeRequestTimeout: 15m
