@@ -19,6 +19,7 @@ impl<'a> Service<'a> {
     pub fn plan(&mut self, fleet: &Fleet, request: &BootRequest) -> Result<BootPlan, StoreError> {
         let past = self.past_of(&request.identity)?;
         if past.record.arming.is_some()
+            && self.context.hold().is_none()
             && let Some(why) = self.obstacle_as_a_replica(&past.record)?
         {
             let name = request.identity.name();

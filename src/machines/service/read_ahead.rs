@@ -27,6 +27,12 @@ impl Service<'_> {
         })
     }
 
+    /// Makes `find` cheap for these names, in place of whatever was read before.
+    pub fn prepare_to_find<'n>(&self, names: impl Iterator<Item = &'n str> + Clone) -> Result<(), StoreError> {
+        self.records.store.read_afresh();
+        self.read_ahead_of(names)
+    }
+
     /// A name is that of a row, or of a record.
     pub(super) fn read_ahead_of<'n>(&self, names: impl Iterator<Item = &'n str> + Clone) -> Result<(), StoreError> {
         self.records.store.read_ahead(&|| {

@@ -13,6 +13,7 @@ use crate::server::Server;
 
 /// A scrape must end in time to tell Prometheus that the state has a problem.
 const PATIENCE: Duration = Duration::from_secs(5);
+const MACHINES_AT_ONCE: usize = 500;
 
 /// A reading is what one request has learnt from the machines' records.
 pub struct Reading<T> {
@@ -51,8 +52,11 @@ pub fn as_json(service: &Service<'_>) -> Result<PackedText, StoreError> {
     let mut text = PackedText::default();
     text.push("[");
     let mut separator = "\n  ";
-    for (_, name) in names {
-        let Some(mut machine) = service.find(&name)? else { continue };
+    for (position, (_, name)) in names.iter().enumerate() {
+        if position.is_multiple_of(MACHINES_AT_ONCE) {
+            service.prepare_to_find(names[position..].iter().take(MACHINES_AT_ONCE).map(|(_, name)| &**name))?;
+        }
+        let Some(mut machine) = service.find(name)? else { continue };
         add_shown_columns(&mut machine, service);
         text.push(separator);
         text.push(&json::pretty(&machine).replace('\n', "\n  "));

@@ -113,7 +113,9 @@ impl Listing {
         })?;
         listing.total = keys.len();
         listing.page = query.page.min(keys.len().saturating_sub(1) / ROWS_A_PAGE);
-        for key in sorted_page(&mut keys, listing.page, query.descending) {
+        let page = sorted_page(&mut keys, listing.page, query.descending);
+        service.prepare_to_find(page.iter().map(|key| &*key.record_name))?;
+        for key in page {
             let Some(mut machine) = service.find(&key.record_name)? else { continue };
             add_shown_columns(&mut machine, service);
             listing.rows.push(machine);

@@ -31,6 +31,14 @@ const ONLY_FOR_SQLITE: &[&str] = &[
     "only_a_fleet_has_state",
     "what_the_first_release_recorded",
     "machines::remote::",
+    "a_backup_holds_no_rollout",
+    "nothing_is_armed_from_other_files_than_the_servers",
+    "wait_ends_when_all_are_ready_even_if_it_began_before",
+    "what_is_wrong_is_said_in_full",
+    "without_tls_configs_are_served",
+    // A replica waits for the files that were confirmed, where a single server takes its own for newer ones.
+    "an_arming_ends_for_good_when_its_row_changes",
+    "while_the_server_cannot_install_the_command",
 ];
 
 /// Runs this binary's own tests again, with each site's state in PostgreSQL.
