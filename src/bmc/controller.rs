@@ -4,20 +4,30 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::{BmcError, Power};
+use super::{BmcError, Media, Power};
 use crate::fleet::BmcTarget;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Task {
+pub enum Task<'a> {
     Status,
     Verify,
     On,
     Off,
     Cycle,
     BootFromNetwork,
+    VerifyMedia,
+    BootFromMedia(&'a Media),
+    /// This takes out the ISO that has this mark in its URL.
+    Eject(&'a str),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Device {
+    Network,
+    Cd,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,9 +37,26 @@ pub enum Reading {
     Changing(Power),
 }
 
-impl Task {
+impl Task<'_> {
     pub fn changes_something(self) -> bool {
-        !matches!(self, Self::Status | Self::Verify)
+        !matches!(self, Self::Status | Self::Verify | Self::VerifyMedia)
+    }
+
+    fn boot_device(self) -> Option<Device> {
+        match self {
+            Self::BootFromNetwork => Some(Device::Network),
+            Self::BootFromMedia(_) => Some(Device::Cd),
+            _ => None,
+        }
+    }
+}
+
+impl Device {
+    pub fn boot(self) -> &'static str {
+        match self {
+            Self::Network => "network boot",
+            Self::Cd => "boot from its virtual CD",
+        }
     }
 }
 
@@ -46,7 +73,10 @@ pub trait Controller {
     async fn check_identity(&mut self) -> Result<(), BmcError>;
 
     /// Returns false if the BMC will take the setting only once the machine is off.
-    async fn set_network_boot(&mut self) -> Result<bool, BmcError>;
+    async fn set_boot(&mut self, device: Device) -> Result<bool, BmcError>;
+
+    /// Does whatever the task needs of the virtual CD drives.
+    async fn handle_media(&mut self, task: Task<'_>) -> Result<(), BmcError>;
 
     /// Asks for the change, and does not wait for it.
     async fn switch(&mut self, wanted: Power) -> Result<(), BmcError>;
@@ -60,7 +90,7 @@ pub trait Controller {
     async fn close(self);
 
     /// Returns the power afterwards.
-    async fn perform(&mut self, task: Task) -> Result<Power, BmcError> {
+    async fn perform(&mut self, task: Task<'_>) -> Result<Power, BmcError> {
         let reading = self.open().await?;
         if task != Task::Status {
             self.check_identity().await?;
@@ -69,18 +99,24 @@ pub trait Controller {
             Reading::Changing(_) if task.changes_something() => self.wait_until(|_| true).await?,
             Reading::Changing(power) | Reading::Steady(power) => power,
         };
-        if task == Task::BootFromNetwork && !self.set_network_boot().await? {
+        self.handle_media(task).await?;
+        if let Some(device) = task.boot_device()
+            && !self.set_boot(device).await?
+        {
             power = self.bring(power, Power::Off).await?;
-            if !self.set_network_boot().await? {
+            if !self.set_boot(device).await? {
                 let endpoint = self.target().address.endpoint();
-                return Err(BmcError::new(format!("{endpoint} takes no network boot, and the machine is now off")));
+                return Err(BmcError::new(format!(
+                    "{endpoint} takes no {}, and the machine is now off",
+                    device.boot()
+                )));
             }
         }
         match task {
-            Task::Status | Task::Verify => Ok(power),
+            Task::Status | Task::Verify | Task::VerifyMedia | Task::Eject(_) => Ok(power),
             Task::On => self.bring(power, Power::On).await,
             Task::Off => self.bring(power, Power::Off).await,
-            Task::Cycle | Task::BootFromNetwork => {
+            Task::Cycle | Task::BootFromNetwork | Task::BootFromMedia(_) => {
                 if power == Power::On && self.restart().await? {
                     return Ok(Power::On);
                 }

@@ -33,7 +33,7 @@ impl BmcError {
         Self { has_touched_power, ..self }
     }
 
-    pub(super) fn is_wrong_password(&self) -> bool {
+    pub fn is_wrong_password(&self) -> bool {
         self.is_wrong_password
     }
 

@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use tokio::process::Command;
 
-use super::controller::{Controller, Reading};
+use super::controller::{Controller, Device, Reading, Task};
 use super::error::quoted;
 use super::identity::Evidence;
 use super::{BmcError, Power};
@@ -132,7 +132,17 @@ impl Controller for Ipmi<'_> {
         }
     }
 
-    async fn set_network_boot(&mut self) -> Result<bool, BmcError> {
+    async fn handle_media(&mut self, task: Task<'_>) -> Result<(), BmcError> {
+        match task {
+            Task::VerifyMedia | Task::BootFromMedia(_) | Task::Eject(_) => {
+                Err(BmcError::new("IPMI has no virtual media, so its cell under `bmc` must begin with https://"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// No task gets this far with a CD.
+    async fn set_boot(&mut self, _: Device) -> Result<bool, BmcError> {
         // Some BMCs refuse this, and a minute is enough for most machines.
         _ = self.run(&KEEP_BOOT_FLAGS).await?;
         let options: &[&str] = if self.target.ipmi.has_bios { &[] } else { &["options=efiboot"] };

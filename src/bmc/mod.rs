@@ -1,4 +1,4 @@
-//! Machines' BMCs, over Redfish or IPMI: their power, and a network boot for once.
+//! Machines' BMCs, over Redfish or IPMI: their power, virtual media, and the boot device for once.
 
 mod controller;
 mod error;
@@ -24,6 +24,16 @@ use crate::fleet::{BmcTarget, Protocol, Trust};
 
 const TIME_TO_LOOK: Duration = Duration::from_secs(60);
 const TIME_TO_CHANGE: Duration = Duration::from_secs(180);
+const TIME_TO_MOUNT: Duration = Duration::from_mins(10);
+
+/// This is an ISO for a BMC to mount. It has no `Debug`, since it holds the secret.
+#[derive(PartialEq, Eq)]
+pub struct Media {
+    /// They are tried in this order.
+    pub urls: [String; 2],
+    /// This part of the URLs goes into no message.
+    pub secret: String,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -75,6 +85,21 @@ impl Bmcs {
         self.call(target, Task::BootFromNetwork, None).await.map(drop)
     }
 
+    /// As `verify`, and the BMC must have a virtual CD drive.
+    pub async fn verify_media(&self, target: &BmcTarget) -> Result<Power, BmcError> {
+        self.call(target, Task::VerifyMedia, None).await
+    }
+
+    /// As `boot_from_network`, from an ISO that it mounts first.
+    pub async fn boot_from_media(&self, target: &BmcTarget, media: &Media) -> Result<(), BmcError> {
+        self.call(target, Task::BootFromMedia(media), Some(TIME_TO_MOUNT)).await.map(drop)
+    }
+
+    /// Ejects the ISO that has this mark in its URL, if a drive holds it.
+    pub async fn eject(&self, target: &BmcTarget, mark: &str) -> Result<(), BmcError> {
+        self.call(target, Task::Eject(mark), None).await.map(drop)
+    }
+
     pub async fn power(
         &self,
         target: &BmcTarget,
@@ -102,7 +127,7 @@ impl Bmcs {
         Ok(fingerprint)
     }
 
-    async fn call(&self, target: &BmcTarget, task: Task, deadline: Option<Duration>) -> Result<Power, BmcError> {
+    async fn call(&self, target: &BmcTarget, task: Task<'_>, deadline: Option<Duration>) -> Result<Power, BmcError> {
         let deadline = deadline.unwrap_or(if task.changes_something() { TIME_TO_CHANGE } else { TIME_TO_LOOK });
         let mut turn = self.turns.wait(&target.address).await;
         if turn.has_refused(target) {
@@ -120,7 +145,7 @@ impl Bmcs {
     }
 }
 
-async fn within(deadline: Duration, mut controller: impl Controller, task: Task) -> Result<Power, BmcError> {
+async fn within(deadline: Duration, mut controller: impl Controller, task: Task<'_>) -> Result<Power, BmcError> {
     let outcome = timeout(deadline, controller.perform(task)).await;
     let has_touched_power = controller.has_touched_power();
     let endpoint = controller.target().address.endpoint();

@@ -14,6 +14,7 @@ use super::grouped_findings::{HostFindings, RowFindings};
 use super::installer_configs::InstallerConfigs;
 use super::inventory::Host;
 use super::kernel_arguments::FilledArguments;
+use super::media::check_media;
 use super::pool_layers::{ExtraConfigs, PoolLayers};
 use super::pool_plan::{Depth, Member, Outcome, PoolPlan};
 use super::rendered_config::Validated;
@@ -53,6 +54,7 @@ pub fn build(source: Source, files: &mut dyn FleetFiles, options: &BuildOptions)
         let files = SharedFiles::new(&mut digested);
         let env = TemplateEnv::for_validating(&files, secrets.clone(), &roster);
         let filled_arguments = FilledArguments::new(&roster, &env, &mut findings);
+        check_media(&roster, &filled_arguments, &mut findings);
         let builder = Builder {
             roster: &roster,
             configs: ConfigCache::new(&files),

@@ -13,7 +13,7 @@ use crate::ignition::url::Url;
 
 const FEDORA_STREAMS: &str = "https://builds.coreos.fedoraproject.org/streams";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Architecture {
     X86_64,

@@ -23,6 +23,7 @@ mod jinja;
 mod kernel_arguments;
 mod layer;
 mod mapping;
+mod media;
 mod pool_layers;
 mod pool_plan;
 mod rendered_config;

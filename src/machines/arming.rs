@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::event::Contact;
 use super::identity::includes;
 use super::record::{Progress, Record};
-use super::{BootedImage, Millis, State, after, time_text};
+use super::{BootedImage, Iso, Millis, State, after, time_text};
 use crate::document::Text;
 use crate::fleet::{Fleet, Host};
 use crate::resource::HostId;
@@ -40,6 +40,8 @@ pub struct Arming {
     /// The machine goes back to this if the arming ends before anything is written.
     #[serde(default)]
     progress_before: Option<Progress>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) iso: Option<Iso>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -120,6 +122,7 @@ impl Record {
                     attempts: 0,
                     erasing: None,
                     progress_before: None,
+                    iso: None,
                 });
             }
         }

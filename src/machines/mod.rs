@@ -14,6 +14,7 @@ mod history;
 mod identity;
 mod ignition_failure;
 mod inspection;
+mod iso;
 mod machine;
 #[cfg(test)]
 mod model;
@@ -42,6 +43,7 @@ pub use self::hardware::Hardware;
 pub use self::history::HistoryEntry;
 pub use self::identity::{Channel, MachineIdentity, identify};
 pub use self::ignition_failure::failure_line;
+pub use self::iso::{Iso, IsoOffer, OfferedIso};
 pub use self::machine::{Machine, in_natural_order};
 pub use self::offered_row::offered_row;
 pub use self::outdated::{BootedImage, ReadyImages};

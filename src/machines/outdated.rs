@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::Served;
+use super::{IsoOffer, Served};
 use crate::document::text::printable;
 use crate::document::{Text, json};
 use crate::fleet::image::Origin;
@@ -36,6 +36,7 @@ pub struct BootedImage {
 pub struct ReadyImages {
     pub ready: Vec<BootedImage>,
     pub unready: BTreeMap<Text, String>,
+    pub isos: Option<Result<IsoOffer, String>>,
 }
 
 /// Each entry is named as a message names it, such as `file /etc/motd`.

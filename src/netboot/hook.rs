@@ -27,6 +27,21 @@ pub fn inspector(reporter: &Reporter<'_>, keys: Option<Config>) -> String {
     over(keys, config)
 }
 
+/// Returns the config of a live system that shows why it has nothing to do, and restarts.
+pub fn restart(reason: &str) -> String {
+    // The pause lets a person read it, and slows a machine that boots its ISO every time.
+    let unit = format!(
+        "[Unit]\nDescription=Go on to the disk\n\n\
+         [Service]\n{ONE_SHOT}\nExecStart=cat {FOLDER}/reason\nExecStart=sleep 10\n\
+         ExecStart=systemctl --no-block reboot\n\n\
+         [Install]\nWantedBy=multi-user.target\n"
+    );
+    let mut config = Config::empty(SPEC);
+    config.storage.files.push(hooks_file("reason", &format!("machine-config-server: {reason}\n")));
+    config.systemd.units.push(enabled("mcs-restart.service", unit));
+    json::compact(&config)
+}
+
 /// `settings` are assignments to the hook's variables.
 pub(super) fn with_hook(reporter: &Reporter<'_>, settings: &str) -> Config {
     let own = [("hook.sh", include_str!("install-hook.sh").to_owned()), ("settings", settings.to_owned())];

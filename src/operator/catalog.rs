@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::fields::Fields;
 use super::{
-    Answer, Cause, Failure, Operation, Route, Site, change, hardware, install, install_now, list, power, progress,
+    Answer, Cause, Failure, Operation, Route, Site, change, hardware, install, install_now, iso, list, power, progress,
     rollout, show,
 };
 
@@ -18,6 +18,7 @@ pub fn all() -> Vec<Entry> {
         Entry::of::<install::PlanInstall>(),
         Entry::of::<install::Install>(),
         Entry::of::<install_now::InstallNow>(),
+        Entry::of::<iso::MakeIso>(),
         Entry::of::<power::ShowPower>(),
         Entry::of::<power::ChangePower>(),
         Entry::of::<change::Cancel>(),

@@ -16,6 +16,7 @@ use crate::refusal::Reason;
 pub enum Step {
     BootScript,
     Asset,
+    Iso,
     Pointer,
     /// An installer asks whether it may still erase the disk.
     Arming,
@@ -28,6 +29,7 @@ impl Step {
         match self {
             Self::BootScript => "bootScript",
             Self::Asset => "asset",
+            Self::Iso => "iso",
             Self::Pointer => "pointer",
             Self::Arming => "arming",
             Self::Config => "config",
@@ -40,6 +42,7 @@ impl Step {
         match self {
             Self::BootScript => "boot script",
             Self::Asset => "image file",
+            Self::Iso => "ISO",
             Self::Arming => "leave to install",
             other => other.as_str(),
         }
@@ -107,6 +110,11 @@ pub struct Event {
 }
 
 impl Event {
+    /// A BMC reads an ISO in thousands of ranges. The first has a detail, and the others would drown all else.
+    pub fn is_routine(&self) -> bool {
+        self.step == Step::Iso && self.code == 206 && self.detail.is_none()
+    }
+
     pub fn log(&self) {
         macro_rules! line {
             ($level:ident, $($message:tt)+) => {

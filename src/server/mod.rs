@@ -114,7 +114,7 @@ pub async fn serve(
     let limits = Limits { connections: connection_limit(options.limits.connections, descriptors), ..options.limits };
     let connections = Connections::new(limits, server.metrics.connections.clone(), supervisor.stopping.clone());
     let mut ports = Ports::new(server.clone(), options.bind_address, options.bind_interface, options.proxies);
-    let router = routes::router(server.clone());
+    let router = routes::router(server.clone(), boot.clone());
     for (name, number, secure) in [("https", secure_port, true), ("http", options.insecure_port, false)] {
         if let Some(number) = number {
             ports.add(Port {

@@ -1,4 +1,4 @@
-//! Setting a network boot for once.
+//! Setting the boot device for once.
 
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
@@ -8,6 +8,7 @@ use super::answer::Answer;
 use super::connection::Request;
 use super::resources::System;
 use crate::bmc::BmcError;
+use crate::bmc::controller::Device;
 
 const TARGET: &str = "BootSourceOverrideTarget";
 const MODE: &str = "BootSourceOverrideMode";
@@ -16,14 +17,15 @@ const IN_FIRMWARE: &str = "UnableToModifyDuringSystemPOST";
 
 impl Redfish<'_> {
     /// Returns false if the BMC will take it only once the machine is off.
-    pub(super) async fn override_boot(&self) -> Result<bool, BmcError> {
+    pub(super) async fn override_boot(&self, device: Device) -> Result<bool, BmcError> {
         let mut places = vec![(&self.path, self.system.etag.clone())];
         if let Some(path) = &self.system.settings.settings_object.path {
             let pending: System = self.connection.get_system(path).await.unwrap_or_default();
             // An iDRAC 10 takes an override only here, and an XCC, which lists none here, only at the system.
             places.insert(usize::from(!pending.boot.contains_key(TARGET)), (path, pending.etag));
         }
-        let least = json!({"Boot": {TARGET: "Pxe", "BootSourceOverrideEnabled": "Once"}});
+        let target = if device == Device::Cd { self.cd_target() } else { "Pxe" };
+        let least = json!({"Boot": {TARGET: target, "BootSourceOverrideEnabled": "Once"}});
         // AMI's BMCs want the mode too, and some iLOs refuse it. It is never changed.
         let mut whole = least.clone();
         whole["Boot"][MODE] =
@@ -36,7 +38,8 @@ impl Redfish<'_> {
                 if answer.status.is_success() || answer.complains_of(&[IN_FIRMWARE]) {
                     return Ok(answer.status.is_success());
                 }
-                first_refusal.get_or_insert_with(|| self.connection.refusal("set a network boot", &answer));
+                first_refusal
+                    .get_or_insert_with(|| self.connection.refusal(&format!("set a {}", device.boot()), &answer));
                 if answer.is_busy() {
                     break 'attempts;
                 }
@@ -46,7 +49,7 @@ impl Redfish<'_> {
     }
 
     /// BMCs hand out weak ETags that they take only as strong ones, or ETags that they do not take at all.
-    async fn patch(&self, path: &str, etag: Option<&str>, body: &Value) -> Result<Answer, BmcError> {
+    pub(super) async fn patch(&self, path: &str, etag: Option<&str>, body: &Value) -> Result<Answer, BmcError> {
         let request = |if_match| Request { if_match, ..Request::new(Method::PATCH, path, Some(body)) };
         let mut answer = self.connection.send(&request(etag)).await?;
         if answer.status == StatusCode::PRECONDITION_FAILED

@@ -47,11 +47,12 @@ pub struct Request<'a> {
     pub link: &'a str,
     pub body: Option<&'a Value>,
     pub if_match: Option<&'a str>,
+    pub patience: Duration,
 }
 
 impl<'a> Request<'a> {
     pub fn new(method: Method, link: &'a str, body: Option<&'a Value>) -> Self {
-        Self { method, link, body, if_match: None }
+        Self { method, link, body, if_match: None, patience: ANSWER_TIMEOUT }
     }
 }
 
@@ -69,7 +70,6 @@ impl<'a> Connection<'a> {
             .http1_title_case_headers()
             .pool_max_idle_per_host(1)
             .connect_timeout(CONNECT_TIMEOUT)
-            .timeout(ANSWER_TIMEOUT)
             .build()
             .map_err(|error| unusable(&error))?;
         let origin = Url::parse(&format!("https://{endpoint}/")).map_err(|error| unusable(&error))?;
@@ -159,9 +159,9 @@ impl<'a> Connection<'a> {
         {
             outcome = self.build(request, url).send().await;
         }
-        let mut response = outcome.map_err(|error| self.broken(&error))?;
+        let mut response = outcome.map_err(|error| self.broken(&error, request))?;
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(&error))? {
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(&error, request))? {
             if body.len() + chunk.len() > MAX_BODY_KIB << 10 {
                 return Err(self.fault(&format!("sent an answer that is past the limit of {MAX_BODY_KIB} KiB")));
             }
@@ -171,7 +171,7 @@ impl<'a> Connection<'a> {
     }
 
     fn build(&self, request: &Request<'_>, url: &Url) -> reqwest::RequestBuilder {
-        let mut builder = self.client.request(request.method.clone(), url.clone());
+        let mut builder = self.client.request(request.method.clone(), url.clone()).timeout(request.patience);
         builder = builder.header(ACCEPT, "application/json").header("OData-Version", "4.0");
         if let Some(body) = request.body {
             builder = builder.header(CONTENT_TYPE, "application/json").body(body.to_string());
@@ -186,7 +186,7 @@ impl<'a> Connection<'a> {
         }
     }
 
-    fn broken(&self, error: &reqwest::Error) -> BmcError {
+    fn broken(&self, error: &reqwest::Error, request: &Request<'_>) -> BmcError {
         let endpoint = self.target.address.endpoint();
         let causes = std::iter::successors(Some::<&dyn Error>(error), |cause| (*cause).source());
         let cause = causes.last().map(|cause| self.quoted(&cause.to_string())).unwrap_or_default();
@@ -194,7 +194,7 @@ impl<'a> Connection<'a> {
             (Some(why), ..) => format!("the certificate of {endpoint} is not trusted, so it got no password: {why}"),
             (None, true, true) => format!("cannot connect to {endpoint} within {} s", CONNECT_TIMEOUT.as_secs()),
             (None, true, false) => format!("cannot connect to {endpoint}: {cause}"),
-            (None, false, true) => format!("{endpoint} did not answer within {} s", ANSWER_TIMEOUT.as_secs()),
+            (None, false, true) => format!("{endpoint} did not answer within {} s", request.patience.as_secs()),
             (None, false, false) => format!("{endpoint} broke off its answer: {cause}"),
         })
     }

@@ -3,6 +3,7 @@
 mod answer;
 mod boot;
 mod connection;
+mod media;
 mod resources;
 mod session;
 mod system;
@@ -13,7 +14,7 @@ use serde_json::json;
 use self::connection::{Connection, Request};
 use self::resources::{ActionInfo, System};
 pub use self::session::fingerprint_of;
-use super::controller::{Controller, Reading};
+use super::controller::{Controller, Device, Reading, Task};
 use super::{BmcError, Pins, Power};
 use crate::fleet::BmcTarget;
 
@@ -111,8 +112,21 @@ impl Controller for Redfish<'_> {
         self.require_the_row().await
     }
 
-    async fn set_network_boot(&mut self) -> Result<bool, BmcError> {
-        self.override_boot().await
+    async fn set_boot(&mut self, device: Device) -> Result<bool, BmcError> {
+        self.override_boot(device).await
+    }
+
+    async fn handle_media(&mut self, task: Task<'_>) -> Result<(), BmcError> {
+        match task {
+            Task::VerifyMedia => self.cd_drives().await.map(drop),
+            Task::BootFromMedia(media) => {
+                self.insert(media).await?;
+                // The system's ETag may have changed with its drive.
+                self.read_power().await.map(drop)
+            }
+            Task::Eject(mark) => self.eject(mark).await,
+            _ => Ok(()),
+        }
     }
 
     async fn switch(&mut self, wanted: Power) -> Result<(), BmcError> {

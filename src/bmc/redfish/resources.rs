@@ -33,6 +33,8 @@ pub struct Links {
     pub chassis: Vec<Link>,
     #[serde(deserialize_with = "lenient")]
     pub host_interface: Link,
+    #[serde(deserialize_with = "lenient")]
+    pub managed_by: Vec<Link>,
 }
 
 #[derive(Default, Deserialize)]
@@ -44,7 +46,7 @@ pub struct Collection {
     pub next_page: Option<String>,
 }
 
-/// A chassis and a system's pending settings are read as this too, since they have some of the same properties.
+/// A chassis, a manager and a system's pending settings are read as this too, since they have some of the same properties.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct System {
@@ -53,6 +55,8 @@ pub struct System {
     #[serde(deserialize_with = "lenient")]
     pub manufacturer: String,
     #[serde(deserialize_with = "lenient")]
+    pub model: String,
+    #[serde(deserialize_with = "lenient")]
     pub serial_number: Option<String>,
     #[serde(rename = "SKU", deserialize_with = "lenient")]
     pub sku: Option<String>,
@@ -60,6 +64,8 @@ pub struct System {
     pub uuid: Option<String>,
     #[serde(deserialize_with = "lenient")]
     pub ethernet_interfaces: Link,
+    #[serde(deserialize_with = "lenient")]
+    pub virtual_media: Link,
     #[serde(deserialize_with = "lenient")]
     pub boot: Map<String, Value>,
     #[serde(deserialize_with = "lenient")]
@@ -122,6 +128,42 @@ pub struct EthernetInterface {
     pub permanent_mac: Option<String>,
     #[serde(rename = "Links", deserialize_with = "lenient")]
     pub links: Links,
+}
+
+/// A drive is one member of `VirtualMedia`.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Drive {
+    #[serde(skip)]
+    pub path: String,
+    #[serde(deserialize_with = "lenient")]
+    pub media_types: Vec<String>,
+    #[serde(deserialize_with = "lenient")]
+    pub inserted: Option<bool>,
+    #[serde(deserialize_with = "lenient")]
+    pub image: String,
+    #[serde(deserialize_with = "lenient")]
+    pub image_name: String,
+    #[serde(deserialize_with = "lenient")]
+    pub actions: DriveActions,
+    #[serde(rename = "@odata.etag", deserialize_with = "lenient")]
+    pub etag: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct DriveActions {
+    #[serde(rename = "#VirtualMedia.InsertMedia", deserialize_with = "lenient")]
+    pub insert: Action,
+    #[serde(rename = "#VirtualMedia.EjectMedia", deserialize_with = "lenient")]
+    pub eject: Action,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Action {
+    #[serde(deserialize_with = "lenient")]
+    pub target: Option<String>,
 }
 
 /// A property of the wrong type counts as absent, so that it fails only the task that needs it.

@@ -22,7 +22,7 @@ pub struct Install {
     /// How long the armings last [default: the fleet's armFor]
     #[arg(long = "for", value_name = "TIME", value_parser = |text: &str| duration(text).map(|_| text.to_owned()))]
     span: Option<String>,
-    /// Also restart or start each machine from the network, through its BMC
+    /// Also restart or start each machine through its BMC, from the network or, with `boot: media`, from its ISO
     #[arg(long)]
     now: bool,
     /// With --now, where the BMCs' passwords are. A server that is reached by its URL uses its own

@@ -33,7 +33,7 @@ pub fn report(console: &Console, starts: &[Start], is_dry_run: bool) -> Outcome 
         } else if failed == starts.len() {
             String::new()
         } else {
-            format!("Armed {count}, and booted each from the network. `machines wait` follows the installation.\n")
+            format!("Armed {count}, and booted each through its BMC. `machines wait` follows the installation.\n")
         }
     })?;
     match failed {

@@ -6,6 +6,7 @@ mod copy_state;
 mod hardware;
 mod install;
 mod install_now;
+mod iso;
 mod power;
 mod show;
 mod wait;
@@ -27,6 +28,7 @@ pub enum Command {
     List(show::List),
     Show(show::Show),
     Install(install::Install),
+    Iso(iso::Iso),
     Power(power::Power),
     Cancel(change::Cancel),
     Inspect(hardware::Inspect),
@@ -44,6 +46,7 @@ impl Command {
             Self::List(command) => command.run(console),
             Self::Show(command) => command.run(console),
             Self::Install(command) => command.run(console),
+            Self::Iso(command) => command.run(console),
             Self::Power(command) => command.run(console),
             Self::Cancel(command) => command.run(console),
             Self::Inspect(command) => command.run(console),

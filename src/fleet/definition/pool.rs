@@ -25,6 +25,8 @@ pub struct PoolDefinition {
     pub installer: InstallerSettings,
     /// The pool says that its machines are meant to run from memory.
     pub live: bool,
+    /// Its machines' BMCs mount their ISOs, in place of a network boot.
+    pub boots_from_media: bool,
     /// These are the fleet's settings, with the pool's own over them.
     pub(in crate::fleet) bmc: Option<BmcSettings>,
     /// The fleet's variables, with the pool's own over them.
@@ -57,7 +59,7 @@ impl Reader<'_> {
         let mut findings = Findings::default();
         let mut pool = Fields::root(&entry.node, &mut findings);
         pool.only(
-            &["configs", "vars", "image", "kernelArguments", "installDisk", "installer", "live", "bmc"],
+            &["configs", "vars", "image", "kernelArguments", "installDisk", "installer", "live", "boot", "bmc"],
             Severity::Error,
         );
         if pool.texts("configs").is_empty() && !pool.findings.has_errors() {
@@ -79,6 +81,10 @@ impl Reader<'_> {
                 .code(Code::ConflictingFields)
                 .hint("remove this, or `live: true`");
         }
+        let boot = pool.text("boot");
+        if !matches!(&*boot, "" | "network" | "media") {
+            pool.error("boot", "expected `network` or `media`").code(Code::FleetField);
+        }
         let kernel_templates = self.kernel_templates(&entry.node, version);
         let kernel_arguments = pool.list("kernelArguments", |text| {
             // A template is checked for each host, once it is filled in.
@@ -99,6 +105,7 @@ impl Reader<'_> {
             install_disk,
             installer,
             live,
+            boots_from_media: &*boot == "media",
             bmc,
             variables: variables.into(),
             offset,

@@ -61,6 +61,16 @@ impl HardwareReport {
         Err(Misfit::lasting(format!("the machine has no port with a MAC of its row ({listed}); it has {found}")))
     }
 
+    /// At a network boot the firmware names the machine, but an ISO names its own in whichever machine it is put.
+    pub fn check_board(&self, identities: &[HostId]) -> Result<(), Misfit> {
+        let reported = [(HostKind::Serial, &self.hardware.serial), (HostKind::Uuid, &self.hardware.uuid)];
+        let mut found = reported.into_iter().filter_map(|(kind, text)| HostId::new(kind, text.as_ref()?).ok());
+        if of_kind(identities, HostKind::Mac).next().is_some() || found.any(|own| includes(identities, &own)) {
+            return Ok(());
+        }
+        Err(Misfit::lasting("the machine has neither the serial number nor the UUID of its row".into()))
+    }
+
     fn named(&self, path: &str) -> Option<&Device> {
         self.devices.iter().find(|device| device.names.iter().any(|name| name == path))
     }

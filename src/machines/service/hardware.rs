@@ -58,7 +58,9 @@ impl Service<'_> {
             removable: fleet.definition.pools[&host.pool].installer.removable,
             needs: fleet.disk_needs(host),
         };
-        let answer = match report.disk_to_erase(&expected) {
+        let has_an_iso = record.arming.as_ref().is_some_and(|arming| arming.iso.is_some());
+        let board = if has_an_iso { report.check_board(&host.identities) } else { Ok(()) };
+        let answer = match board.and_then(|()| report.disk_to_erase(&expected)) {
             Ok(disk) => {
                 record.begin_erasing(Some(disk.title()), contact);
                 Ok(disk.path.clone())

@@ -3,6 +3,7 @@
 mod boot;
 mod files;
 mod hardware;
+mod iso;
 mod keys;
 mod listing;
 mod operator;
@@ -23,7 +24,7 @@ pub use self::listing::Tally;
 pub use self::operator::Order;
 use super::event::BootEvent;
 use super::store::Transaction;
-use super::{Millis, Served, Store, StoreError};
+use super::{IsoOffer, Millis, Served, Store, StoreError};
 use crate::document::{Text, json};
 use crate::fleet::{Definition, Host, Inventory};
 
@@ -64,6 +65,9 @@ pub struct ServerNote {
     pub has_boot_port: bool,
     /// Each image that is not ready is here with the reason.
     pub unready_images: BTreeMap<Text, String>,
+    /// There is none unless an image has an ISO. The error says why no machine can have one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub isos: Option<Result<IsoOffer, String>>,
 }
 
 /// A service lasts for one transaction.
@@ -169,6 +173,9 @@ impl ServerNote {
     pub fn obstacle(&self, definition: &Definition, host: &Host) -> Option<String> {
         if !self.has_boot_port {
             return self.hold.clone().or_else(|| Some("it runs without --boot-port".into()));
+        }
+        if let Some(Err(why)) = self.isos.as_ref().filter(|_| definition.boots_from_media(host)) {
+            return Some(why.clone());
         }
         self.hold.clone().or_else(|| match definition.image_of(&host.pool, Some(host)) {
             Some((image, _)) => self.unready_images.get(image).cloned(),

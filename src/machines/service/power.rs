@@ -18,7 +18,7 @@ impl Service<'_> {
         let Some(mut record) = self.record_behind(before)? else { return Ok(before.clone()) };
         let now = self.context.now;
         match failure.map(|cause| format!("`machines install --now` could not boot it: {cause}")) {
-            None => record.remember(now, None, "booted from the network by `machines install --now`".into()),
+            None => record.remember(now, None, "booted through its BMC by `machines install --now`".into()),
             Some(detail) => {
                 if before.armed || record.is_erasing() || !record.disarm(&detail, now) {
                     record.remember(now, None, detail);

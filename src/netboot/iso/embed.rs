@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::Volume;
+use crate::runtime::net::Patch;
 
 const INITRD_INDEX: &str = "coreos/igninfo.json";
 const ARGUMENTS_INDEX: &str = "coreos/kargs.json";
@@ -82,6 +83,31 @@ impl EmbedAreas {
         let arguments = first.trim_end_matches([lines[0].padding, lines[0].end].map(char::from)).trim().into();
         Ok(Self { initrd, lines, arguments })
     }
+
+    /// A line also holds the ISO's own arguments, a space and its end.
+    pub fn room_for_arguments(&self) -> usize {
+        let line = self.lines.iter().map(|line| line.place.end - line.place.start).min().unwrap_or_default();
+        (line as usize).saturating_sub(self.arguments.len() + 2)
+    }
+
+    /// Returns what to lay over the ISO for it to have this initrd, and these arguments after its own.
+    pub fn fill(&self, initrd: Vec<u8>, arguments: &str) -> Result<Vec<Patch>, String> {
+        let mut patches = vec![patch("its pointer takes", &self.initrd, initrd, 0)?];
+        for line in &self.lines {
+            let mut text = format!("{} {arguments}", self.arguments).into_bytes();
+            text.push(line.end);
+            patches.push(patch("its kernel arguments take", &line.place, text, line.padding)?);
+        }
+        Ok(patches)
+    }
+}
+
+fn patch(subject: &str, place: &Range<u64>, bytes: Vec<u8>, padding: u8) -> Result<Patch, String> {
+    let room = place.end - place.start;
+    if bytes.len() as u64 > room {
+        return Err(format!("{subject} {} bytes, and the ISO has room for {room}", bytes.len()));
+    }
+    Ok(Patch { place: place.clone(), bytes, padding })
 }
 
 fn read_index<T: DeserializeOwned>(volume: &mut Volume, path: &str) -> io::Result<Option<T>> {

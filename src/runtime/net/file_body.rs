@@ -16,6 +16,7 @@ use futures::future::BoxFuture;
 use hyper::body::{Body, Frame, SizeHint};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
+use super::Patch;
 use crate::fs::Stamp;
 
 /// This is all the memory that a download holds. Smaller pieces cost more CPU.
@@ -28,6 +29,7 @@ static DISK_READS: Semaphore = Semaphore::const_new(16);
 pub struct FileBody {
     file: Arc<OpenFile>,
     remaining: Range<u64>,
+    patches: Vec<Patch>,
     /// This does nothing until it is polled, so the answer to HEAD costs no read.
     next_piece: BoxFuture<'static, io::Result<Vec<u8>>>,
     _turn: Option<OwnedSemaphorePermit>,
@@ -49,7 +51,11 @@ impl FileBody {
     pub fn new(file: File, stamp: Stamp, range: Range<u64>, turn: Option<OwnedSemaphorePermit>) -> Self {
         let file = Arc::new(OpenFile { file, stamp });
         let next_piece = Box::pin(file.clone().read_start_of(range.clone(), Vec::new()));
-        Self { file, remaining: range, next_piece, _turn: turn }
+        Self { file, remaining: range, patches: Vec::new(), next_piece, _turn: turn }
+    }
+
+    pub fn with_patches(self, patches: Vec<Patch>) -> Self {
+        Self { patches, ..self }
     }
 }
 
@@ -61,7 +67,10 @@ impl Body for FileBody {
         if self.remaining.is_empty() {
             return Poll::Ready(None);
         }
-        let buffer = ready!(self.next_piece.as_mut().poll(context))?;
+        let mut buffer = ready!(self.next_piece.as_mut().poll(context))?;
+        for patch in &self.patches {
+            patch.lay_over(&mut buffer, self.remaining.start);
+        }
         self.remaining.start += buffer.len() as u64;
 
         let (give_back, given_back) = oneshot::channel();

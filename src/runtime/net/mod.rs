@@ -6,6 +6,7 @@ mod endpoint;
 mod file_body;
 pub mod listener;
 mod metrics;
+mod patch;
 mod proxy_header;
 mod socket;
 
@@ -13,3 +14,4 @@ pub use connection::{Connections, Limits};
 pub use endpoint::{Endpoint, Peer};
 pub use file_body::FileBody;
 pub use metrics::ConnectionMetrics;
+pub use patch::Patch;

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::timeout;
 
 pub use self::images::booted_image;
@@ -50,6 +50,8 @@ pub struct Boot {
     options: BootOptions,
     /// For port 0 this is set once the kernel has chosen.
     chosen_port: OnceLock<u16>,
+    /// An ISO holds the ports' numbers, which are known from then on.
+    has_begun_to_listen: Notify,
 }
 
 impl DefaultHost {
@@ -83,6 +85,7 @@ impl Boot {
             connections: Connections::new(limits, metrics, supervisor.stopping.clone()),
             options,
             chosen_port: OnceLock::new(),
+            has_begun_to_listen: Notify::new(),
         });
         images::keep(supervisor, server.clone(), boot.clone());
         Ok(boot)
@@ -101,6 +104,7 @@ impl Boot {
         supervisor: &mut Supervisor,
     ) -> Result<(), StartError> {
         self.chosen_port.get_or_init(|| port);
+        self.has_begun_to_listen.notify_one();
         if let Some(options) = &self.options.dhcp {
             dhcp::keep(supervisor, server.clone(), self.clone(), options.clone())
                 .await

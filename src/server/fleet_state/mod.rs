@@ -1,5 +1,6 @@
 //! The part of a server that only a fleet has: the machines' state, and what a machine needs to report back.
 
+mod ejector;
 mod origin;
 mod rollout;
 mod trust;
@@ -14,6 +15,7 @@ use parking_lot::Mutex;
 use prometheus::{Histogram, HistogramOpts};
 use tokio::sync::watch;
 
+use self::ejector::Ejector;
 pub use self::origin::{UsedAddress, covers};
 use self::rollout::Driver;
 pub use self::rollout::Hook;
@@ -159,11 +161,13 @@ impl FleetState {
         let source = self.options.authorities.as_ref();
         let hook = self.options.rollout_hook.clone();
         let driver = Arc::new(Driver { tracker: active.tracker.clone(), bmcs: active.bmcs.clone(), hook });
+        let ejector = Arc::new(Ejector { tracker: active.tracker.clone(), bmcs: active.bmcs.clone() });
         tokio::select! {
             biased;
             ended = self.follow_changes(&active.tracker) => ended,
             ended = active.tracker.clone().keep_writing() => Ok(ended?),
             ended = driver.keep_driving() => ended,
+            ended = ejector.keep_ejecting() => ended,
             ended = trust::follow(source, &active.authorities, &self.surroundings.problems) => ended,
         }
     }

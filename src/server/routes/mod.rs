@@ -34,13 +34,18 @@ use crate::refusal::{Reason, Refusal};
 use crate::runtime::net::Peer;
 use crate::runtime::routes::PortRouter;
 use crate::server::Server;
+use crate::server::boot::Boot;
 
 pub type Routes = crate::runtime::routes::Routes<Arc<Server>, Guard>;
 
 /// The router of the ports that serve configs.
-pub fn router(server: Arc<Server>) -> PortRouter {
+pub fn router(server: Arc<Server>, boot: Option<Arc<Boot>>) -> PortRouter {
     let routes = config::routes().merge(report::routes()).merge(hardware::routes());
-    assemble(server.clone(), routes).before_routing(move |request: &Request| hide_the_fleets_routes(&server, request))
+    let router = match boot {
+        Some(boot) => assemble(server.clone(), routes.merge(boot::routes_of_isos())).with_extension(boot),
+        None => assemble(server.clone(), routes),
+    };
+    router.before_routing(move |request: &Request| hide_the_fleets_routes(&server, request))
 }
 
 /// Makes a port's router, with `/healthz` and the answer to stray requests.

@@ -51,9 +51,11 @@ pub async fn record(
     let notes = node.take_notes();
     let event = Arc::new(event_of(step, &peer, &method, &node, notes, &response));
     let observation = boot_step(&event, &node);
-    event.log();
     server.metrics.count(&event);
-    server.recent.add(event.clone());
+    if !event.is_routine() {
+        event.log();
+        server.recent.add(event.clone());
+    }
     if event.reason.is_some() || event.bytes == 0 {
         observe(&server, &event, observation);
         return response;

@@ -5,6 +5,7 @@ mod failures;
 mod flags;
 pub mod images;
 mod installer;
+pub mod iso;
 mod mirror;
 mod scripts;
 

@@ -25,6 +25,7 @@ pub fn of_pool(pool: &PoolDefinition) -> Value {
         "installDisk": pool.install_disk,
         "installer": pool.installer.summary(),
         "live": pool.live,
+        "boot": pool.boots_from_media.then_some("media"),
     })
 }
 

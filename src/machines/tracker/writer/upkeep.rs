@@ -70,6 +70,7 @@ impl Writer {
             hold: round.hold.clone(),
             has_boot_port: images.is_some(),
             unready_images: images.map(|images| images.unready.clone()).unwrap_or_default(),
+            isos: images.and_then(|images| images.isos.clone()),
         };
         if self.is_failing || self.note.as_ref() != Some(&note) {
             Service::write(&mut *self.store, round.context(&[]), |service| {

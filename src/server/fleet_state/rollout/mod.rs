@@ -12,10 +12,11 @@ use tracing::{error, info, warn};
 
 pub use self::hook::Hook;
 use self::hook::Phase;
-use crate::bmc::Bmcs;
+use crate::bmc::{BmcError, Bmcs};
 use crate::document::Text;
-use crate::fleet::BmcTarget;
+use crate::fleet::{BmcTarget, Fleet};
 use crate::machines::{Action, RolloutProgress, RolloutState, RolloutStatus, Stage, Task, Tracker};
+use crate::netboot::iso::issue_for_bmc;
 use crate::runtime::supervisor::TaskResult;
 
 const PAUSE_BETWEEN_TRIES: Duration = Duration::from_secs(1);
@@ -75,10 +76,15 @@ impl Driver {
         match task.action {
             Action::Drain => {
                 // A machine that cannot be restarted is better left in service.
-                self.bmcs.verify(&self.bmc_of(task)?).await.map_err(|error| error.to_string())?;
+                let bmc = self.bmc_of(task)?;
+                let verified = match self.fleet_with_media_for(task) {
+                    Some(_) => self.bmcs.verify_media(&bmc).await,
+                    None => self.bmcs.verify(&bmc).await,
+                };
+                verified.map_err(|error| error.to_string())?;
                 self.run_hook(Phase::Before, task).await
             }
-            Action::RestartByBmc => match self.bmcs.boot_from_network(&self.bmc_of(task)?).await {
+            Action::RestartByBmc => match self.restart(task).await? {
                 // The machine's own requests will tell, or else the deadline.
                 Err(error) if error.may_have_restarted() => {
                     warn!(machine = &*task.machine, %error, "it is not known whether the machine has restarted");
@@ -89,6 +95,31 @@ impl Driver {
             Action::RestartByHook => self.run_hook(Phase::Before, task).await,
             Action::Check => self.run_hook(Phase::After, task).await,
         }
+    }
+
+    /// The outer error comes before the BMC is asked.
+    async fn restart(&self, task: &Task) -> Result<Result<(), BmcError>, String> {
+        let bmc = self.bmc_of(task)?;
+        let Some(fleet) = self.fleet_with_media_for(task) else { return Ok(self.bmcs.boot_from_network(&bmc).await) };
+        let iso = loop {
+            let fleet = fleet.clone();
+            let name = task.machine.clone();
+            let made = self.tracker.write(move |service| match fleet.inventory.named(&name) {
+                Some(host) => issue_for_bmc(service, &fleet, host),
+                None => Ok(Err("its row has left the inventory".into())),
+            });
+            match made.await {
+                Ok(iso) => break iso.map_err(|why| format!("it can have no ISO: {why}"))?,
+                Err(_) => sleep(PAUSE_BETWEEN_TRIES).await,
+            }
+        };
+        Ok(self.bmcs.boot_from_media(&bmc, &iso).await)
+    }
+
+    /// There is none unless the machine's pool has `boot: media`.
+    fn fleet_with_media_for(&self, task: &Task) -> Option<Arc<Fleet>> {
+        let fleet = self.tracker.fleet()?;
+        fleet.definition.boots_from_media(fleet.inventory.named(&task.machine)?).then_some(fleet)
     }
 
     fn bmc_of(&self, task: &Task) -> Result<BmcTarget, String> {

@@ -1,6 +1,7 @@
 //! The routes of the boot port, which speaks plain HTTP to firmware and never serves a config.
 
 mod assets;
+mod iso;
 mod planning;
 mod pointers;
 mod range;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 
 use axum::extract::Request;
 
-use super::{assemble, stray};
+use super::{Routes, assemble, stray};
 use crate::machines::Channel;
 use crate::netboot::BootUrl;
 use crate::refusal::{Reason, Refusal};
@@ -19,11 +20,16 @@ use crate::server::Server;
 use crate::server::boot::Boot;
 
 pub fn router(server: Arc<Server>, boot: Arc<Boot>) -> PortRouter {
-    let routes = scripts::routes().merge(pointers::routes()).merge(assets::routes());
+    let routes = scripts::routes().merge(pointers::routes()).merge(assets::routes()).merge(iso::file_route());
     assemble(server.clone(), routes)
         .on_unknown_path(move |request: &Request| no_such_path(&server, request))
         .with_extension(boot)
         .with_extension(Channel::Boot)
+}
+
+/// The TLS port has these too. They need the `Boot` as an extension.
+pub(super) fn routes_of_isos() -> Routes {
+    iso::file_route().merge(iso::config_route())
 }
 
 fn no_such_path(server: &Server, request: &Request) -> Refusal {

@@ -10,6 +10,7 @@ use crate::fleet::{Fleet, Host};
 use crate::machines::credential::Serial;
 use crate::machines::{BootPlan, BootRequest, BootedImage, Intent, MachineIdentity};
 use crate::netboot::images::{BootImage, Variant};
+use crate::netboot::iso;
 use crate::refusal::{Reason, Refusal};
 use crate::resource::HostId;
 use crate::runtime::net::Peer;
@@ -92,8 +93,10 @@ fn means<'a>(
         Ok(image) => image.clone(),
         Err(reason) => return Err(unavailable(format!("{variant} is not ready: {reason}"))),
     };
-    if image.with_role(Role::Kernel).next().is_none() {
-        return Err(unavailable(format!("image {name} has only an ISO, and a network boot needs a `kernel`")));
+    if image.with_role(Role::Kernel).next().is_none() && uri.path() != iso::CONFIG_PATH {
+        return Err(unavailable(format!(
+            "image {name} has only an ISO; a network boot needs its `kernel` and `initrd`"
+        )));
     }
     // Without this the machine could not get its config, and it is better told so before it boots.
     let origin = server.fleet_state()?.secure_origin(&request.used_address)?;

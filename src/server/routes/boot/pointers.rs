@@ -74,10 +74,7 @@ async fn answer(
         return Ok((headers, unknown).into_response());
     }
 
-    let no_authorities = || Reason::NoSecureAddress.because("the server's CA cannot be read; see /readyz");
-    let authorities = server.fleet_state()?.authorities().ok_or_else(no_authorities)?;
-    let signer = &server.tracker()?.signer;
-    let live = LiveBoot { server: &server, fleet, means, serial, is_a_look: request.is_a_look, signer, authorities };
+    let live = LiveBoot::new(&server, &request, fleet, means, serial)?;
     if !is_initrd {
         return Ok((headers, live.config(&plan, &url)?).into_response());
     }
@@ -91,7 +88,30 @@ async fn answer(
     Ok((headers, initrd::of_files(&files).map_err(broken)?).into_response())
 }
 
-impl LiveBoot<'_> {
+/// Returns the config of a live system that was booted in some other way than by a script.
+pub(super) fn live_config(
+    server: &Server,
+    request: &NodeRequest,
+    planned: Planned<'_>,
+    url: &BootUrl,
+) -> Result<String, Refusal> {
+    LiveBoot::new(server, request, planned.fleet, planned.means?, planned.serial)?.config(&planned.plan, url)
+}
+
+impl<'a> LiveBoot<'a> {
+    fn new(
+        server: &'a Server,
+        request: &NodeRequest,
+        fleet: &'a Fleet,
+        means: Means<'a>,
+        serial: Serial,
+    ) -> Result<Self, Refusal> {
+        let no_authorities = || Reason::NoSecureAddress.because("the server's CA cannot be read; see /readyz");
+        let authorities = server.fleet_state()?.authorities().ok_or_else(no_authorities)?;
+        let signer = &server.tracker()?.signer;
+        Ok(Self { server, fleet, means, serial, is_a_look: request.is_a_look, signer, authorities })
+    }
+
     fn config(&self, plan: &BootPlan, url: &BootUrl) -> Result<String, Refusal> {
         let Self { fleet, means, .. } = self;
         match (plan, means.host) {

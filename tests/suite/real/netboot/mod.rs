@@ -4,6 +4,7 @@ mod dhcp;
 mod erasing;
 mod failures;
 mod installer;
+mod iso;
 mod machines;
 mod power;
 mod server;
