@@ -165,6 +165,7 @@ impl ServerFlags {
                 header: self.limits.header_timeout,
                 stalled_write: self.limits.write_timeout,
                 header_bytes: self.limits.max_header_bytes as usize,
+                title_case: false,
             },
             shutdown_timeout: self.limits.shutdown_timeout,
             fleet: None,

@@ -6,7 +6,10 @@ mod read;
 
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::arguments::{check_filled_kernel_argument, check_kernel_argument, check_kernel_cell};
+pub use self::arguments::GRUB_SETTINGS;
+pub(super) use self::arguments::{
+    check_filled_kernel_argument, check_for_grub, check_kernel_argument, check_kernel_cell,
+};
 use super::files::within_directory;
 use crate::ignition::lint::Os;
 use crate::ignition::url::Url;
@@ -28,6 +31,9 @@ pub struct Image {
     /// Each machine can have an ISO of its own.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub iso: bool,
+    /// UEFI machines boot it through a shim and GRUB, which are among its files or else in its ISO.
+    #[serde(rename = "secureBoot", skip_serializing_if = "std::ops::Not::not")]
+    pub secure_boot: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -85,6 +91,9 @@ pub enum Role {
     DiskImage,
     /// CoreOS's live system boots from this.
     Iso,
+    /// Secure Boot trusts this, and this trusts GRUB and the kernel.
+    Shim,
+    Grub,
     /// This is the file of `provisioningOSDownloadURL`, whose checksum covers its unpacked contents.
     ProvisioningOs,
 }
@@ -115,7 +124,18 @@ impl Image {
 
     /// Whether a stream's ISO is to be downloaded with its other files.
     pub fn needs_iso(&self) -> bool {
-        self.iso
+        self.iso || (self.secure_boot && self.origin.stream().is_some())
+    }
+}
+
+impl Role {
+    /// A boot loader leaves no trace on a machine, and a stream's ISO holds the same system as its other files.
+    pub fn shapes_the_system(self, origin: &Origin) -> bool {
+        match self {
+            Self::Shim | Self::Grub => false,
+            Self::Iso => origin.stream().is_none(),
+            Self::Kernel | Self::Initrd | Self::Rootfs | Self::DiskImage | Self::ProvisioningOs => true,
+        }
     }
 }
 
@@ -130,6 +150,14 @@ impl Architecture {
         match self {
             Self::X86_64 => "x86_64",
             Self::Aarch64 => "aarch64",
+        }
+    }
+
+    /// UEFI has this in the names of its programs.
+    pub fn uefi_name(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x64",
+            Self::Aarch64 => "aa64",
         }
     }
 
@@ -150,11 +178,14 @@ impl Origin {
         }
     }
 
-    /// A stream's ISO holds the same system as its other files, so it makes no difference to a machine.
-    pub fn without_streams_iso(&self) -> Self {
+    /// Returns the origin without the files that make no difference to a machine.
+    pub fn of_the_system(&self) -> Self {
         let mut origin = self.clone();
-        if let Self::Locked { releases, .. } = &mut origin {
-            releases.iter_mut().for_each(|locked| locked.release.drop_iso());
+        let trim = |release: &mut Release| release.artifacts.retain(|artifact| artifact.role.shapes_the_system(self));
+        match &mut origin {
+            Self::Stream(_) => {}
+            Self::Locked { releases, .. } => releases.iter_mut().for_each(|locked| trim(&mut locked.release)),
+            Self::Files(release) => trim(release),
         }
         origin
     }

@@ -1,10 +1,10 @@
 //! The arguments that a machine's kernel gets when it boots from the network.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::definition::{Definition, PoolDefinition};
 use super::grouped_findings::HostFindings;
-use super::image::check_filled_kernel_argument;
+use super::image::{check_filled_kernel_argument, check_for_grub};
 use super::roster::Roster;
 use super::template_env::TemplateEnv;
 use super::text_template::Unfilled;
@@ -46,6 +46,7 @@ impl FilledArguments {
         let mut filled = Self::default();
         filled.add_hosts(roster, env, findings);
         filled.add_pools(roster, env, findings);
+        filled.warn_about_grub(roster, findings);
         filled
     }
 
@@ -55,6 +56,24 @@ impl FilledArguments {
         let filled = host.and_then(|host| self.by_position.get(&host.position)).map(|filled| &**filled);
         let of_pool = self.by_pool.get(pool).map(|filled| filled.as_deref().unwrap_or_default());
         own.or(filled).or(of_pool).unwrap_or(&definition.pools[pool].kernel_arguments)
+    }
+
+    fn warn_about_grub(&self, roster: &Roster, findings: &mut Vec<Diagnostic>) {
+        let definition = &roster.definition;
+        let strangers = definition.default_pool.iter().map(|pool| (pool, None));
+        let mut faults = BTreeMap::new();
+        for (pool, host) in roster.inventory.hosts.iter().map(|host| (&host.pool, Some(host))).chain(strangers) {
+            if definition.image_of(pool, host).is_some_and(|(_, image)| image.secure_boot)
+                && let Some(cause) = self.of(definition, pool, host).iter().find_map(|text| check_for_grub(text).err())
+            {
+                faults.entry((pool, cause)).or_insert(host.map_or("a machine without a row", |host| &host.name));
+            }
+        }
+        for ((pool, cause), machine) in faults {
+            let message = format!("under Secure Boot, {machine} gets other kernel arguments than are written: {cause}");
+            let warning = definition.finding_at(definition.pools[pool].offset, Severity::Warning, &message);
+            findings.push(warning.with_code(Code::KernelArguments).with_hint("write the argument without that"));
+        }
     }
 
     fn add_hosts(&mut self, roster: &Roster, env: &TemplateEnv<'_>, findings: &mut Vec<Diagnostic>) {

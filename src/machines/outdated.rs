@@ -58,7 +58,7 @@ pub(super) struct Part<'a> {
 
 impl BootedImage {
     pub fn digest_of_origin(origin: &Origin) -> Text {
-        digest_of(&origin.without_streams_iso())
+        digest_of(&origin.of_the_system())
     }
 
     pub(super) fn title(&self) -> String {

@@ -35,6 +35,8 @@ pub struct BootRequest {
     pub can_be_inspected: bool,
     /// `--require-host` is set.
     pub needs_a_row: bool,
+    /// Its boot loader can read neither the UUID nor the serial number, by which a machine's other ports are known.
+    pub tells_only_its_port: bool,
 }
 
 /// The past is what the records say of the machine. An arming in it has not lapsed.
@@ -146,6 +148,10 @@ impl Case<'_> {
         }
         let name = self.request.identity.name();
         let unknown = format!("the inventory has no machine with {name}");
+        if self.request.tells_only_its_port && self.inventory.hosts.iter().any(|host| host.install_disk.is_some()) {
+            let why = "its GRUB cannot tell whether this is another port of an installed machine";
+            return BootPlan::Disk(Reason::UnknownHost.because(format!("{unknown}, so it boots from its disk: {why}")));
+        }
         match (self.default_pool(), self.definition.strangers) {
             (Some(pool), _) if pool.install_disk.is_none() => self.once_ready(BootPlan::Live),
             (Some(_), _) => disk_plan(format!("{name} is not armed, so it boots from its disk: it has no row")),

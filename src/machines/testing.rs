@@ -201,6 +201,7 @@ impl Rig {
             image: Ok(image()),
             can_be_inspected: true,
             needs_a_row: false,
+            tells_only_its_port: false,
         };
         self.finish(self.tracker.plan(&self.fleet(), request, intent, PEER))
     }

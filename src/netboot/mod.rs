@@ -2,17 +2,21 @@
 
 pub mod dhcp;
 pub mod failure;
+pub mod grub;
 pub mod hook;
 pub mod images;
 pub mod initrd;
 pub mod installer;
 pub mod interface;
 pub mod iso;
+mod live_system;
+pub mod loaders;
 pub mod pointer;
 pub mod script;
 
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 
+pub use self::live_system::{FAILURE_INITRD, LiveSystem, NetworkBoot};
 use crate::fleet::image::Architecture;
 use crate::ignition::url::query_pair;
 use crate::machines::check_in::curl_config;
@@ -28,8 +32,18 @@ pub struct BootUrl {
 
 impl BootUrl {
     pub fn at(&self, path: &str) -> String {
+        format!("http://{}{path}", self.authority())
+    }
+
+    /// A machine that boots over IPv6 cannot reach an IPv4 address, so it is told the server's `own` one instead.
+    pub fn over_ipv6(&self, own: Option<IpAddr>) -> Self {
+        let host = own.filter(|_| self.ipv4_address().is_some()).map_or(self.host.clone(), |own| own.to_string());
+        Self { host, port: self.port }
+    }
+
+    fn authority(&self) -> String {
         let Self { host, port } = self;
-        if host.contains(':') { format!("http://[{host}]:{port}{path}") } else { format!("http://{host}:{port}{path}") }
+        if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
     }
 
     fn ipv4_address(&self) -> Option<Ipv4Addr> {

@@ -3,17 +3,9 @@
 //! iPXE expands `${…}` and then splits a line at `||`, `&&` and `;`. So text from a client or an inventory enters a
 //! script only through `echo`, which drops those, or percent-encoded in a URL.
 
-use super::images::BootImage;
-use super::{BootUrl, failure};
-use crate::document::Text;
-use crate::fleet::image::Role;
-use crate::ignition::lint::Os;
+use super::{BootUrl, LiveSystem};
 
-/// Flatcar gets its pointer by URL, so what reports a failure of its Ignition is an initrd of its own.
-pub const FAILURE_INITRD: &str = "/failure.img";
-/// The kernel cuts its command line off at 2,048 bytes, so nothing optional is added to one that is longer than this.
-const ROOMY_COMMAND_LINE: usize = 1400;
-const RETRY_SECONDS: u32 = 10;
+pub(super) const RETRY_SECONDS: u32 = 10;
 const MAX_MESSAGE_CHARS: usize = 600;
 const MACHINE: &str = "mac=${mac:hexhyp}&uuid=${uuid}&arch=${buildarch}&serial=${serial:uristring}";
 
@@ -33,46 +25,15 @@ pub fn from_disk(reason: &str) -> String {
     format!("#!ipxe\n{}\nexit 1\n", echo(reason))
 }
 
-pub struct NetworkBoot<'a> {
-    pub image: &'a BootImage,
-    /// The machine asks for its pointer by this.
-    pub query: &'a str,
-    pub arguments: &'a [Text],
-    pub purpose: &'a str,
-    pub reports_failure: bool,
-}
-
-pub fn from_network(server: &BootUrl, boot: &NetworkBoot<'_>) -> String {
-    let NetworkBoot { image, query, purpose, .. } = boot;
-    let urls = |role| image.with_role(role).map(|asset| server.at(&asset.url_path));
-    let mut initrds: Vec<_> = urls(Role::Initrd).collect();
-    let mut arguments = Vec::new();
-    match image.os {
-        Os::CoreOs => {
-            initrds.push(server.at(&format!("/pointer.img?{query}")));
-            arguments.push("ignition.firstboot ignition.platform.id=metal".to_owned());
-            arguments.extend(urls(Role::Rootfs).map(|url| format!("coreos.live.rootfs_url={url}")));
-        }
-        Os::Flatcar => {
-            let pointer = server.at(&format!("/pointer.ign?{query}"));
-            arguments.push(format!("flatcar.first_boot=1 ignition.config.url={pointer}"));
-        }
-    }
-    arguments.extend(boot.arguments.iter().map(ToString::to_string));
-    if image.os == Os::Flatcar && boot.reports_failure {
-        initrds.push(server.at(&format!("{FAILURE_INITRD}?{query}")));
-        arguments.extend((arguments.concat().len() < ROOMY_COMMAND_LINE).then(failure::flatcar_argument));
-    }
-
+pub fn from_network(server: &BootUrl, system: &LiveSystem, purpose: &str) -> String {
+    let LiveSystem { kernel, initrds, arguments } = system;
     // Under UEFI the kernel loads only the initrds that its command line names.
     let names: String = (0..initrds.len()).map(|number| format!("initrd=initrd{number} ")).collect();
     // Whatever iPXE has loaded before, earlier scripts included, would be passed to the kernel as an initrd.
     let mut script = format!("#!ipxe\n{}\nimgfree\n", echo(purpose));
-    for kernel in urls(Role::Kernel) {
-        script += &format!("kernel {kernel} {names}{} || goto retry\n", arguments.join(" "));
-    }
-    for (number, url) in initrds.iter().enumerate() {
-        script += &format!("initrd --name initrd{number} {url} || goto retry\n");
+    script += &format!("kernel {} {names}{arguments} || goto retry\n", server.at(kernel));
+    for (number, path) in initrds.iter().enumerate() {
+        script += &format!("initrd --name initrd{number} {} || goto retry\n", server.at(path));
     }
     script + "boot || goto retry\n" + &retry(server)
 }
@@ -83,7 +44,12 @@ fn retry(server: &BootUrl) -> String {
 }
 
 fn echo(message: &str) -> String {
-    let mut line = "echo machine-config-server: ".to_owned();
+    format!("echo {}", printable_message(message))
+}
+
+/// Returns a line that any console can show.
+pub(super) fn printable_message(message: &str) -> String {
+    let mut line = "machine-config-server: ".to_owned();
     for letter in message.chars().take(MAX_MESSAGE_CHARS) {
         match letter {
             ';' => line.push(','),

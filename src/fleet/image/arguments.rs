@@ -3,6 +3,15 @@
 /// The kernels of both architectures cut their command line off here.
 const MAX_BYTES: usize = 2048;
 
+/// These are the settings of iPXE that GRUB has too, each with its variable there.
+pub const GRUB_SETTINGS: [(&str, &str); 5] = [
+    ("${mac}", "net_default_mac"),
+    ("${netX/mac}", "net_default_mac"),
+    ("${ip}", "net_default_ip"),
+    ("${netX/ip}", "net_default_ip"),
+    ("${uuid}", "uuid"),
+];
+
 /// The argument becomes part of one line of an iPXE script, and must leave the installation to the server.
 pub fn check_kernel_argument(argument: &str) -> Result<(), &'static str> {
     if argument.contains(char::is_control) {
@@ -21,6 +30,18 @@ pub fn check_kernel_argument(argument: &str) -> Result<(), &'static str> {
             }
             _ => {}
         }
+    }
+    Ok(())
+}
+
+/// The error says how the kernel would get the argument otherwise from GRUB than from iPXE.
+pub fn check_for_grub(argument: &str) -> Result<(), &'static str> {
+    if argument.contains(['\'', '\\']) {
+        return Err("GRUB puts a backslash before each `'` and `\\`");
+    }
+    let is_known = |start: usize| GRUB_SETTINGS.iter().any(|(setting, _)| argument[start..].starts_with(setting));
+    if !argument.match_indices("${").all(|(start, _)| is_known(start)) {
+        return Err("of iPXE's settings, GRUB expands only ${mac}, ${ip} and ${uuid}");
     }
     Ok(())
 }

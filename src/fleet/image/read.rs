@@ -5,13 +5,13 @@ use crate::document::{Code, Element, Findings, Severity, Source, Text};
 use crate::ignition::lint::Os;
 use crate::resource::Fields;
 
-const FILE_KEYS: [&str; 5] = ["os", "kernel", "initrd", "rootfs", "diskImage"];
+const FILE_KEYS: [&str; 7] = ["os", "kernel", "initrd", "rootfs", "diskImage", "shim", "grub"];
 
 impl Image {
     /// The image is whole only if no error is added to `findings`.
     pub fn read(object: &Element, source: &Source, findings: &mut Findings) -> Self {
         let mut image = Fields::root(object, findings);
-        image.only(&[&["stream", "architectures", "iso"][..], &FILE_KEYS].concat(), Severity::Error);
+        image.only(&[&["stream", "architectures", "iso", "secureBoot"][..], &FILE_KEYS].concat(), Severity::Error);
         let known = |name: &Text| Architecture::named(name).ok_or("expected x86_64 or aarch64");
         let mut architectures = image.list("architectures", known);
         architectures.sort_by_key(|architecture| *architecture != Architecture::X86_64);
@@ -20,15 +20,36 @@ impl Image {
             architectures.push(Architecture::X86_64);
         }
         if object.get("stream").is_some() {
-            return Self { architectures, origin: read_stream(&mut image), iso: image.flag("iso") };
+            let origin = read_stream(&mut image);
+            return Self { architectures, origin, iso: image.flag("iso"), secure_boot: image.flag("secureBoot") };
         }
         if architectures.len() > 1 {
             let finding = image.error("architectures", "one set of files is for one architecture");
             finding.code(Code::FleetField).hint("define an image and a pool for each architecture, or use a stream");
         }
         let release = read_files(&mut image, source);
-        Self { architectures, iso: release.has_iso(), origin: Origin::Files(release) }
+        let secure_boot = read_secure_boot(&mut image);
+        Self { architectures, iso: release.has_iso(), secure_boot, origin: Origin::Files(release) }
     }
+}
+
+fn read_secure_boot(image: &mut Fields<'_>) -> bool {
+    let is_asked_for = image.flag("secureBoot");
+    let [shim, grub, iso, flag] = ["shim", "grub", "iso", "secureBoot"].map(|key| image.node.get(key).is_some());
+    let fault = match (shim, grub) {
+        (true, false) => Some(("shim", "a `shim` needs its `grub`")),
+        (false, true) => Some(("grub", "a `grub` needs its `shim`")),
+        (true, true) if flag && !is_asked_for => Some(("secureBoot", "an image with a `shim` always boots through it")),
+        (false, false) if is_asked_for && !iso => {
+            Some(("secureBoot", "Secure Boot needs a `shim` and a `grub`, or an `iso`"))
+        }
+        _ => None,
+    };
+    if let Some((key, message)) = fault {
+        let hint = "give both `shim` and `grub`, from the vendor of the kernel, or neither";
+        image.error(key, message).code(Code::FleetField).hint(hint);
+    }
+    is_asked_for || shim
 }
 
 fn read_stream(image: &mut Fields<'_>) -> Origin {
@@ -73,7 +94,8 @@ fn read_files(image: &mut Fields<'_>, source: &Source) -> Release {
         image.error("iso", "only CoreOS leaves room in its ISO for a machine's pointer").code(Code::FleetField);
     }
     let mut artifacts = Vec::new();
-    for (key, role) in [("kernel", Role::Kernel), ("initrd", Role::Initrd), system, ("iso", Role::Iso)] {
+    let optional = [system, ("iso", Role::Iso), ("shim", Role::Shim), ("grub", Role::Grub)];
+    for (key, role) in [("kernel", Role::Kernel), ("initrd", Role::Initrd)].into_iter().chain(optional) {
         let (node, at) = (image.node.get(key), image.at.key(key));
         let is_list = role == Role::Initrd && node.is_some_and(|node| node.text().is_none() && !node.is_map());
         let nodes = node.map_or(&[][..], |node| if is_list { node.items() } else { std::slice::from_ref(node) });

@@ -25,8 +25,10 @@ pub fn of_machine(old: Option<(&Text, &Image)>, new: Option<(&Text, &Image)>) ->
 
 /// What both sides share is left out.
 fn change(field: &str, old: Option<&Image>, new: Option<&Image>) -> Option<Row> {
-    if old.map(|image| (&image.origin, &image.architectures)) == new.map(|image| (&image.origin, &image.architectures))
-    {
+    let is_same = |(old, new): (&Image, &Image)| {
+        old.origin == new.origin && old.architectures == new.architectures && old.secure_boot == new.secure_boot
+    };
+    if old.zip(new).is_some_and(is_same) {
         return None;
     }
     let mut before = old.map(facts).unwrap_or_default();
@@ -58,6 +60,7 @@ fn facts(image: &Image) -> Vec<String> {
             facts.extend(release.artifacts.iter().map(file));
         }
     }
+    facts.extend(image.secure_boot.then(|| "Secure Boot".to_owned()));
     facts
 }
 
@@ -76,6 +79,8 @@ fn file(artifact: &Artifact) -> String {
         Role::Initrd => "initrd",
         Role::Rootfs => "rootfs",
         Role::Iso => "iso",
+        Role::Shim => "shim",
+        Role::Grub => "grub",
         Role::DiskImage | Role::ProvisioningOs => "diskImage",
     };
     let checksum = artifact.sha256.as_ref().map(|sha256| format!(" (sha256 {})", &sha256.as_str()[..12]));

@@ -49,6 +49,10 @@ const CASES: &str = "
     v1alpha1 | defaultPool: live | mac=09                     | other-port | disk    | another port
     v1alpha1 | defaultPool: live | mac=09                     | unreadable | disk    | cannot read
     v1alpha1 | defaultPool: metal | mac=09                    |            | disk    | it has no row
+    v1alpha1 | defaultPool: live | mac=09                     | no-smbios  | disk    | cannot tell
+    v1alpha1 |                   | mac=09                     | no-smbios  | disk    | cannot tell
+    v1alpha1 |                   | mac=01                     | armed no-smbios | install |
+    v1alpha1 |                   | mac=03                     | no-smbios  | live    |
     v1alpha1 | defaultPool: live | serial=Not_Specified       |            | wait    | names no machine
     v1beta1  |                   | mac=01                     | inspect    | inspect |
     v1beta1  |                   | mac=01                     | inspect armed | inspect |
@@ -86,7 +90,13 @@ fn each_machine_gets_its_plan_and_the_true_reason() {
         let case = Case {
             definition: &fleet.definition,
             inventory: &fleet.inventory,
-            request: &BootRequest { identity, can_be_inspected: image.is_ok(), image, needs_a_row: has("needs-row") },
+            request: &BootRequest {
+                identity,
+                can_be_inspected: image.is_ok(),
+                image,
+                needs_a_row: has("needs-row"),
+                tells_only_its_port: has("no-smbios"),
+            },
             past: (!has("unreadable")).then_some(&past),
             hold: has("held").then_some("the hold"),
         };

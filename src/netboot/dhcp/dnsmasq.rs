@@ -14,8 +14,8 @@ use tokio::process::{Child, ChildStderr, Command};
 use tokio::time::timeout;
 use tracing::{info, warn};
 
-use super::config::Addressing;
-use super::{DhcpError, Ipxe, Plan};
+use super::plan::Addressing;
+use super::{DhcpError, Ipxe, Plan, config, tftp};
 use crate::document::text::printable_words;
 use crate::fs::{self, PUBLIC_MODE, about};
 
@@ -25,8 +25,9 @@ const GUARD: &str = r#"trap '' HUP INT TERM; read -r _; command -p rm -rf -- "$1
 const START_PATIENCE: Duration = Duration::from_secs(5);
 
 /// dnsmasq's words for each fault that it survives, and what an operator should know.
-const TROUBLES: [(&str, &str); 4] = [
+const TROUBLES: [(&str, &str); 5] = [
     ("no address available", "dnsmasq has no address left to lease; widen the DHCP range"),
+    ("no addresses available", "dnsmasq has no address left to lease; widen the DHCP range"),
     ("no leases left", "dnsmasq has no address left to lease; widen the DHCP range"),
     ("no address range available", "dnsmasq is asked from a network that it has no range for"),
     ("failed to write", "dnsmasq cannot write its leases; check the state directory's disk"),
@@ -60,8 +61,8 @@ impl Dnsmasq {
         command.args(["--keep-in-foreground", "--log-facility=-", "--pid-file"]).env("LC_ALL", "C");
         command.arg(with_path("--conf-file=", &folder.path().join("dnsmasq.conf")));
         match plan.addressing {
-            Addressing::Proxy(_) => command.arg("--leasefile-ro"),
-            Addressing::Lease { .. } => command.arg(with_path("--dhcp-leasefile=", &std::path::absolute(lease_file)?)),
+            Addressing::Elsewhere | Addressing::Proxy(_) => command.arg("--leasefile-ro"),
+            Addressing::Lease(_) => command.arg(with_path("--dhcp-leasefile=", &std::path::absolute(lease_file)?)),
         };
         // A user namespace with a single user has nobody else to become.
         if std::fs::read("/proc/self/setgroups").is_ok_and(|policy| policy.starts_with(b"deny")) {
@@ -126,17 +127,10 @@ impl Dnsmasq {
 fn prepare_folder(plan: &Plan, ipxe: &Ipxe) -> Result<TempDir, DhcpError> {
     let made = tempfile::Builder::new().prefix("mcs-dhcp-").tempdir_in("/tmp");
     let folder = made.map_err(|error| about("write in", Path::new("/tmp"), &error))?;
+    std::fs::set_permissions(folder.path(), Permissions::from_mode(0o755))?;
     let root = folder.path().join("tftp");
-    for (_, file) in &ipxe.programs {
-        let copy = root.join(file);
-        let parent = copy.parent().unwrap_or(&root);
-        fs::create_dir(parent)?;
-        for opened in [folder.path(), &root, parent] {
-            std::fs::set_permissions(opened, Permissions::from_mode(0o755))?;
-        }
-        fs::create(&copy, &fs::read(&ipxe.folder.join(file))?, PUBLIC_MODE)?;
-    }
-    fs::create(&folder.path().join("dnsmasq.conf"), plan.configuration(ipxe, &root)?.as_bytes(), PUBLIC_MODE)?;
+    tftp::fill(&root, plan, ipxe)?;
+    fs::create(&folder.path().join("dnsmasq.conf"), config::for_dnsmasq(plan, &root)?.as_bytes(), PUBLIC_MODE)?;
     Ok(folder)
 }
 

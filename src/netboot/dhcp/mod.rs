@@ -1,37 +1,51 @@
-//! DHCP and TFTP, which dnsmasq provides.
+//! DHCP and TFTP, which dnsmasq provides, and the same answers as a configuration for a site's own server.
 
 mod config;
 mod dnsmasq;
 mod ipxe;
+mod isc;
+mod kea;
+mod menu;
+mod plan;
+mod planning;
+mod tftp;
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr};
-use std::path::PathBuf;
+use std::path::Path;
 
-use ipnet::Ipv4Net;
-
-use self::config::Addressing;
-pub use self::config::Plan;
 pub use self::dnsmasq::{Dnsmasq, Trouble};
 pub use self::ipxe::Ipxe;
-use super::{BootUrl, interface};
-use crate::resource::{AddressRange, Provisioning};
-use crate::runtime::net::listener::interface_index;
+pub use self::plan::Plan;
+pub use self::planning::Site;
+use super::interface::Family;
+use crate::resource::AddressRange;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DhcpMode {
+    /// The site's own server leases addresses and says what to boot, so only TFTP is needed.
+    Tftp,
     /// The site's own server leases addresses, and dnsmasq adds only what to boot.
     Proxy,
     Managed,
+}
+
+/// A dialect is the language of one DHCP server's configuration.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Dnsmasq,
+    Kea,
+    Isc,
 }
 
 /// What the flags say. A Provisioning object supplies the rest.
 pub struct DhcpOptions {
     pub mode: DhcpMode,
     pub interface: Option<String>,
-    pub range: Option<AddressRange>,
+    /// There is at most one of each family.
+    pub ranges: Vec<AddressRange>,
     pub router: Option<Ipv4Addr>,
-    pub name_servers: Vec<Ipv4Addr>,
+    pub name_servers: Vec<IpAddr>,
     pub ipxe: Ipxe,
 }
 
@@ -45,20 +59,28 @@ pub enum DhcpError {
     NoSuchInterface(String),
     #[error("dnsmasq cannot be given the interface name {}; use one of letters, digits, `-`, `.` and `_`", .0.escape_debug())]
     OddInterfaceName(String),
-    #[error("interface {0} has no IPv4 address; add one with `ip address add ADDRESS/PREFIX dev {0}`")]
-    NoAddress(String),
+    #[error("interface {0} has no {family} address; add one with `ip address add ADDRESS/PREFIX dev {0}`", family = .1.as_str())]
+    NoAddress(String, Family),
     #[error("--dhcp managed needs addresses to lease; give --dhcp-range, or a Provisioning object that is Managed")]
     NoRange,
-    #[error("the DHCP range {0} is IPv6, and only IPv4 is leased; give an IPv4 range, or run your own DHCP server")]
-    NotIpv4(AddressRange),
+    #[error("the DHCP range is IPv6, and machines are sent to {0}; give an IPv6 address or a name as --advertise")]
+    UnreachableOverIpv6(String),
+    #[error("Kea and ISC's server run once for IPv4 and once for IPv6; print for one --dhcp-range at a time")]
+    TwoFamilies,
+    #[error("DHCP names the TFTP server by its IPv4 address; give that as --advertise, or give --bind-interface")]
+    NoNextServer,
+    #[error("{0} is past DHCP's limit of 127 bytes; shorten --advertise, or the image's name")]
+    LongBootFile(String),
     #[error("the DHCP range {range} is in no network of interface {interface}; change the range, or add an address")]
     RangeElsewhere { range: AddressRange, interface: String },
     #[error("the proxy's network is not known; give --bind-interface, or an IPv4 address as --advertise")]
     NoNetwork,
     #[error("{folder} has no {file}; install the package ipxe (Fedora: ipxe-bootimgs), or give --ipxe-dir")]
     NoIpxe { folder: String, file: &'static str },
-    #[error("--ipxe-dir cannot hold a quote, a backslash or a control character; choose another folder")]
-    OddIpxeFolder,
+    #[error(
+        "--tftp-root and --ipxe-dir cannot hold a quote, a backslash or a control character; choose another folder"
+    )]
+    OddFolder,
     #[error(
         "dnsmasq is not on the PATH; install the package dnsmasq-base (Fedora: dnsmasq), which puts it in /usr/sbin"
     )]
@@ -69,66 +91,19 @@ pub enum DhcpError {
     Io(#[from] io::Error),
 }
 
-impl DhcpOptions {
-    /// Returns what dnsmasq should do on this machine now.
-    pub fn plan(&self, provisioning: Option<&Provisioning>, server: Option<&BootUrl>) -> Result<Plan, DhcpError> {
-        let name = self.interface_name(provisioning)?.ok_or(DhcpError::NoInterfaceGiven)?;
-        let index = interface_index(name).ok_or_else(|| DhcpError::NoSuchInterface(name.into()))?;
-        let networks = interface::addresses(index)?;
-        if networks.is_empty() {
-            return Err(DhcpError::NoAddress(name.into()));
-        }
-        let addressing = self.addressing(provisioning, networks.iter().map(Ipv4Net::addr).collect())?;
-        if let Addressing::Lease { first, last, .. } = addressing
-            && !networks.iter().any(|network| network.contains(&first) && network.contains(&last))
-        {
-            return Err(DhcpError::RangeElsewhere { range: self.range(provisioning)?, interface: name.into() });
-        }
-        let script = server.ok_or_else(|| DhcpError::NoAddress(name.into()))?.at("/boot.ipxe");
-        Ok(Plan { interface: Some(name.into()), addressing, script, link: Some((index, networks)) })
-    }
-
-    /// Returns a configuration for someone's own dnsmasq, which may be on another machine.
-    pub fn printed(&self, provisioning: Option<&Provisioning>, server: &BootUrl) -> Result<String, DhcpError> {
-        let name = self.interface_name(provisioning)?;
-        let mut networks = Vec::new();
-        if let Some(index) = name.and_then(interface_index) {
-            networks.extend(interface::addresses(index)?.iter().map(Ipv4Net::addr));
-        }
-        if networks.is_empty() {
-            networks.extend(server.ipv4_address());
-        }
-        let addressing = self.addressing(provisioning, networks)?;
-        let plan = Plan { interface: name.map(str::to_owned), addressing, script: server.at("/boot.ipxe"), link: None };
-        let folder: PathBuf = std::path::absolute(&self.ipxe.folder)?;
-        plan.configuration(&self.ipxe, &folder)
-    }
-
-    /// The object's interface wins, as it does for the listeners.
-    fn interface_name<'a>(&'a self, provisioning: Option<&'a Provisioning>) -> Result<Option<&'a str>, DhcpError> {
-        let name = provisioning.and_then(|object| object.interface.as_deref()).or(self.interface.as_deref());
-        // dnsmasq reads `*` as a wildcard, and a comma as the start of another name.
-        let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-._".contains(letter);
-        match name {
-            Some(name) if name.is_empty() || !name.chars().all(is_plain) => {
-                Err(DhcpError::OddInterfaceName(name.into()))
-            }
-            name => Ok(name),
+impl Plan {
+    /// Returns the configuration of someone's own server. Only dnsmasq serves TFTP too, from `tftp_root` if it is given.
+    pub fn printed(&self, dialect: Dialect, ipxe: &Ipxe, tftp_root: Option<&Path>) -> Result<String, DhcpError> {
+        match dialect {
+            Dialect::Dnsmasq => config::for_dnsmasq(self, &std::path::absolute(tftp_root.unwrap_or(&ipxe.folder))?),
+            Dialect::Kea => kea::configuration(self),
+            Dialect::Isc => isc::configuration(self),
         }
     }
 
-    fn range(&self, provisioning: Option<&Provisioning>) -> Result<AddressRange, DhcpError> {
-        self.range.or(provisioning.and_then(|object| object.dhcp_range)).ok_or(DhcpError::NoRange)
-    }
-
-    fn addressing(&self, provisioning: Option<&Provisioning>, own: Vec<Ipv4Addr>) -> Result<Addressing, DhcpError> {
-        if self.mode == DhcpMode::Proxy {
-            return if own.is_empty() { Err(DhcpError::NoNetwork) } else { Ok(Addressing::Proxy(own)) };
-        }
-        let range = self.range(provisioning)?;
-        let (IpAddr::V4(first), IpAddr::V4(last)) = (range.first(), range.last()) else {
-            return Err(DhcpError::NotIpv4(range));
-        };
-        Ok(Addressing::Lease { first, last, router: self.router, name_servers: self.name_servers.clone() })
+    /// Writes all that the configuration names into the folder of someone's own TFTP server.
+    pub fn write_files(&self, tftp_root: &Path, ipxe: &Ipxe) -> Result<(), DhcpError> {
+        ipxe.check()?;
+        tftp::fill(tftp_root, self, ipxe)
     }
 }

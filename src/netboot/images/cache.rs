@@ -18,6 +18,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::loaders::KnownLoaders;
 use super::{Asset, BootImage, ImageError, Variant, checksum};
 use crate::document::json;
 use crate::fleet::image::{Artifact, Location, Origin, Release, Role, Sha256};
@@ -33,6 +34,7 @@ pub struct Cache {
     pub(super) fleet_directory: PathBuf,
     /// These repeat the `.sha256` files, which a full or read-only folder cannot hold.
     measured: Arc<Mutex<HashMap<PathBuf, Measured>>>,
+    loaders: Arc<KnownLoaders>,
 }
 
 /// A file's identity changes whenever its contents may have.
@@ -73,6 +75,7 @@ impl Cache {
             folder: state_directory.join("images"),
             fleet_directory: fleet_directory.into(),
             measured: Arc::default(),
+            loaders: Arc::default(),
         }
     }
 
@@ -112,15 +115,15 @@ impl Cache {
         }
         let mut contents = Vec::new();
         for (artifact, asset) in release.artifacts.iter().zip(&assets) {
-            // A stream's ISO holds the same system as its other files.
-            if artifact.role != Role::Iso || variant.origin.stream().is_none() {
+            if artifact.role.shapes_the_system(&variant.origin) {
                 contents.push((artifact.role, self.sha256_of(artifact, asset.identity)?));
             }
         }
         let iso = release.artifacts.iter().find(|artifact| artifact.role == Role::Iso && variant.iso);
         let embed_areas = iso.map(|iso| self.embed_areas(iso)).transpose()?;
+        let loaders = self.loaders.of(variant, &assets)?;
         let digest = sha256_hex(json::compact(&contents).as_bytes()).into();
-        Ok(BootImage { os: release.os, version: release.version, digest, assets, embed_areas })
+        Ok(BootImage { os: release.os, version: release.version, digest, assets, embed_areas, loaders })
     }
 
     fn embed_areas(&self, iso: &Artifact) -> Result<EmbedAreas, ImageError> {

@@ -5,8 +5,8 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Variant;
 use super::cache::FileIdentity;
+use super::{Loaders, Variant};
 use crate::document::Text;
 use crate::fleet::image::{Artifact, Role};
 use crate::fs::Stamp;
@@ -24,6 +24,7 @@ pub struct BootImage {
     pub assets: Vec<Asset>,
     /// These are in its ISO, if machines are to have their own.
     pub embed_areas: Option<EmbedAreas>,
+    pub loaders: Option<Arc<Loaders>>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -50,6 +51,11 @@ impl Catalog {
             Some((_, state)) => state.as_ref().map_err(String::as_str),
             None => Err("it is being prepared"),
         }
+    }
+
+    /// Returns the shim and GRUB of each image that has them and is ready.
+    pub fn loaders(&self) -> Vec<Arc<Loaders>> {
+        self.variants.iter().filter_map(|(_, image)| image.as_ref().ok()?.loaders.clone()).collect()
     }
 
     pub fn asset(&self, url_path: &str) -> Option<&Asset> {

@@ -5,6 +5,7 @@ mod catalog;
 mod checksum;
 mod download;
 mod keeper;
+mod loaders;
 mod part_file;
 mod prune;
 mod pull;
@@ -15,6 +16,7 @@ use std::{fmt, io};
 pub use self::cache::Cache;
 pub use self::catalog::{Asset, BootImage, Catalog};
 pub use self::keeper::Keeper;
+pub use self::loaders::Loaders;
 pub use self::pull::{Pins, Progress};
 pub use self::stream::StreamMetadata;
 use crate::document::Text;
@@ -32,6 +34,8 @@ pub struct Variant {
     pub iso: bool,
     /// A stream's ISO is among its files.
     pub needs_iso: bool,
+    /// It has a shim and GRUB, as files or in its ISO.
+    pub secure_boot: bool,
 }
 
 /// No form of it quotes a URL's credentials.
@@ -55,6 +59,8 @@ pub enum ImageError {
     IsoOfOldRelease,
     #[error("{file} is no live ISO of CoreOS: {cause}")]
     NotALiveIso { file: String, cause: io::Error },
+    #[error("its shim and GRUB cannot be read: {0}")]
+    NoLoaders(String),
     #[error("a download is under way; prune when it is done")]
     Busy,
     #[error(transparent)]
@@ -69,6 +75,7 @@ impl Variant {
             origin: image.origin.clone(),
             iso: image.iso,
             needs_iso: image.needs_iso(),
+            secure_boot: image.secure_boot,
         }
     }
 
@@ -88,6 +95,7 @@ impl Variant {
                     origin: Origin::Files(release),
                     iso: false,
                     needs_iso: false,
+                    secure_boot: false,
                 });
             }
         }

@@ -41,6 +41,8 @@ pub struct Limits {
     /// For a write that makes no progress.
     pub stalled_write: Duration,
     pub header_bytes: usize,
+    /// Responses have `Content-Length` in place of `content-length`, for clients that know no other spelling.
+    pub title_case: bool,
 }
 
 impl Default for Limits {
@@ -52,6 +54,7 @@ impl Default for Limits {
             header: seconds(10),
             stalled_write: seconds(30),
             header_bytes: 64 << 10,
+            title_case: false,
         }
     }
 }
@@ -73,6 +76,7 @@ impl Connections {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(limits.header).half_close(true);
         http.max_header_size(limits.header_bytes).max_buf_size(limits.header_bytes.max(512 << 10));
+        http.title_case_headers(limits.title_case);
         metrics.limit.set(limits.connections as i64);
         Arc::new(Self {
             tasks: TaskTracker::new(),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tracing::info;
 
 use super::{Boot, next_look, provisioning};
-use crate::netboot::dhcp::{DhcpError, DhcpOptions, Dnsmasq, Plan, Trouble};
+use crate::netboot::dhcp::{DhcpError, DhcpOptions, Dnsmasq, Plan, Site, Trouble};
 use crate::runtime::supervisor::{Supervisor, TaskResult};
 use crate::server::Server;
 use crate::telemetry::Problem;
@@ -47,7 +47,7 @@ impl Task {
                 None => self.start(self.usable_plan().await).await?,
             };
             self.follow(&plan, &mut dnsmasq).await?;
-            info!("stopping dnsmasq, since its network has changed");
+            info!("stopping dnsmasq, since its network or what it hands out has changed");
             dnsmasq.stop().await;
         }
     }
@@ -90,7 +90,10 @@ impl Task {
         if let (Some(name), None) = (&self.server.access.provisioning, &object) {
             return Err(DhcpError::NoProvisioning(name.clone()));
         }
-        self.options.plan(object.as_ref(), self.boot.url(&self.server).as_ref())
+        let view = self.server.view();
+        let signed = self.boot.catalog.borrow().loaders();
+        let fleet = view.fleet().map(|fleet| &**fleet);
+        self.options.plan(Site { provisioning: object.as_ref(), fleet, server: self.boot.url(&self.server), signed })
     }
 
     async fn start(&self, plan: Plan) -> Result<(Plan, Dnsmasq), DhcpError> {

@@ -3,6 +3,7 @@
 mod dhcp;
 mod images;
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -13,8 +14,9 @@ use tokio::time::timeout;
 pub use self::images::booted_image;
 use super::ports::Port;
 use super::{Server, routes};
-use crate::netboot::dhcp::DhcpOptions;
+use crate::netboot::dhcp::{DhcpOptions, Ipxe};
 use crate::netboot::images::{Cache, Catalog};
+use crate::netboot::interface::Family;
 use crate::netboot::{BootUrl, interface};
 use crate::pki::authority::CertificateDir;
 use crate::resource::Provisioning;
@@ -31,6 +33,7 @@ pub struct BootOptions {
     pub max_downloads: usize,
     pub cache: Cache,
     pub dhcp: Option<Arc<DhcpOptions>>,
+    pub ipxe: Ipxe,
     pub lease_file: PathBuf,
     pub default_host: DefaultHost,
     /// These are the folder and the names of a certificate that the server made itself, and so can make again.
@@ -41,6 +44,8 @@ pub struct BootOptions {
 pub struct DefaultHost {
     pub interface: Option<String>,
     pub san: Option<String>,
+    /// Where this leases only IPv6 addresses, machines are told no IPv4 address.
+    pub dhcp: Option<Arc<DhcpOptions>>,
 }
 
 pub struct Boot {
@@ -56,9 +61,15 @@ pub struct Boot {
 
 impl DefaultHost {
     pub fn find(&self, provisioning: Option<&Provisioning>) -> Option<String> {
-        let name = provisioning.and_then(|object| object.interface.as_ref()).or(self.interface.as_ref());
-        let address = name.and_then(|name| interface::primary_address(name));
+        let is_ipv6_only = self.dhcp.as_ref().is_some_and(|dhcp| dhcp.leases_only_ipv6(provisioning));
+        let ipv4 = self.address(provisioning, Family::Ipv4).filter(|_| !is_ipv6_only);
+        let address = ipv4.or_else(|| self.address(provisioning, Family::Ipv6));
         address.map(|address| address.to_string()).or_else(|| self.san.clone())
+    }
+
+    fn address(&self, provisioning: Option<&Provisioning>, family: Family) -> Option<IpAddr> {
+        let name = provisioning.and_then(|object| object.interface.as_ref()).or(self.interface.as_ref())?;
+        interface::primary_address(name, family)
     }
 }
 
@@ -77,7 +88,9 @@ impl Boot {
     ) -> Result<Arc<Self>, StartError> {
         // A download holds two descriptors, and some are kept back so that scripts and pointers are still answered.
         let downloads = options.max_downloads.min(descriptors as usize * 3 / 7).max(1);
-        let limits = Limits { connections: (descriptors as usize - downloads).min(MAX_CONNECTIONS), ..limits };
+        let connections = (descriptors as usize - downloads).min(MAX_CONNECTIONS);
+        // GRUB compares the names of headers with their case.
+        let limits = Limits { connections, title_case: true, ..limits };
         let metrics = ConnectionMetrics::new(&server.metrics.registry, "boot_")?;
         let boot = Arc::new(Self {
             catalog: watch::Sender::default(),
@@ -124,6 +137,15 @@ impl Boot {
             .advertised_host()
             .or_else(|| self.options.default_host.find(provisioning(server).as_ref()))?;
         Some(BootUrl { host, port: *self.chosen_port.get().unwrap_or(&self.options.port) })
+    }
+
+    /// Returns the URL for a machine that boots over IPv6.
+    pub fn over_ipv6(&self, server: &Server, url: &BootUrl) -> BootUrl {
+        url.over_ipv6(self.options.default_host.address(provisioning(server).as_ref(), Family::Ipv6))
+    }
+
+    pub fn ipxe(&self) -> &Ipxe {
+        &self.options.ipxe
     }
 
     /// A Provisioning object can move the server to an address that its certificate lacks.

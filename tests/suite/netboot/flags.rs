@@ -63,7 +63,20 @@ fn flags_that_cannot_work_stop_the_start() {
         (&no_ipxe, 1, "has no undionly.kpxe; install the package ipxe"),
         ("--boot-port=1 --dhcp=print --advertise=192.0.2.1 --bind-interface=a\ndhcp-script=x", 1, "interface name"),
         ("--boot-port=1 --dhcp=print --advertise=192.0.2.1 --ipxe-dir=/a\ndhcp-script=x", 1, "--ipxe-dir cannot"),
-        ("--boot-port=1 --dhcp=print --advertise=192.0.2.1 --dhcp-range=fd00::1,fd00::9", 1, "IPv4"),
+        ("--boot-port=1 --dhcp=print --advertise=192.0.2.1 --dhcp-range=fd00::1,fd00::9", 1, "give an IPv6 address"),
+        (
+            "--boot-port=1 --dhcp=managed --dhcp-range=fd00::1,fd00::9 --bind-address=127.0.0.1",
+            2,
+            "IPv4 --bind-address",
+        ),
+        (
+            "--boot-port=1 --dhcp=print --dhcp-range=192.0.2.5,192.0.2.6 --dhcp-range=192.0.2.8,192.0.2.9",
+            2,
+            "at most once",
+        ),
+        ("--boot-port=1 --dhcp=print --dhcp-range=192.0.2.5,192.0.2.6 --dhcp-dns=fd00::53", 2, "its own family"),
+        ("--boot-port=1 --dhcp=print --advertise=boot.example.com --dhcp-format=kea", 1, "by its IPv4 address"),
+        ("--boot-port=0 --dhcp=proxy --bind-interface=none0 --dhcp-format=kea", 2, "are for `--dhcp print`"),
     ] {
         fleet.run("serve", &flags.split(' ').collect::<Vec<_>>()).exits(code, &[message]);
     }

@@ -3,6 +3,7 @@
 mod assets;
 mod failures;
 mod flags;
+mod grub;
 pub mod images;
 mod installer;
 pub mod iso;

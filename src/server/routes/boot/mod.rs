@@ -2,6 +2,7 @@
 
 mod assets;
 mod iso;
+mod loaders;
 mod planning;
 mod pointers;
 mod range;
@@ -20,7 +21,11 @@ use crate::server::Server;
 use crate::server::boot::Boot;
 
 pub fn router(server: Arc<Server>, boot: Arc<Boot>) -> PortRouter {
-    let routes = scripts::routes().merge(pointers::routes()).merge(assets::routes()).merge(iso::file_route());
+    let routes = scripts::routes()
+        .merge(pointers::routes())
+        .merge(assets::routes())
+        .merge(iso::file_route())
+        .merge(loaders::routes());
     assemble(server.clone(), routes)
         .on_unknown_path(move |request: &Request| no_such_path(&server, request))
         .with_extension(boot)

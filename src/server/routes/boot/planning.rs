@@ -9,6 +9,7 @@ use crate::fleet::image::{Architecture, Role};
 use crate::fleet::{Fleet, Host};
 use crate::machines::credential::Serial;
 use crate::machines::{BootPlan, BootRequest, BootedImage, Intent, MachineIdentity};
+use crate::netboot::grub;
 use crate::netboot::images::{BootImage, Variant};
 use crate::netboot::iso;
 use crate::refusal::{Reason, Refusal};
@@ -64,6 +65,7 @@ pub async fn plan<'a>(
         image: own.as_ref().map(|means| means.booted.clone()).map_err(Refusal::clone),
         can_be_inspected: own.is_ok() || spare.is_some(),
         needs_a_row: server.access.require_host,
+        tells_only_its_port: uri.query().is_some_and(|query| query.split('&').any(|pair| pair == grub::NO_SMBIOS)),
     };
     let intent = if request.is_a_look { Intent::Look } else { intent };
     let (plan, serial) = server.tracker()?.plan(fleet, asked, intent, peer.address).await;

@@ -1,4 +1,4 @@
-//! The iPXE scripts. Their paths are Matchbox's, so a DHCP server that is set up for it keeps working.
+//! The scripts of iPXE and GRUB. iPXE's paths are Matchbox's, so a DHCP server that is set up for it keeps working.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use hyper::{StatusCode, Uri};
 use super::boot_url;
 use super::planning::{Planned, plan};
 use crate::machines::{BootPlan, Intent};
-use crate::netboot::{BootUrl, script};
+use crate::netboot::{BootUrl, LiveSystem, NetworkBoot, grub, script};
 use crate::refusal::Refusal;
 use crate::runtime::net::Peer;
 use crate::runtime::response;
@@ -22,6 +22,36 @@ use crate::server::routes::Routes;
 use crate::server::routes::guard::Guard;
 use crate::server::routes::request::NodeRequest;
 
+/// A loader puts a plan into its own words.
+#[derive(Clone, Copy)]
+enum Loader {
+    Ipxe,
+    Grub,
+}
+
+impl Loader {
+    fn wait(self, url: &BootUrl, reason: &str) -> String {
+        match self {
+            Self::Ipxe => script::wait(url, reason),
+            Self::Grub => grub::wait(reason),
+        }
+    }
+
+    fn go_to_disk(self, reason: &str) -> String {
+        match self {
+            Self::Ipxe => script::from_disk(reason),
+            Self::Grub => grub::from_disk(reason),
+        }
+    }
+
+    fn boot(self, url: &BootUrl, system: &LiveSystem, purpose: &str) -> String {
+        match self {
+            Self::Ipxe => script::from_network(url, system, purpose),
+            Self::Grub => grub::from_network(url, system, purpose),
+        }
+    }
+}
+
 pub fn routes() -> Routes {
     let guard = Guard::Address(Step::BootScript);
     Routes::new()
@@ -29,13 +59,18 @@ pub fn routes() -> Routes {
         // Old versions of dnsmasq add `.0` to the name of a boot file.
         .route("/boot.ipxe.0", guard, get(first))
         .route("/ipxe", guard, get(own))
+        .route(grub::OWN_SCRIPT, guard, get(own))
 }
 
-async fn first(State(server): State<Arc<Server>>, Extension(boot): Extension<Arc<Boot>>) -> Result<Response, Refusal> {
-    Ok(respond(script::first(&boot_url(&server, &boot)?)))
+async fn first(
+    State(server): State<Arc<Server>>,
+    Extension(boot): Extension<Arc<Boot>>,
+    Extension(peer): Extension<Peer>,
+) -> Result<Response, Refusal> {
+    Ok(respond(script::first(&url_for(&peer, &server, &boot)?)))
 }
 
-/// iPXE shows nothing of a refusal, so each reason is sent as a script that prints it and asks again.
+/// A loader shows nothing of a refusal, so each reason is sent as a script that prints it and asks again.
 async fn own(
     State(server): State<Arc<Server>>,
     Extension(boot): Extension<Arc<Boot>>,
@@ -43,23 +78,24 @@ async fn own(
     request: NodeRequest,
     uri: Uri,
 ) -> Result<Response, Refusal> {
-    let url = boot_url(&server, &boot)?;
+    let url = url_for(&peer, &server, &boot)?;
+    let loader = if uri.path() == grub::OWN_SCRIPT { Loader::Grub } else { Loader::Ipxe };
     let planned = plan(&server, &boot, &request, &peer, &uri, Intent::Script).await;
-    let script = planned.and_then(|planned| render(planned, &url, &request)).unwrap_or_else(|refusal| {
+    let script = planned.and_then(|planned| render(planned, loader, &url, &request)).unwrap_or_else(|refusal| {
         note(&request, BootAnswer::Wait, Some(&refusal));
-        script::wait(&url, &refusal.detail)
+        loader.wait(&url, &refusal.detail)
     });
     Ok(respond(script))
 }
 
 /// The error is the reason to wait.
-fn render(planned: Planned<'_>, url: &BootUrl, request: &NodeRequest) -> Result<String, Refusal> {
+fn render(planned: Planned<'_>, loader: Loader, url: &BootUrl, request: &NodeRequest) -> Result<String, Refusal> {
     let name = planned.identity.name();
     let purpose = match &planned.plan {
         BootPlan::Wait(refusal) => return Err(refusal.clone()),
         BootPlan::Disk(refusal) => {
             note(request, BootAnswer::Disk, Some(refusal));
-            return Ok(script::from_disk(&refusal.detail));
+            return Ok(loader.go_to_disk(&refusal.detail));
         }
         BootPlan::Live => format!("{name} runs from memory"),
         BootPlan::Install { disk } => format!("installing {name}, which erases {disk}"),
@@ -74,14 +110,18 @@ fn render(planned: Planned<'_>, url: &BootUrl, request: &NodeRequest) -> Result<
     };
     let query = crate::netboot::query(means.named_by, means.architecture);
     note(request, BootAnswer::Network, None);
-    let boot = script::NetworkBoot {
+    let boot = NetworkBoot {
         image: &means.image,
         query: &query,
         arguments: &arguments,
-        purpose: &purpose,
         reports_failure: definition.check_in && !is_an_inspection,
     };
-    Ok(script::from_network(url, &boot))
+    Ok(loader.boot(url, &LiveSystem::new(url, &boot), &purpose))
+}
+
+fn url_for(peer: &Peer, server: &Server, boot: &Boot) -> Result<BootUrl, Refusal> {
+    let url = boot_url(server, boot)?;
+    Ok(if peer.address.is_ipv6() { boot.over_ipv6(server, &url) } else { url })
 }
 
 fn note(request: &NodeRequest, answer: BootAnswer, why: Option<&Refusal>) {

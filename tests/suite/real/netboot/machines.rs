@@ -37,7 +37,7 @@ fn flatcar() -> Value {
 }
 
 /// Returns a site whose machine `one` has a blank disk.
-fn site(image: Value, install_disk: Option<&str>) -> Site {
+pub fn site(image: Value, install_disk: Option<&str>) -> Site {
     let pool = json!({"configs": ["name.tmpl.bu"], "image": "os", "kernelArguments": ["console=ttyS0", "quiet", "norandmaps"], "installDisk": install_disk});
     let fleet = Fleet::new(json!({"checkIn": true, "images": {"os": image}, "pools": {"worker": pool}}));
     fleet.0.write("name.tmpl.bu", butane("/etc/hostname", "{{ name }}"));
@@ -48,7 +48,7 @@ fn site(image: Value, install_disk: Option<&str>) -> Site {
     site
 }
 
-fn other_dhcp_server(site: &Site) -> (Daemon, Machine) {
+pub fn other_dhcp_server(site: &Site) -> (Daemon, Machine) {
     let router = site.neighbour("uplink");
     router.shell("ip address add 192.0.2.254/24 dev eth0");
     (plain_dhcp_server(&router), router)
@@ -101,7 +101,7 @@ impl Emulated {
     }
 }
 
-fn is_blank(site: &Site) -> bool {
+pub fn is_blank(site: &Site) -> bool {
     std::fs::metadata(site.work.path("disk")).unwrap().blocks() == 0
 }
 

@@ -1,5 +1,6 @@
 //! Network boot with real dnsmasq, iPXE, firmware, kernels and installers. Each test has a network of its own.
 
+mod answers;
 mod dhcp;
 mod erasing;
 mod failures;
@@ -7,6 +8,7 @@ mod installer;
 mod iso;
 mod machines;
 mod power;
+mod secure_boot;
 mod server;
 mod tutorials;
 

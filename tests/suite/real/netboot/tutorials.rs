@@ -9,6 +9,7 @@ use crate::support::{Folder, in_repository};
 /// `prelude` makes the machine that the page assumes.
 fn follow(page: &str, prelude: &str) {
     let text = std::fs::read_to_string(in_repository(&format!("docs/tutorials/{page}"))).unwrap();
+    let text = text.replace(", secureBoot: true}", "}");
     assert!(text.contains("{stream: stable}"));
     let text = text.replace("{stream: stable}", &coreos().to_string());
     // Within another virtual machine, KVM may be there and yet hang in iPXE.
