@@ -43,7 +43,7 @@ impl Service<'_> {
     }
 
     /// Returns the machines whose BMCs may hold an ISO that has ended.
-    pub fn to_be_ejected(&mut self) -> Result<Mounted, StoreError> {
+    pub fn due_for_ejection(&mut self) -> Result<Mounted, StoreError> {
         let mut ended = Mounted::new();
         for (name, mark) in parse(self.records.note(MOUNTED_NOTE)?) {
             // A server whose files lag may lack the row, so only the record is asked.

@@ -37,7 +37,7 @@ impl Ejector {
             while let Some(ended) = running.try_join_next() {
                 begun.remove(&ended?);
             }
-            for (name, mark) in self.tracker.read(|service| service.to_be_ejected()).await.unwrap_or_default() {
+            for (name, mark) in self.tracker.read(|service| service.due_for_ejection()).await.unwrap_or_default() {
                 if begun.insert(mark.clone()) {
                     running.spawn(self.clone().deal_with(name, mark));
                 }

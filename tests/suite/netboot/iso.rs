@@ -195,7 +195,8 @@ fn a_download_spends_no_attempt_and_the_same_iso_installs_only_once() {
     let lab = lab_of(&Iso::coreos().bytes());
     let path = path_of(&lab, "one");
     let before = lab.record("one");
-    let iso = (0..8).map(|_| lab.boot.get(&path, &["User-Agent: iDRAC"]).body).last().unwrap();
+    let mut downloads: Vec<_> = (0..8).map(|_| lab.boot.get(&path, &["User-Agent: iDRAC"]).body).collect();
+    let iso = downloads.pop().unwrap();
     assert_eq!(lab.record("one"), before);
     assert!(!installs(&pointer_in(&iso)));
 
