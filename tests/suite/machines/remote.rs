@@ -87,7 +87,7 @@ fn team_with_a_past() -> Team {
 
 /// Two sites differ in their times, and so in the widths of some columns, and in who the operator is.
 fn comparable(ran: Ran) -> (Option<i32>, String, String) {
-    let varying = Regex::new(r"\d{4}-\d\d-\d\dT[\d:]+Z|\b\d+s\b|local:[\w.-]+|\badmin\b").unwrap();
+    let varying = Regex::new(r"\d{4}-\d\d-\d\dT[\d:]+Z|\b\d+s\b|local:[\w.-]*\w|\badmin\b").unwrap();
     let plain = |text: &str| Regex::new(" +").unwrap().replace_all(&varying.replace_all(text, "*"), " ").into_owned();
     (ran.code, plain(&ran.stdout), plain(&ran.stderr))
 }

@@ -61,7 +61,7 @@ fn a_live_system_reports_ignitions_line_and_no_secret() {
         assert_eq!(fail(&lab, &current).status, 204);
         let record = lab.record("one");
         assert_eq!(record["state"], "failed");
-        assert_eq!(record["detail"], format!("{LINE}: /etc/<secret> from \"https://host/…\""));
+        assert_eq!(record["detail"], format!("{LINE}: <secret> from \"https://host/…\""));
         let told = record.to_string() + &lab.server.daemon.log();
         assert!(!told.contains("hunter2") && !told.contains("PRIVATE"), "{told}");
     }

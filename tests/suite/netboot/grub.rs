@@ -101,7 +101,7 @@ fn grub_gets_the_decisions_of_ipxe_and_its_head_requests_spend_nothing() {
     let files: Vec<_> = [ipxe.kernel()].into_iter().chain(ipxe.initrds()).map(|url| lab.path(url)).collect();
     for _ in 0..10 {
         for path in [&own, &files[2]] {
-            assert_eq!(lab.boot.send(&format!("HEAD {path}"), &[AS_GRUB], "").unwrap().status, 200);
+            assert_eq!(lab.boot.send(&format!("HEAD {path} HTTP/1.1"), &[AS_GRUB], "").unwrap().status, 200);
         }
     }
     let [kernel, initrd, pointer] = [0, 1, 2].map(|index| format!("'(http,{}){}'", lab.boot.address, files[index]));

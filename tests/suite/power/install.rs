@@ -15,7 +15,7 @@ fn it_arms_and_then_restarts_or_starts_from_the_network() {
         let query = "SELECT json_type(record, '$.arming') = 'object' FROM machines WHERE key = 'w1'";
         sender.send(database.query_row(query, [], |row| row.get::<_, bool>(0)).unwrap()).unwrap();
     });
-    lab.install_now(&["w1", "w2"]).exits(0, &["ERASES", "Armed 2 machines", "from the network"]);
+    lab.install_now(&["w1", "w2"]).exits(0, &["ERASES", "Armed 2 machines", "through its BMC"]);
     assert_eq!(armed_at_boot.try_recv(), Ok(true));
     assert_eq!(lab.bmcs[0].changes(), ["PATCH", "ForceRestart"]);
     assert_eq!(lab.bmcs[1].changes(), ["PATCH", "On"]);
