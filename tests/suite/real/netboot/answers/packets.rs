@@ -70,7 +70,8 @@ impl Asker {
         let mut options = &reply[4..];
         let mut boot_file = String::new();
         while let [_, code, high, low, rest @ ..] = options {
-            let (value, others) = rest.split_at(u16::from_be_bytes([*high, *low]).into());
+            // Kea answers from each of its link-local addresses, so a second reply may follow.
+            let Some((value, others)) = rest.split_at_checked(u16::from_be_bytes([*high, *low]).into()) else { break };
             if *code == 59 {
                 boot_file = String::from_utf8_lossy(value).into();
             }
