@@ -32,7 +32,7 @@ use crate::manifest::in_reading_order;
 const HOSTS_FOR_A_THREAD: usize = 200;
 const MAX_THREADS: usize = 4;
 /// The threads' findings are folded after this many hosts, since a warning may hold for every host.
-const HOSTS_AT_A_TIME: usize = 1024;
+const HOSTS_AT_A_TIME: usize = 512;
 
 pub struct BuildOptions {
     /// The user `core` of every machine gets these.

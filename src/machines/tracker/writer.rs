@@ -7,8 +7,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use tokio::runtime::Handle;
 use tokio::task::{JoinError, spawn_blocking};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 use tracing::error;
 
 use super::queue::{Job, Queue};
@@ -73,15 +75,29 @@ struct Round<'a> {
 }
 
 impl Tracker {
-    /// This ends only if writing panics.
+    /// This ends only if writing panics. One thread does all of it, since the allocator keeps memory for each thread.
     pub async fn keep_writing(self: Arc<Self>) -> Result<(), JoinError> {
-        loop {
-            let tracker = self.clone();
-            let (pause, has_more) = spawn_blocking(move || tracker.work_off()).await?;
-            sleep(pause).await;
-            if !has_more {
-                _ = timeout(RECHECK, self.has_work.notified()).await;
+        let stop = CancellationToken::new();
+        let _stop_when_dropped = stop.clone().drop_guard();
+        let runtime = Handle::current();
+        let write = move || {
+            while !stop.is_cancelled() {
+                let (pause, has_more) = self.work_off();
+                std::thread::sleep(pause);
+                if !has_more {
+                    runtime.block_on(self.next_work(&stop));
+                }
             }
+        };
+        spawn_blocking(write).await
+    }
+
+    async fn next_work(&self, stop: &CancellationToken) {
+        tokio::select! {
+            // A runtime that has stopped has no timers left, so this must be seen first.
+            biased;
+            () = stop.cancelled() => {}
+            _ = timeout(RECHECK, self.has_work.notified()) => {}
         }
     }
 
