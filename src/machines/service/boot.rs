@@ -145,9 +145,16 @@ impl<'a> Service<'a> {
                     self.learn_aliases(&mut record, identity)?;
                 }
             }
-            Owner::OtherPortOf(_) => record.remember(event.contact.time, Some(event.contact.address), event.summary()),
+            Owner::OtherPortOf(_) => {
+                record.installed |= event.shows_an_installed_system();
+                record.remember(event.contact.time, Some(event.contact.address), event.summary());
+            }
             Owner::Unlisted => {
                 record.observe(event, false);
+                // Its row has gone while this event waited, and its other ports must still be known as installed.
+                for alias in identity.storable().filter(|_| event.shows_an_installed_system()) {
+                    record.add_alias(alias);
+                }
                 if record.is_named_by_identity() && !record.installed {
                     record.pool = self.context.default_pool().cloned();
                 }

@@ -231,3 +231,16 @@ fn a_config_that_is_fetched_in_a_storm_is_outlined_afterwards() {
     rig.edit(fleet("v1alpha1", "", &ROW.replace("metal", "wide")));
     assert_eq!(rig.machine("w1").outdated_because, ["disk /dev/sdc is new"]);
 }
+
+#[test]
+fn a_row_that_goes_while_its_machines_boot_waits_to_be_written_leaves_every_port_installed() {
+    const UUID: &str = "uuid=4c4c4544-0042-3510-8054-b4c04f4e3732";
+    let mut rig = armed();
+    rig.cancel("w1").unwrap();
+    let fault = rig.lock("EXCLUSIVE");
+    rig.plan(&identities(&format!("mac=52:54:00:00:00:01 {UUID}")), Intent::Script);
+    rig.edit(fleet("v1alpha1", "defaultPool: bare", "w2,52:54:00:00:00:02,,metal,"));
+    drop(fault);
+    let (plan, _) = rig.plan(&identities(&format!("mac=52:54:00:00:00:77 {UUID}")), Intent::Script);
+    assert!(matches!(&plan, BootPlan::Disk(why) if why.detail.contains("it is installed")), "{plan:?}");
+}
