@@ -16,6 +16,9 @@ pub trait FleetFiles: LocalFiles + Send {
     /// Returns the names of the files directly in a folder, in order and without hidden ones.
     fn folder(&mut self, path: &str) -> Result<Vec<String>, LocalError>;
 
+    /// As `folder`, for the folders in it.
+    fn subfolders(&mut self, path: &str) -> Result<Vec<String>, LocalError>;
+
     /// Returns each file of the directory that holds a config, going by its name or its contents.
     fn every_config(&mut self, is_known: &dyn Fn(&str) -> bool) -> Vec<String>;
 

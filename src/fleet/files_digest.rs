@@ -47,6 +47,10 @@ impl FleetFiles for DigestedFiles<'_> {
         self.files.folder(path)
     }
 
+    fn subfolders(&mut self, path: &str) -> Result<Vec<String>, LocalError> {
+        self.files.subfolders(path)
+    }
+
     fn every_config(&mut self, is_known: &dyn Fn(&str) -> bool) -> Vec<String> {
         self.files.every_config(is_known)
     }

@@ -76,6 +76,7 @@ pub(super) fn read(
         findings.push(definition.finding_at(folder.offset, Severity::Error, &message).with_code(Code::HostVars));
     }
     findings.extend(stray_warnings(&strays, inventory));
+    findings.extend(subfolder_warnings(&folder.path, inventory, files));
     (reader.host_vars, reader.scopes)
 }
 
@@ -101,6 +102,24 @@ fn stray_warnings(strays: &[(String, String)], inventory: &Inventory) -> Vec<Dia
     }
     if let Some(last) = warnings.last_mut().filter(|_| strays.len() > STRAYS_SHOWN) {
         last.message += &format!(" (and {} more like this)", strays.len() - STRAYS_SHOWN);
+    }
+    warnings
+}
+
+/// Ansible reads a host's folder too, so people write one.
+fn subfolder_warnings(folder: &str, inventory: &Inventory, files: &mut dyn FleetFiles) -> Vec<Diagnostic> {
+    let names = files.subfolders(folder).unwrap_or_default();
+    let mut warnings = Vec::new();
+    for name in names {
+        let path = format!("{folder}/{name}");
+        let is_for_a_host = |stem: &str| inventory.named(stem).or_else(|| inventory.named(&name)).is_some();
+        let has_values =
+            files.folder(&path).unwrap_or_default().iter().filter_map(|file| stem(file)).any(is_for_a_host);
+        if has_values && warnings.len() < STRAYS_SHOWN {
+            let message = "`hostVars` does not look into this folder, so no host gets its values";
+            let warning = Diagnostic::of_file(Severity::Warning, &files.shown(&path), message);
+            warnings.push(warning.with_code(Code::HostVars).with_hint("put a host's values in NAME.yaml, beside it"));
+        }
     }
     warnings
 }

@@ -130,6 +130,10 @@ impl FleetFiles for Files {
         Err(LocalError::NotADirectory)
     }
 
+    fn subfolders(&mut self, _: &str) -> Result<Vec<String>, LocalError> {
+        Ok(Vec::new())
+    }
+
     fn every_config(&mut self, _: &dyn Fn(&str) -> bool) -> Vec<String> {
         Vec::new()
     }

@@ -25,6 +25,16 @@ impl<'a> FleetDir<'a> {
         let credentials = secrets.and_then(Credentials::standing_for);
         Self { files: FilesDir { root: root.into(), recorder }, secrets, credentials }
     }
+
+    fn names_in(&mut self, path: &str, is_wanted: impl Fn(Kind) -> bool) -> Result<Vec<String>, LocalError> {
+        let folder = self.files.resolve(path)?;
+        if !folder.is_dir() {
+            return Err(LocalError::NotADirectory);
+        }
+        let entries = self.files.recorder.survey(&folder)?.into_iter().filter(|entry| is_wanted(entry.kind));
+        let names = entries.map(|entry| entry.name.to_string_lossy().into_owned());
+        Ok(names.filter(|name| !name.starts_with('.')).collect())
+    }
 }
 
 impl LocalFiles for FleetDir<'_> {
@@ -43,13 +53,11 @@ impl FleetFiles for FleetDir<'_> {
     }
 
     fn folder(&mut self, path: &str) -> Result<Vec<String>, LocalError> {
-        let folder = self.files.resolve(path)?;
-        if !folder.is_dir() {
-            return Err(LocalError::NotADirectory);
-        }
-        let entries = self.files.recorder.survey(&folder)?.into_iter().filter(|entry| entry.kind != Kind::Folder);
-        let names = entries.map(|entry| entry.name.to_string_lossy().into_owned());
-        Ok(names.filter(|name| !name.starts_with('.')).collect())
+        self.names_in(path, |kind| kind != Kind::Folder)
+    }
+
+    fn subfolders(&mut self, path: &str) -> Result<Vec<String>, LocalError> {
+        self.names_in(path, |kind| kind == Kind::Folder)
     }
 
     /// Nothing that is served depends on this, so it is not followed. The server's state may lie in the directory too.

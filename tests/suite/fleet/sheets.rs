@@ -121,6 +121,9 @@ fn each_mistake_in_host_vars_is_named() {
         fleet.0.write(&format!("hosts/{name}"), text);
         fleet.run("validate", &[]).exits(status, &[name, saying]);
     }
+    let fleet = with_host_vars("{{ disks | length }}");
+    fleet.0.write("hosts/one/main.yml", "disks: [a]");
+    fleet.run("validate", &[]).exits(0, &["hosts/one", "no host gets its values"]);
     with_host_vars("").run("validate", &[]).exits(1, &["fleet.yaml:", "cannot use `hostVars`"]);
 }
 
