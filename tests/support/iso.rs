@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use hadris_fs::{Content, Node, Tree};
-use hadris_iso::IsoOptions;
+use hadris_iso::{BootEntry, BootInfo, ElTorito, IsoOptions};
 use hadris_storage::{BlockSize, MemDevice};
 use serde_json::json;
 
 pub const OWN_ARGUMENTS: &str = "coreos.liveiso=test ignition.firstboot ignition.platform.id=metal";
+const ISOLINUX: &str = "isolinux/isolinux.bin";
 const LINE_BYTES: usize = 1024;
 
 #[derive(Clone)]
@@ -44,8 +45,14 @@ impl Iso {
         self
     }
 
+    /// BIOS can boot it if it has ISOLINUX.
     pub fn bytes(&self) -> Vec<u8> {
-        self.bytes_with(&IsoOptions::default().with_rock_ridge())
+        let mut options = IsoOptions::default().with_rock_ridge();
+        if self.0.contains_key(ISOLINUX) {
+            let entry = BootEntry::bios(ISOLINUX).with_load_size(4).with_boot_info(BootInfo::Table);
+            options = options.with_el_torito(ElTorito::new().with_entry(entry));
+        }
+        self.bytes_with(&options)
     }
 
     pub fn bytes_with(&self, options: &IsoOptions) -> Vec<u8> {
