@@ -29,7 +29,9 @@ pub fn install_use_and_purge(guest: &Guest) {
 fn follow_the_tutorial(guest: &Guest) {
     let text = std::fs::read_to_string(in_repository("docs/tutorials/real-machines.md")).unwrap();
     let image = json!({"os": "fcos", "kernel": "/srv/image", "initrd": ["/srv/image"], "rootfs": "/srv/image"});
-    let text = text.replace("{stream: stable}", &image.to_string());
+    let stream = "{stream: stable, secureBoot: true}";
+    assert_has(&text, &[stream]);
+    let text = text.replace(stream, &image.to_string());
     // The emulator is slow to start the server.
     let text = text.replace("--retry 30", "--retry 600");
     guest.write("/srv", &[("image", "an image")]);
