@@ -4,9 +4,9 @@ mod measure;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use measure::{Round, median, peak_mib, target};
+use measure::{Round, cpu_ms, median, peak_mib, target};
 use serde_json::json;
 use support::objects::contents;
 use support::process::mcs;
@@ -89,6 +89,16 @@ fn measure_a_loop(hosts: usize) {
     target("MiB at the peak, with that loop", peak_mib(server.daemon.child.id()), 60.0);
 }
 
+/// Returns the server's CPU, and the size of a config. Records are written after the answers, so it waits for those too.
+fn boots_with_their_records(server: &Server, path: impl Fn(usize) -> String + Sync) -> (f64, usize) {
+    let process = server.daemon.child.id();
+    let before = cpu_ms(process);
+    let round = Round::run(process, &server.https, path, 2000, 16);
+    assert_eq!(round.failures, 0);
+    std::thread::sleep(Duration::from_secs(1));
+    (cpu_ms(process) - before, round.bytes)
+}
+
 fn main() {
     // `cargo test --all-targets` runs this too.
     if !std::env::args().any(|word| word == "--bench") {
@@ -114,10 +124,10 @@ fn main() {
     for (name, query) in [("ECDSA", ""), ("ECDSA and gzip", "compress=gzip")] {
         let ratios = (0..5).map(|round| {
             let own = |index| format!("/config?mac={}&{query}", mac((round * 2000 + index) % hosts));
-            let with = Round::run(process, &server.https, own, 2000, 16);
-            let without = Round::run(process, &server.https, |_| format!("/config/plain?{query}"), 2000, 16);
-            assert!(with.failures + without.failures == 0 && with.bytes > without.bytes);
-            with.cpu_ms / without.cpu_ms
+            let (with, own_bytes) = boots_with_their_records(&server, own);
+            let (without, plain_bytes) = boots_with_their_records(&server, |_| format!("/config/plain?{query}"));
+            assert!(own_bytes > plain_bytes);
+            with / without
         });
         target(&format!("CPU for a host's boot over a plain one, {name}"), median(ratios), 1.3);
     }

@@ -1,6 +1,6 @@
 //! Finds a host by its name, MAC, UUID or serial, without holding a second copy of any of them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
 
 use super::inventory::Host;
@@ -9,19 +9,25 @@ use crate::resource::{HostId, HostKind};
 #[derive(Default)]
 pub(super) struct IdentityIndex {
     hasher: RandomState,
-    /// Each has the hash of an identity's folded form, and the position of its host.
-    entries: BTreeSet<(u64, usize)>,
+    /// By the hash of an identity's folded form, this has the position of the first host that was added with it.
+    first: HashMap<u64, usize>,
+    /// Each has such a hash, and the position of a later host. Most inventories have none.
+    later: BTreeSet<(u64, usize)>,
 }
 
 impl IdentityIndex {
     pub fn add(&mut self, identity: &HostId, host: &Host) {
-        self.entries.insert((self.hasher.hash_one(identity.folded()), host.position));
+        let hash = self.hasher.hash_one(identity.folded());
+        if *self.first.entry(hash).or_insert(host.position) != host.position {
+            self.later.insert((hash, host.position));
+        }
     }
 
     /// Returns each of `hosts` that has the identity in any spelling. A host's name counts as its hostname.
     pub fn holders<'a>(&self, identity: &HostId, hosts: &'a [Host]) -> impl Iterator<Item = &'a Host> {
         let hash = self.hasher.hash_one(identity.folded());
-        let candidates = self.entries.range((hash, 0)..=(hash, usize::MAX)).map(|(_, position)| &hosts[*position]);
+        let later = self.later.range((hash, 0)..=(hash, usize::MAX)).map(|(_, position)| position);
+        let candidates = self.first.get(&hash).into_iter().chain(later).map(|position| &hosts[*position]);
         candidates.filter(|host| match identity.kind {
             HostKind::Hostname => host.name.eq_ignore_ascii_case(&identity.value),
             _ => host.identities.iter().any(|own| own.is_same_hardware(identity)),

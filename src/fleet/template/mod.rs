@@ -102,7 +102,10 @@ impl Template {
             stand_in_lines.extend(traces.local_templates.iter().map(|span| self.lines_of(*span)).chain([0..=0]));
         }
         if let Some(translated) = &mut translated {
-            self.share_contents(&mut translated.config);
+            // What is made for one answer is not kept, so sharing would save nothing.
+            if !options.is_repeat {
+                self.share_contents(&mut translated.config);
+            }
             if let Err(message) = env.charge(0, embedded_bytes(&translated.config)) {
                 let finding = self.document.source.at(0, Severity::Error, &message).with_code(Code::Template);
                 return Expansion::failed(vec![finding.with_hint(FLEET_LIMIT_HINT).into()]);

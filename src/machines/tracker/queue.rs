@@ -60,6 +60,10 @@ impl<T: Send, F: FnMut(&mut Service<'_>) -> Result<T, StoreError> + Send> Job fo
 }
 
 impl Queue {
+    pub fn has_only_events(&self) -> bool {
+        !self.events.is_empty() && self.writes.is_empty() && self.reads.is_empty()
+    }
+
     pub fn add(&mut self, event: BootEvent) {
         let is_listed = event.identity.row.is_some();
         let has_room = if is_listed {

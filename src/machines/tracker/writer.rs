@@ -34,6 +34,8 @@ const EVENTS_A_COMMIT: usize = 2000;
 /// lets the `machines` commands take the lock.
 const PAUSE_FOR_EACH: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+/// While only events come, which nobody waits for, the pause is taken up to so many times.
+const MOST_PAUSES: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
 enum Fault {
@@ -83,7 +85,12 @@ impl Tracker {
         let write = move || {
             while !stop.is_cancelled() {
                 let (pause, has_more) = self.work_off();
-                std::thread::sleep(pause);
+                for _ in 0..MOST_PAUSES {
+                    std::thread::sleep(pause);
+                    if has_more || stop.is_cancelled() || !self.queue.lock().has_only_events() {
+                        break;
+                    }
+                }
                 if !has_more {
                     runtime.block_on(self.next_work(&stop));
                 }
