@@ -31,6 +31,8 @@ pub const NO_TEMPLATES: &str =
     "OpenShift's templates are not applied, so these nodes will not join an OpenShift cluster";
 /// A handshake takes under a millisecond, so a few threads outrun any site, and each one costs memory.
 const MAX_THREADS: usize = 8;
+/// Idle threads take turns at the work, and the allocator keeps memory for each. A new thread reuses an ended one's.
+const LONGEST_IDLING: Duration = Duration::from_millis(10);
 
 /// Serve a fleet, or a directory of manifests, with no cluster
 #[derive(Args)]
@@ -281,7 +283,8 @@ impl From<crate::runtime::StartError> for CommandError {
 
 fn on_threads(server: impl Future<Output = Outcome>) -> Outcome {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder.worker_threads(threads).thread_keep_alive(LONGEST_IDLING).enable_all().build()?;
     let outcome = runtime.block_on(server);
     runtime.shutdown_background();
     outcome
