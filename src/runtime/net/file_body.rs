@@ -20,7 +20,7 @@ use super::Patch;
 use crate::fs::Stamp;
 
 /// This is all the memory that a download holds. Smaller pieces cost more CPU.
-const PIECE_BYTES: u64 = 128 << 10;
+const PIECE_BYTES: u64 = 112 << 10;
 
 /// However slow the disk, downloads take only this many of the blocking threads, which also build configs.
 static DISK_READS: Semaphore = Semaphore::const_new(16);
