@@ -14,6 +14,9 @@ use support::server::Server;
 use support::workload::stock_config;
 use support::{Folder, in_repository, wait_until};
 
+/// A shared machine changes its speed from second to second, so a ratio needs many rounds.
+const ROUNDS: usize = 15;
+
 const SERVICE: &str = "variant: fcos
 version: 1.6.0
 storage:
@@ -122,7 +125,7 @@ fn main() {
     target("MiB at the peak, once ready", peak_mib(process), 60.0);
 
     for (name, query) in [("ECDSA", ""), ("ECDSA and gzip", "compress=gzip")] {
-        let ratios = (0..5).map(|round| {
+        let ratios = (0..ROUNDS).map(|round| {
             let own = |index| format!("/config?mac={}&{query}", mac((round * 2000 + index) % hosts));
             let (with, own_bytes) = boots_with_their_records(&server, own);
             let (without, plain_bytes) = boots_with_their_records(&server, |_| format!("/config/plain?{query}"));

@@ -22,6 +22,8 @@ pub(super) struct Context {
     loop_variables: Vec<(Text, Value)>,
     /// They are there if a loop's items were made from a secret.
     loop_stand_ins: Option<StandIns>,
+    /// Only validation asks which variables were read.
+    notes_variables: bool,
     seen: Arc<Mutex<Seen>>,
 }
 
@@ -37,8 +39,9 @@ pub(super) struct Seen {
 }
 
 impl Context {
-    pub fn new(host: HostVariables, hosts: Value, secrets: Secrets) -> Arc<Self> {
-        Arc::new(Self { host, hosts, secrets, loop_variables: Vec::new(), loop_stand_ins: None, seen: Arc::default() })
+    pub fn new(host: HostVariables, hosts: Value, secrets: Secrets, notes_variables: bool) -> Arc<Self> {
+        let (loop_variables, loop_stand_ins, seen) = Default::default();
+        Arc::new(Self { host, hosts, secrets, loop_variables, loop_stand_ins, notes_variables, seen })
     }
 
     /// Returns the context for one turn of a `$for`. `stand_ins` are there if its items were made from a secret.
@@ -113,6 +116,7 @@ impl Object for Context {
         match name {
             "hosts" => Some(self.hosts.clone()),
             "secret" => Some(self.secret_function()),
+            name if !self.notes_variables => self.host.get(name),
             name => {
                 let mut seen = self.seen();
                 if !seen.variables.iter().any(|known| known == name) {

@@ -1,9 +1,8 @@
 //! A pool's configs in the order of their merge, and one machine's layers from them.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hasher};
 use std::sync::Arc;
-
-use aws_lc_rs::digest::{self, SHA256};
 
 use super::config_file::Part;
 use super::inventory::Host;
@@ -44,8 +43,9 @@ pub(super) struct HostLayers {
 }
 
 /// It covers all that templates have made for a machine. The other layers stay in memory as they were validated.
+/// It only has to show a template that gives another result the second time, and it never leaves the process.
 #[derive(PartialEq, Eq)]
-pub(super) struct ExpansionsDigest([u8; 16]);
+pub(super) struct ExpansionsDigest(u64);
 
 impl PoolLayers {
     pub fn new(parts: Vec<Part>, keys: Option<Arc<v3::Config>>) -> Self {
@@ -103,12 +103,11 @@ impl ExtraConfigs {
 
 impl HostLayers {
     pub fn digest(&self) -> ExpansionsDigest {
-        let mut hash = digest::Context::new(&SHA256);
+        let mut hasher = DefaultHasher::new();
         for expansion in &self.expansions {
-            hash.update(expansion.digest.as_bytes());
+            hasher.write_u64(expansion.digest);
         }
-        let hash = hash.finish();
-        ExpansionsDigest(std::array::from_fn(|position| hash.as_ref()[position]))
+        ExpansionsDigest(hasher.finish())
     }
 
     /// Returns the steps that it takes to make these layers again.

@@ -91,7 +91,7 @@ impl<'a> TemplateEnv<'a> {
     }
 
     pub fn context(&self, host: HostVariables) -> Arc<Context> {
-        Context::new(host, self.hosts.clone(), self.secrets.clone())
+        Context::new(host, self.hosts.clone(), self.secrets.clone(), matches!(self.purpose, Purpose::Validating(_)))
     }
 }
 

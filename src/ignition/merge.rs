@@ -82,6 +82,9 @@ impl<T> Merge for Sequence<T> {
 
 impl<T: Item + Merge> Merge for Vec<T> {
     fn merge(layers: Vec<Self>) -> Self {
+        if layers.iter().map(Vec::len).sum::<usize>() <= 1 {
+            return layers.into_iter().find(|layer| !layer.is_empty()).unwrap_or_default();
+        }
         // First give each item its place in the result, then move it there.
         let mut open: HashMap<Key<'_>, usize> = HashMap::new();
         let mut kept: Vec<bool> = Vec::new();

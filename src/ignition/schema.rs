@@ -59,7 +59,7 @@ pub struct KnownKey {
 }
 
 /// A list whose items have no key: it may hold repeats, and merging concatenates.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Hash, Serialize)]
 pub struct Sequence<T>(pub Vec<T>);
 
 impl<T> Deref for Sequence<T> {
@@ -77,7 +77,7 @@ impl<T> DerefMut for Sequence<T> {
 }
 
 /// The one flag whose default is true.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Hash, Serialize)]
 pub struct ShouldExist(pub Option<bool>);
 
 /// Each item of a list, with its position.
@@ -249,7 +249,7 @@ pub fn restrict_field<T: Field>(field: &mut T, since: &[Spec], target: Spec, at:
 macro_rules! objects {
     ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty = $key:literal $([$($since:ident),+])?,)* })*) => {$(
         $(#[$doc])*
-        #[derive(Debug, Clone, Default, PartialEq, serde::Serialize)]
+        #[derive(Debug, Clone, Default, PartialEq, Hash, serde::Serialize)]
         pub struct $name {$(
             #[serde(rename = $key, skip_serializing_if = "Field::is_absent")]
             pub $field: $type,

@@ -5,6 +5,7 @@ mod local_files;
 mod text_lists;
 mod tree;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::RangeInclusive;
 use std::sync::{Arc, OnceLock};
 
@@ -20,8 +21,7 @@ use super::text_template::Unfilled;
 use super::unfilled::templates_in_trees;
 use super::variables::HostVariables;
 use crate::butane;
-use crate::document::{Code, Diagnostic, Severity, Span, json};
-use crate::ignition::content::sha256_hex;
+use crate::document::{Code, Diagnostic, Severity, Span};
 use crate::ignition::v3;
 
 pub(super) struct Template {
@@ -38,8 +38,8 @@ pub(super) struct Template {
 pub(super) struct Expansion {
     /// There is none if a finding is an error.
     pub layer: Option<Arc<Layer>>,
-    /// This is the SHA-256 of the layer's config.
-    pub digest: String,
+    /// This is the hash of the layer's config.
+    pub digest: u64,
     /// An expansion that is kept takes none.
     pub steps_to_repeat: u64,
     pub findings: Vec<Diagnostic>,
@@ -122,8 +122,9 @@ impl Template {
         }
         let is_valid = !findings.iter().any(Diagnostic::is_error);
         let layer = layer.filter(|_| is_valid).map(Arc::new);
-        let digest = layer.as_ref().map(|layer| sha256_hex(json::compact(&*layer.config).as_bytes()));
-        Expansion { layer, digest: digest.unwrap_or_default(), findings, ..Expansion::default() }
+        let mut hasher = DefaultHasher::new();
+        layer.as_ref().map(|layer| &layer.config).hash(&mut hasher);
+        Expansion { layer, digest: hasher.finish(), findings, ..Expansion::default() }
     }
 
     fn share_contents(&self, config: &mut v3::Config) {
