@@ -4,7 +4,7 @@ mod measure;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use measure::{Round, cpu_ms, median, peak_mib, target};
 use serde_json::json;
@@ -92,13 +92,13 @@ fn measure_a_loop(hosts: usize) {
     target("MiB at the peak, with that loop", peak_mib(server.daemon.child.id()), 60.0);
 }
 
-/// Returns the server's CPU, and the size of a config. Records are written after the answers, so it waits for those too.
+/// Returns the server's CPU, and the size of a config. Records are written after the answers, and before a machine's page.
 fn boots_with_their_records(server: &Server, path: impl Fn(usize) -> String + Sync) -> (f64, usize) {
     let process = server.daemon.child.id();
     let before = cpu_ms(process);
     let round = Round::run(process, &server.https, path, 2000, 16);
     assert_eq!(round.failures, 0);
-    std::thread::sleep(Duration::from_secs(1));
+    assert_eq!(server.admin.get("/?machine=node0", &[]).status, 200);
     (cpu_ms(process) - before, round.bytes)
 }
 
