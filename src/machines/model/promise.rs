@@ -17,8 +17,9 @@ pub struct Promise {
     leaves: HashMap<Text, Leave>,
     /// So are those that the latest rollout gives.
     rollout_leaves: HashMap<Text, Leave>,
-    /// Each installer that has erased a disk is here with its machine, whose name may pass to another.
-    installers: HashMap<Serial, usize>,
+    /// Each installer that has erased a disk is here with its row's identities, since the name may pass to another.
+    /// A later row that has none of them is other hardware to the operator, and is confirmed as such.
+    installers: HashMap<Serial, Vec<HostId>>,
     /// Hardware with any of these is known to be installed.
     installed: HashSet<HostId>,
     /// So is hardware with these, until the server is killed.
@@ -58,9 +59,8 @@ impl Promise {
 
     pub fn completed(&mut self, credential: &Credential) {
         self.leaves.retain(|_, leave| leave.used.is_none_or(|(installer, _)| installer != credential.serial));
-        if let Some(machine) = self.installers.get(&credential.serial) {
-            let meant = identities_meant_for(*machine);
-            self.rollout_leaves.retain(|_, leave| !leave.identities.iter().any(|identity| meant.contains(identity)));
+        if let Some(listed) = self.installers.get(&credential.serial) {
+            self.rollout_leaves.retain(|_, leave| !leave.identities.iter().any(|identity| listed.contains(identity)));
         }
     }
 
@@ -144,7 +144,7 @@ impl Promise {
                 Grounds::Rollout
             }
         };
-        self.installers.insert(credential.serial, machine);
+        self.installers.insert(credential.serial, host.identities.to_vec());
         self.knows_installed(&host.identities, true);
         Ok(grounds)
     }
