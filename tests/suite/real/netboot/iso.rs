@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::Site;
-use super::machines::{Emulated, MAC, coreos, site};
+use super::machines::{Emulated, MAC, boot_command, coreos, site};
 use crate::fleet::butane;
 use crate::netboot::iso::{ADDRESS, lab_of, path_of};
 use crate::real::power::{SUSHY_PASSWORD, sushy, sushy_system};
 use crate::support::iso::Iso;
 use crate::support::process::{Daemon, PRODUCT, command, run};
 use crate::support::redfish::USER;
-use crate::support::{Folder, assert_has, in_repository, wait_until};
+use crate::support::{Folder, assert_has, wait_until};
 
 const BMC_PORT: u16 = 8443;
 
@@ -61,8 +61,7 @@ fn mounted_in(bmc: &Folder) -> Option<PathBuf> {
 }
 
 fn power_on(site: &Site, cd: Option<&str>) -> Emulated {
-    let arguments = ["tap0", MAC, "bios", &site.work.path("disk"), if cd.is_some() { "network" } else { "disk" }];
-    let mut boot = site.network.command(&in_repository("tests/test-os/boot"), &arguments);
+    let mut boot = boot_command(site, "bios", if cd.is_some() { "network" } else { "disk" });
     boot.envs(cd.map(|cd| ("CD", cd)));
     Emulated(Daemon::start(boot))
 }

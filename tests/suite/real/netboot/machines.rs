@@ -1,6 +1,7 @@
 //! Emulated machines, from power-on.
 
 use std::os::unix::fs::MetadataExt;
+use std::process::Command;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -54,6 +55,12 @@ pub fn other_dhcp_server(site: &Site) -> (Daemon, Machine) {
     (plain_dhcp_server(&router), router)
 }
 
+/// The firmware tries `device` first, which is `network` or `disk`.
+pub fn boot_command(site: &Site, firmware: &str, device: &str) -> Command {
+    let arguments = ["tap0", MAC, firmware, &site.work.path("disk"), device];
+    site.network.command(&in_repository("tests/test-os/boot"), &arguments)
+}
+
 pub struct Emulated(pub Daemon);
 
 impl Emulated {
@@ -62,8 +69,7 @@ impl Emulated {
     }
 
     fn trying_first(site: &Site, firmware: &str, device: &str) -> Self {
-        let arguments = ["tap0", MAC, firmware, &site.work.path("disk"), device];
-        Self(Daemon::start(site.network.command(&in_repository("tests/test-os/boot"), &arguments)))
+        Self(Daemon::start(boot_command(site, firmware, device)))
     }
 
     /// Returns the console once `is_done` holds, given the console and whether the machine has rebooted.
@@ -148,8 +154,7 @@ fn a_machine_with_an_unlisted_second_card_reaches_its_disk() {
     let site = site(coreos(), Some("/dev/vda"));
     site.network.shell("ip tuntap add tap1 mode tap && ip link set tap1 master lan up");
     let _server = site.serve(&MANAGED);
-    let mut boot =
-        site.network.command(&in_repository("tests/test-os/boot"), &["tap0", MAC, "bios", &site.work.path("disk")]);
+    let mut boot = boot_command(&site, "bios", "network");
     boot.env("SECOND_CARD", "tap1,52:54:00:00:00:77");
     let console = Emulated(Daemon::start(boot)).shows("No bootable device");
     assert_has(&console, &["one is not armed", "port of one", "Booting from Hard Disk"]);
