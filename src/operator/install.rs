@@ -19,6 +19,9 @@ use crate::resource::duration;
 pub struct PlanInstall {
     #[serde(flatten)]
     pub choice: Choice,
+    /// Nobody will judge the plan, so it is to hold even if a machine becomes known as installed meanwhile.
+    #[serde(default)]
+    pub unattended: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -53,6 +56,9 @@ pub struct Install {
     pub choice: Choice,
     /// The `confirmation` of the plan for the same selection.
     pub confirmation: String,
+    /// As in the plan.
+    #[serde(default)]
+    pub unattended: bool,
     /// How long the armings last, such as `2h`. The default is the fleet's `armFor`.
     #[serde(rename = "for")]
     pub span: Option<String>,
@@ -80,7 +86,7 @@ impl Operation for PlanInstall {
     const ROUTE: Route = Route::look("/api/v1/install", "Show what arming would erase");
 
     fn run(self, site: &mut Site) -> Result<InstallPlan, Failure> {
-        let draft = Draft::new(site, &self.choice)?;
+        let draft = Draft::new(site, &self.choice, self.unattended)?;
         Ok(InstallPlan {
             obstacles: draft.obstacles(site)?.into_iter().collect(),
             doubt: (site.server() == ServerPresence::Never).then(|| site.never_served()),
@@ -112,21 +118,22 @@ impl Install {
 
     /// Returns the plan, if it is still the one that was confirmed.
     pub(super) fn confirmed(&self, site: &mut Site) -> Result<Draft, Failure> {
-        let draft = Draft::new(site, &self.choice)?;
+        let draft = Draft::new(site, &self.choice, self.unattended)?;
         check_confirmation(&self.confirmation, &draft.confirmation, "nothing is armed")?;
         Ok(draft)
     }
 }
 
 impl Draft {
-    fn new(site: &mut Site, choice: &Choice) -> Result<Self, Failure> {
+    fn new(site: &mut Site, choice: &Choice, unattended: bool) -> Result<Self, Failure> {
         choice.require_one()?;
         let roster = site.roster()?;
         let machines = site.choose_rows(&roster, choice, "nothing is armed")?;
         let hosts = machines.iter().map(|machine| installable(&roster, machine)).collect::<Result<Vec<_>, _>>()?;
         let fleet = site.fleet();
         let orders: Vec<_> = hosts.iter().map(|host| order(fleet.as_deref().ok(), host)).collect();
-        let each: Vec<_> = machines.iter().zip(&orders).map(|(machine, order)| at_stake(machine, order)).collect();
+        let each: Vec<_> =
+            machines.iter().zip(&orders).map(|(machine, order)| at_stake(machine, order, unattended)).collect();
         let confirmation = confirmation_of(&(fleet.is_ok(), each));
         let files = fleet.as_ref().ok().map(|fleet| fleet.files_digest.clone());
         Ok(Self { roster, machines, orders, files, broken: fleet.err().map(|failure| failure.detail), confirmation })
@@ -178,9 +185,11 @@ fn order(fleet: Option<&Fleet>, host: &Host) -> Order {
     Order { name: host.name.clone(), disks_of_config: disks.unwrap_or_default() }
 }
 
-/// The state is left out, since a machine that waits to be armed keeps asking. Whether it has a system to lose is not.
-fn at_stake(machine: &Machine, order: &Order) -> Value {
+/// The state is left out, since a machine that waits to be armed keeps asking. Whether it has a system to lose counts
+/// only if somebody weighs that: a script would otherwise fail by chance, whenever a machine boots at that moment.
+fn at_stake(machine: &Machine, order: &Order, unattended: bool) -> Value {
     let Machine { name, pool, identities, columns, install_disk, kept_partitions, installed, .. } = machine;
+    let installed = (!unattended).then_some(installed);
     json!([name, pool, identities, columns, install_disk, kept_partitions, order.disks_of_config, installed])
 }
 

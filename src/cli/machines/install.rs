@@ -54,7 +54,8 @@ impl Install {
     pub fn run(self, console: &Console) -> Outcome {
         self.choice.require_one()?;
         let mut session = self.place.open_with_secrets(self.secrets_dir.clone())?;
-        let plan = session.ask(PlanInstall { choice: self.choice.clone() })?;
+        let unattended = !self.consent.asks();
+        let plan = session.ask(PlanInstall { choice: self.choice.clone(), unattended })?;
         self.check_circumstances(&plan, &session)?;
 
         let disks =
@@ -79,7 +80,8 @@ impl Install {
         if !self.dry_run && !self.consent.obtain(&question)? {
             return Err("nothing is armed".to_owned().into());
         }
-        let install = operator::Install { choice: self.choice, confirmation: plan.confirmation, span: self.span };
+        let install =
+            operator::Install { choice: self.choice, confirmation: plan.confirmation, unattended, span: self.span };
         if self.now {
             let starts = session.ask(InstallNow { install, dry_run: self.dry_run })?.machines;
             return super::install_now::report(console, &starts, self.dry_run);

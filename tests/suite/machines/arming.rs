@@ -1,5 +1,8 @@
 //! Arming, as an operator sees it. What an armed machine may do is tested beside the tracker, and with the boot port.
 
+use std::io::Read;
+use std::process::{Output, Stdio};
+
 use super::site::{Site, mac};
 use crate::support::{assert_has, wait_until};
 
@@ -11,7 +14,8 @@ fn armed(site: &Site) -> Vec<String> {
 #[test]
 fn install_names_the_disks_and_cancel_and_forget_undo_it() {
     let site = Site::of(3);
-    site.machines("cancel", &["w1"]).exits(1, &["nothing is disarmed", "pass the server's --state-"]);
+    let state_flag = if site.state_url.is_some() { "--state-url" } else { "--state-dir" };
+    site.machines("cancel", &["w1"]).exits(1, &["nothing is disarmed", state_flag]);
     site.machines("install", &["W1"]).exits(0, &["ERASES", "/dev/sda", &mac(1), "Armed 1 machine"]);
     assert_eq!(armed(&site), ["w1"]);
 
@@ -23,6 +27,30 @@ fn install_names_the_disks_and_cancel_and_forget_undo_it() {
     site.machines("forget", &["w2"]).exits(0, &["Forgot 1 machine"]);
     assert_eq!(armed(&site), ["w3"]);
     assert_has(&site.machines("show", &["w1"]).ok(), &["armed to erase /dev/sda", "disarmed"]);
+}
+
+/// The site's table must overfill a pipe, so that the command waits between its plan and its arming.
+fn install_all_while(site: &Site, meanwhile: impl FnOnce()) -> Output {
+    let mut install = site.unstarted(&["machines", "install"], &["--all", "--yes"]);
+    let mut child = install.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    meanwhile();
+    assert!(child.try_wait().unwrap().is_none());
+    child.wait_with_output().unwrap()
+}
+
+#[test]
+fn a_script_is_stopped_by_a_changed_row_but_not_by_a_machine_that_turns_out_to_be_installed() {
+    const MACHINES: usize = 1500;
+    let site = Site::of(MACHINES);
+    let _server = site.serve(&[]);
+    let edited = site.files.read("fleet/hosts.csv").replace(&mac(1), &mac(9999));
+    let refused = install_all_while(&site, || _ = site.files.write("fleet/hosts.csv", edited));
+    assert_has(&String::from_utf8_lossy(&refused.stderr), &["have changed since they were shown"]);
+    assert_eq!((refused.status.code(), armed(&site).len()), (Some(1), 0));
+
+    let accepted = install_all_while(&site, || _ = site.machines("adopt", &["w2"]).ok());
+    assert_eq!((accepted.status.code(), armed(&site).len()), (Some(0), MACHINES));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::client::{Client, Response, accept};
 use crate::support::postgres::empty_schema_in;
-use crate::support::process::{Daemon, PRODUCT, Ran, command, mcs};
+use crate::support::process::{Daemon, PRODUCT, Ran, command, run};
 use crate::support::server::metric;
 use crate::support::{Folder, from_base64, wait_for, wait_until};
 
@@ -84,9 +84,13 @@ impl Site {
 
     /// Runs a command that takes the fleet's directory and its state.
     pub fn command(&self, words: &[&str], arguments: &[&str]) -> Ran {
+        run(self.unstarted(words, arguments), b"")
+    }
+
+    pub fn unstarted(&self, words: &[&str], arguments: &[&str]) -> std::process::Command {
         let (fleet, state) = (self.files.path("fleet"), self.files.path("state"));
         let url: Vec<_> = self.state_url.iter().flat_map(|url| ["--state-url", url]).collect();
-        mcs(&[words, &[&fleet, "--state-dir", &state], &url, arguments].concat())
+        command(PRODUCT, &[words, &[&fleet, "--state-dir", &state], &url, arguments].concat())
     }
 
     #[track_caller]

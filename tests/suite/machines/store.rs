@@ -35,11 +35,7 @@ fn a_kill_at_any_moment_loses_no_acknowledged_report_or_arming() {
             }
             scope.spawn(|| {
                 let number = next.load(Ordering::Relaxed).min(MACHINES - round);
-                let install = || site.machines("install", &[&format!("w{number}")]);
-                let first_try = install();
-                // Its boot may show it to be installed after the plan was made, which can happen only once.
-                let has_changed = first_try.stderr.contains("have changed since they were shown");
-                if has_changed { install() } else { first_try }.ok();
+                site.machines("install", &[&format!("w{number}")]).ok();
                 armed.lock().unwrap().push(number);
             });
             wait_until("some reports", || {
