@@ -86,8 +86,9 @@ fn inline_bytes(fields: &mut Fields<'_, '_>) -> Option<Vec<u8>> {
 
 /// Makes `contents` the resource's source, as the shortest `data:` URL.
 pub fn embed(contents: &[u8], resource: &mut Resource, context: &Context<'_>) {
-    let in_base64 = |bytes: &[u8]| format!("data:;base64,{}", BASE64_STANDARD.encode(bytes));
-    let mut url = String::from("data:,");
+    let in_base64 = |bytes: &[u8]| ["data:;base64,", &BASE64_STANDARD.encode(bytes)].concat();
+    let mut url = String::with_capacity("data:,".len() + contents.len() * 2);
+    url.push_str("data:,");
     url.extend(percent_encode(contents, ESCAPED));
     if context.version.spec == Spec::V3_0 {
         resource.source = Some(url.into());

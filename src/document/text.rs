@@ -70,7 +70,7 @@ impl Encoding {
 /// Someone else's text, made safe for one line of a terminal or a log.
 pub fn printable(text: &str) -> String {
     const MAX_CHARS: usize = 200;
-    let mut shown = String::new();
+    let mut shown = String::with_capacity(text.len().min(MAX_CHARS));
     for (count, letter) in text.chars().enumerate() {
         match letter {
             _ if count == MAX_CHARS => return shown + "…",

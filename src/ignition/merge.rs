@@ -1,7 +1,7 @@
 //! Ignition's merge. All layers are merged in one pass, so the cost grows with the input and not
 //! with its square, and the result is that of folding them from left to right.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::schema::{Item, Key, Sequence, ShouldExist};
 use super::translate::lift_within_v3;
@@ -86,7 +86,7 @@ impl<T: Item + Merge> Merge for Vec<T> {
             return layers.into_iter().find(|layer| !layer.is_empty()).unwrap_or_default();
         }
         // First give each item its place in the result, then move it there.
-        let mut open: HashMap<Key<'_>, usize> = HashMap::new();
+        let mut open: HashMap<Key<'_>, usize> = HashMap::default();
         let mut kept: Vec<bool> = Vec::new();
         let mut places = Vec::new();
         for item in layers.iter().flatten() {

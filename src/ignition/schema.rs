@@ -301,7 +301,11 @@ macro_rules! merging_objects {
                     return layers.pop().unwrap_or_default();
                 }
                 Self {$(
-                    $field: Merge::merge(layers.iter_mut().map(|layer| std::mem::take(&mut layer.$field)).collect()),
+                    $field: if layers.iter().all(|layer| layer.$field.is_absent()) {
+                        Default::default()
+                    } else {
+                        Merge::merge(layers.iter_mut().map(|layer| std::mem::take(&mut layer.$field)).collect())
+                    },
                 )*}
             }
         }

@@ -252,11 +252,16 @@ impl Config {
     }
 
     pub fn spec(&self) -> Spec {
-        Spec::declared(&self.ignition.version).unwrap_or(Spec::NEWEST)
+        let version = &*self.ignition.version;
+        // Every merge asks this of each layer, and comparing costs less than parsing.
+        let as_set = Spec::served().iter().copied().rfind(|spec| spec.as_str() == version);
+        as_set.or_else(|| Spec::declared(version)).unwrap_or(Spec::NEWEST)
     }
 
     pub fn set_spec(&mut self, spec: Spec) {
-        self.ignition.version = spec.as_str().into();
+        if *self.ignition.version != *spec.as_str() {
+            self.ignition.version = spec.as_str().into();
+        }
     }
 
     /// The paths of all directories, files and links.

@@ -96,7 +96,7 @@ fn all_records(store: &dyn Store) -> Result<Vec<Change>, StoreError> {
         store.read_ahead(&|| Wanted { keys: keys.clone(), ..Wanted::default() })?;
         for key in keys {
             let (record, read) = store.get(&key)?.unzip();
-            all.extend(record.map(|record| Change { key, read, record: Some(record) }));
+            all.extend(record.map(|record| Change { key, read, record: Some(record.into()) }));
         }
         store.read_afresh();
     }

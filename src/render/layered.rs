@@ -3,11 +3,12 @@
 //! The shared files and units that a host's configs cannot reach are merged and serialised once. A request merges
 //! only the rest, so it costs as much as the host's own part is large.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use aws_lc_rs::digest::{self, SHA256};
 use bytes::Bytes;
+use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
 use super::block::{Block, FILES_OPENING, UNITS_OPENING, has_empty_dropin};
@@ -22,7 +23,7 @@ use crate::refusal::Refusal;
 /// Merges as a fleet does: as Ignition merges, except that a file's compression and hash follow the source that wins.
 fn merge_layers(mut layers: Vec<v3::Config>) -> v3::Config {
     let_the_last_source_win(layers.iter_mut());
-    let mut with_key = HashSet::new();
+    let mut with_key = HashSet::default();
     for volume in layers.iter_mut().rev().flat_map(|layer| &mut layer.storage.luks) {
         if volume.key_file.source.is_some() && !with_key.insert(volume.name.clone()) {
             volume.key_file = v3::Resource::default();

@@ -1,6 +1,6 @@
 //! HostConfigs laid over a pool's config.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::added;
 use super::merged::overwrite_by_default;
@@ -96,7 +96,7 @@ impl PoolEntries<'_> {
 
 /// A new source must not inherit the old one's hash or headers, since the boot would fail on them.
 pub(super) fn let_the_last_source_win<'a>(layers: impl DoubleEndedIterator<Item = &'a mut v3::Config>) {
-    let mut replaced = HashSet::new();
+    let mut replaced = HashSet::default();
     for file in layers.rev().flat_map(|layer| &mut layer.storage.files) {
         if replaced.contains(&file.path) {
             file.contents = v3::Resource::default();

@@ -1,6 +1,8 @@
 //! Which of a pool's files and units a host's config could change, clash with or move.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
 
 use crate::document::Text;
 use crate::ignition::{path, v3};

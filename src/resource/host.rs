@@ -113,7 +113,11 @@ fn mac(text: &str) -> Option<String> {
         forms.into_iter().find(|(separator, width)| text.split(*separator).all(|group| group.len() == *width))?;
     let mut bytes = [0; 6];
     hex::decode_to_slice(text.replace(separator, ""), &mut bytes).ok()?;
-    Some(bytes.map(|byte| hex::encode([byte])).join(":"))
+    let mut normal = hex::encode(bytes);
+    for place in [10, 8, 6, 4, 2] {
+        normal.insert(place, ':');
+    }
+    Some(normal)
 }
 
 #[cfg(test)]

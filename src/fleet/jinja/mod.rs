@@ -117,9 +117,9 @@ impl Program {
 
     fn evaluate(&self, environment: &Environment<'_>, run: &Arc<Run>) -> Result<(String, u64), Error> {
         let evaluate = || {
-            let mut text = String::new();
-            let blocks = BTreeMap::new();
             let instructions = self.compiled.borrow_dependent();
+            let mut text = String::with_capacity(instructions.source().len());
+            let blocks = BTreeMap::new();
             let root = Value::from_dyn_object(run.clone());
             let mut output = machinery::make_string_output(&mut text);
             let (_, state) = machinery::eval(environment, instructions, root, &blocks, &mut output, AutoEscape::None)?;

@@ -1,8 +1,8 @@
 //! The strings of a template, and its `$for` and `$if`, compiled.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use minijinja::Value;
 
 use crate::document::{Code, Data, Diagnostic, Element, Entry, Severity, Source, Text};

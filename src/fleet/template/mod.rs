@@ -29,6 +29,8 @@ pub(super) struct Template {
     compiled: Compiled,
     local_templates: LocalTemplates,
     expansions: SharedExpansions,
+    /// No machine that is served has failed, so a request need not look among these.
+    failures: SharedExpansions,
     /// Later hosts share the contents that they have in common with this one.
     first_config: OnceLock<Arc<v3::Config>>,
 }
@@ -50,8 +52,8 @@ pub(super) struct Expansion {
 impl Template {
     pub fn compile(document: Arc<Document>) -> Result<Self, Vec<Diagnostic>> {
         let compiled = Compiled::of(&document.root, &document.source)?;
-        let (local_templates, expansions, first_config) = Default::default();
-        Ok(Self { document, compiled, local_templates, expansions, first_config })
+        let (local_templates, expansions, failures, first_config) = Default::default();
+        Ok(Self { document, compiled, local_templates, expansions, failures, first_config })
     }
 
     pub fn expand(&self, host: &HostVariables, env: &TemplateEnv<'_>) -> Arc<Expansion> {
@@ -59,8 +61,11 @@ impl Template {
             return known;
         }
         let context = env.context(host.clone());
+        let Purpose::Validating(uniqueness) = &env.purpose else { return Arc::new(self.fill(&context, env)) };
+        if let Some(known) = self.failures.find(host) {
+            return known;
+        }
         let mut expansion = self.fill(&context, env);
-        let Purpose::Validating(uniqueness) = &env.purpose else { return Arc::new(expansion) };
         expansion.findings.append(&mut context.seen().warnings);
         let steps = context.seen().steps;
         // A pool without a host may fail, and the fleet still be valid.
@@ -71,8 +76,9 @@ impl Template {
         if uniqueness.is_alone_in(host, &variables) {
             return Arc::new(Expansion { steps_to_repeat: steps, ..expansion });
         }
+        let kept = if expansion.layer.is_some() { &self.expansions } else { &self.failures };
         let expansion = Arc::new(expansion);
-        self.expansions.add(host, variables, expansion.clone());
+        kept.add(host, variables, expansion.clone());
         expansion
     }
 

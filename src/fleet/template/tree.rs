@@ -75,8 +75,11 @@ impl<'a, 'f> TreeFiller<'a, 'f> {
                 Data::List(made.into())
             }
             Data::Map(entries) => {
-                let kept = entries.iter().filter(|entry| !is_directive(entry));
-                Data::Map(kept.map(|entry| self.field(entry, context)).collect())
+                let mut made = Vec::with_capacity(entries.len());
+                for entry in entries.iter().filter(|entry| !is_directive(entry)) {
+                    made.push(self.field(entry, context));
+                }
+                Data::Map(made.into())
             }
             scalar => scalar.clone(),
         };

@@ -136,7 +136,7 @@ impl Service<'_> {
             for key in page.iter().map(|record| key_of(&record.name)) {
                 let Some((mut record, _)) = store.get(&key)? else { continue };
                 record.void_arming("the state is from a backup, which holds no arming", self.context.now);
-                changes.records.push(Change { key, read: None, record: Some(record) });
+                changes.records.push(Change { key, read: None, record: Some(record.into()) });
             }
             count += changes.records.len();
             copy.swap(&changes).map(drop)

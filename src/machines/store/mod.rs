@@ -108,7 +108,7 @@ pub struct Change {
     /// There is none if the key had no record.
     pub read: Option<Version>,
     /// Without one, the record is removed.
-    pub record: Option<Record>,
+    pub record: Option<Box<Record>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! Changes that are gathered in memory, and then swapped into a store as one.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{Change, Changes, Store, StoreError, Version};
 use crate::machines::identity::overlap;
@@ -10,7 +10,8 @@ use crate::resource::HostId;
 /// A transaction reads its own changes. Dropping it changes nothing.
 pub struct Transaction<'a> {
     pub store: &'a dyn Store,
-    entries: HashMap<String, Entry>,
+    /// A database takes changes quickest in the order of their keys.
+    entries: BTreeMap<String, Entry>,
     /// The store's own index does not know the changed records yet.
     changed_keys: HashMap<HostId, BTreeSet<String>>,
     notes: HashMap<String, Option<String>>,
@@ -19,7 +20,7 @@ pub struct Transaction<'a> {
 
 struct Entry {
     read: Option<Version>,
-    record: Option<Record>,
+    record: Option<Box<Record>>,
     is_changed: bool,
 }
 
@@ -27,7 +28,7 @@ impl<'a> Transaction<'a> {
     pub fn new(store: &'a dyn Store) -> Self {
         Self {
             store,
-            entries: HashMap::new(),
+            entries: BTreeMap::new(),
             changed_keys: HashMap::new(),
             notes: HashMap::new(),
             notes_read: HashMap::new(),
@@ -35,7 +36,7 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn get(&mut self, name: &str) -> Result<Option<Record>, StoreError> {
-        Ok(self.entry(name)?.record.clone())
+        Ok(self.entry(name)?.record.as_deref().cloned())
     }
 
     /// Returns the records that have any of these among their identities and aliases, in the order of their keys.
@@ -58,7 +59,7 @@ impl<'a> Transaction<'a> {
         }
         record.revision = record.revision.saturating_add(1);
         let entry = self.entry(&record.name)?;
-        entry.record = Some(record);
+        entry.record = Some(record.into());
         entry.is_changed = true;
         Ok(())
     }
@@ -97,12 +98,13 @@ impl<'a> Transaction<'a> {
     }
 
     fn entry(&mut self, name: &str) -> Result<&mut Entry, StoreError> {
-        use std::collections::hash_map::Entry::{Occupied, Vacant};
+        use std::collections::btree_map::Entry::{Occupied, Vacant};
         match self.entries.entry(key_of(name)) {
             Occupied(known) => Ok(known.into_mut()),
             Vacant(place) => {
                 let (record, read) = self.store.get(place.key())?.unzip();
-                Ok(place.insert(Entry { read, record: record.map(Record::upgraded), is_changed: false }))
+                let record = record.map(|record| record.upgraded().into());
+                Ok(place.insert(Entry { read, record, is_changed: false }))
             }
         }
     }
