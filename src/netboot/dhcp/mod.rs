@@ -63,7 +63,9 @@ pub enum DhcpError {
     NoAddress(String, Family),
     #[error("--dhcp managed needs addresses to lease; give --dhcp-range, or a Provisioning object that is Managed")]
     NoRange,
-    #[error("the DHCP range is IPv6, and machines are sent to {0}; give an IPv6 address or a name as --advertise")]
+    #[error(
+        "the DHCP range is IPv6, and machines are sent to {0} over IPv4; give an IPv6 address or a name as --advertise"
+    )]
     UnreachableOverIpv6(String),
     #[error("Kea and ISC's server run once for IPv4 and once for IPv6; print for one --dhcp-range at a time")]
     TwoFamilies,
