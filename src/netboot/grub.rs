@@ -2,7 +2,7 @@
 //!
 //! GRUB expands nothing between single quotes. So text from a client or an inventory enters a script only there.
 
-use super::script::{RETRY_SECONDS, printable_message};
+use super::script::printable_message;
 use super::{BootUrl, LiveSystem};
 use crate::fleet::image::GRUB_SETTINGS;
 
@@ -11,6 +11,9 @@ pub const OWN_SCRIPT: &str = "/grub.cfg";
 pub const NO_SMBIOS: &str = "smbios=no";
 /// The first script's loop goes on once a machine's own script has ended. This tells it that one came.
 const ANSWERED: &str = "set answered=yes";
+/// UEFI keeps its connection while GRUB sleeps, and fails for good if a request meets the server's closing of it. So the
+/// next request must come well before an idle connection is closed.
+const RETRY_SECONDS: u64 = 5;
 
 /// Asks for the machine's own script, again and again until that boots or leaves.
 pub fn first(server: &BootUrl, server_over_ipv6: &BootUrl) -> String {
@@ -75,6 +78,12 @@ fn quoted(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::runtime::net::Limits;
+
+    #[test]
+    fn a_waiting_machine_asks_again_well_before_its_connection_is_closed() {
+        assert!(2 * RETRY_SECONDS <= Limits::default().header.as_secs());
+    }
 
     #[test]
     fn arguments_are_split_as_the_kernel_does_and_stay_text() {

@@ -5,7 +5,7 @@
 
 use super::{BootUrl, LiveSystem};
 
-pub(super) const RETRY_SECONDS: u32 = 10;
+const RETRY_SECONDS: u32 = 10;
 const MAX_MESSAGE_CHARS: usize = 600;
 const MACHINE: &str = "mac=${mac:hexhyp}&uuid=${uuid}&arch=${buildarch}&serial=${serial:uristring}";
 

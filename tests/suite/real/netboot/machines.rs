@@ -74,7 +74,7 @@ impl Emulated {
 
     /// Returns the console once `is_done` holds, given the console and whether the machine has rebooted.
     #[track_caller]
-    fn until(&mut self, what: &str, is_done: impl Fn(&str, bool) -> bool) -> String {
+    pub fn until(&mut self, what: &str, is_done: impl Fn(&str, bool) -> bool) -> String {
         let start = Instant::now();
         loop {
             let has_ended = self.0.child.try_wait().unwrap().is_some();

@@ -101,7 +101,9 @@ fn long_http_waits_for_its_row_and_installs() {
     site.fleet.0.write("hosts.csv", "name,mac,pool\nother,52:54:00:00:00:02,worker\n");
     let server = site.serve(&MANAGED);
     let mut machine = power_on(&site, "x86_64", "http", &["-smbios", "type=1,serial=S1"]);
-    machine.shows("the inventory has no machine");
+    let waited =
+        machine.until("fourth request", |console, _| console.matches("the inventory has no machine").count() >= 4);
+    assert!(!waited.contains("no script came"), "{waited}");
     // It must not ask between the edit and the arming, or it would go to its disk.
     machine.0.signal(rustix::process::Signal::STOP);
     site.fleet.0.write("hosts.csv", format!("name,mac,pool\none,{MAC},worker\n"));
