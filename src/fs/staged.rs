@@ -13,6 +13,8 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD};
 use tempfile::NamedTempFile;
 
+use super::folder_of;
+
 const PREFIX: &str = ".mcs-staged-";
 
 pub enum Staged {
@@ -79,10 +81,6 @@ pub fn remove_leftovers(folder: &Path) {
             _ = std::fs::remove_file(entry.path());
         }
     }
-}
-
-fn folder_of(target: &Path) -> &Path {
-    target.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 #[cfg(target_os = "linux")]

@@ -86,6 +86,10 @@ impl Spec {
 
     /// Reads `ignition.version` as Ignition does: three numbers, and an empty suffix passes.
     pub(crate) fn declared(text: &str) -> Option<Spec> {
+        // Every merge asks this of each layer, and comparing costs less than parsing.
+        if let Some(spec) = Self::ALL.into_iter().rfind(|spec| spec.as_str() == text) {
+            return Some(spec);
+        }
         let text = text.strip_suffix('+').unwrap_or(text);
         match version_numbers(text.strip_suffix('-').unwrap_or(text))?[..] {
             [major, minor, 0] => Self::from_numbers(major, minor),

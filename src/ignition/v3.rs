@@ -252,10 +252,7 @@ impl Config {
     }
 
     pub fn spec(&self) -> Spec {
-        let version = &*self.ignition.version;
-        // Every merge asks this of each layer, and comparing costs less than parsing.
-        let as_set = Spec::served().iter().copied().rfind(|spec| spec.as_str() == version);
-        as_set.or_else(|| Spec::declared(version)).unwrap_or(Spec::NEWEST)
+        Spec::declared(&self.ignition.version).unwrap_or(Spec::NEWEST)
     }
 
     pub fn set_spec(&mut self, spec: Spec) {

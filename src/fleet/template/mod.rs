@@ -60,11 +60,13 @@ impl Template {
         if let Some(known) = self.expansions.find(host) {
             return known;
         }
-        let context = env.context(host.clone());
-        let Purpose::Validating(uniqueness) = &env.purpose else { return Arc::new(self.fill(&context, env)) };
+        let Purpose::Validating(uniqueness) = &env.purpose else {
+            return Arc::new(self.fill(&env.context(host.clone()), env));
+        };
         if let Some(known) = self.failures.find(host) {
             return known;
         }
+        let context = env.context(host.clone());
         let mut expansion = self.fill(&context, env);
         expansion.findings.append(&mut context.seen().warnings);
         let steps = context.seen().steps;
