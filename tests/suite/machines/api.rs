@@ -98,10 +98,11 @@ fn nothing_is_armed_if_a_row_or_a_disk_has_changed_since_the_plan() {
         assert!(team.armed().is_empty(), "{text}");
     }
     let shown = plan();
+    let as_unattended = json!({"where": ["rack=r1"], "confirmation": shown["confirmation"], "unattended": true});
+    team.post("install", as_unattended.clone()).refused(409, "PlanChanged");
     team.post("adopt", json!({"names": ["w1"]})).json();
     confirm(&shown).refused(409, "PlanChanged");
-    let unattended = json!({"where": ["rack=r1"], "confirmation": shown["confirmation"], "unattended": true});
-    team.post("install", unattended).refused(409, "PlanChanged");
+    team.post("install", as_unattended).refused(409, "PlanChanged");
     team.post("install", json!({"all": true, "confirmation": plan()["confirmation"]})).refused(409, "PlanChanged");
     assert_has(&team.post("install", json!({"names": ["w1"]})).refused(400, "BadRequest"), &["confirmation"]);
     assert!(team.armed().is_empty());

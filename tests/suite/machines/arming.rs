@@ -15,7 +15,7 @@ fn armed(site: &Site) -> Vec<String> {
 fn install_names_the_disks_and_cancel_and_forget_undo_it() {
     let site = Site::of(3);
     let state_flag = if site.state_url.is_some() { "--state-url" } else { "--state-dir" };
-    site.machines("cancel", &["w1"]).exits(1, &["nothing is disarmed", state_flag]);
+    site.machines("cancel", &["w1"]).exits(1, &["nothing is disarmed", "pass the server's --state-", state_flag]);
     site.machines("install", &["W1"]).exits(0, &["ERASES", "/dev/sda", &mac(1), "Armed 1 machine"]);
     assert_eq!(armed(&site), ["w1"]);
 

@@ -64,6 +64,7 @@ fn flags_that_cannot_work_stop_the_start() {
         ("--boot-port=1 --dhcp=print --advertise=192.0.2.1 --bind-interface=a\ndhcp-script=x", 1, "interface name"),
         ("--boot-port=1 --dhcp=print --advertise=192.0.2.1 --ipxe-dir=/a\ndhcp-script=x", 1, "--ipxe-dir cannot"),
         ("--boot-port=1 --dhcp=print --advertise=192.0.2.1 --dhcp-range=fd00::1,fd00::9", 1, "IPv4"),
+        ("--boot-port=1 --dhcp=print --advertise=192.0.2.1 --dhcp-range=fd00::1,fd00::9", 1, "give an IPv6 address"),
         (
             "--boot-port=1 --dhcp=managed --dhcp-range=fd00::1,fd00::9 --bind-address=127.0.0.1",
             2,
